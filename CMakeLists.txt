@@ -1,0 +1,25 @@
+cmake_minimum_required(VERSION 3.25)
+project(sinter VERSION 0.1.0 LANGUAGES C CXX) # LLVM's package runs C compile checks.
+
+option(SINTER_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
+option(SINTER_BUILD_PROGRAMS "Build the examples and sinter-bench" ${PROJECT_IS_TOP_LEVEL})
+option(SINTER_WERROR "Treat compiler warnings as errors" OFF)
+
+include(cmake/settings.cmake)
+include(cmake/dependencies.cmake)
+include(cmake/components.cmake)
+
+# Each folder may include only those before it.
+foreach(folder IN ITEMS ir codegen runtime fusers passes tensor io)
+  add_subdirectory(${folder})
+endforeach()
+sinter_define_libraries()
+
+if(SINTER_BUILD_PROGRAMS)
+  add_subdirectory(examples)
+  add_subdirectory(bench)
+endif()
+if(SINTER_BUILD_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,31 @@
+// What the built-in providers are made of, for any provider to use: growing a segment, and generating its kernels.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+
+#include "sinter/export.h"
+#include "sinter/provider.h"
+
+namespace sinter {
+
+/// How far `grow_segment` follows the result of a reduction.
+enum class AfterReduction : std::uint8_t {
+  kStayReduced,    ///< Only into ops that have one element per result.
+  kBroadcastBack,  ///< Also back across the reduced axes, and from there into further reductions.
+};
+
+/// The largest segment around the open node `anchor` that `generate_kernels` can compile. A reduction or a matmul at
+/// the anchor is its core. With any other anchor it holds only elementwise ops and data movement.
+SINTER_API Offer grow_segment(const Auction& auction, NodeId anchor,
+                              AfterReduction after_reduction = AfterReduction::kStayReduced);
+
+/// Compiles a segment into generated kernels. It can be any single op with the views and fills that it reads, or what
+/// `grow_segment` gives. Throws `kUnsupported` for a segment that fits no schedule.
+SINTER_API std::unique_ptr<Operation> generate_kernels(const Graph& graph, const Segment& segment,
+                                                       const DeviceProperties& device);
+
+/// Restores an operation made by `generate_kernels`.
+SINTER_API std::unique_ptr<Operation> restore_kernels(ByteView state);
+
+}  // namespace sinter

@@ -1,0 +1,125 @@
+// Fusion providers: they bid for segments of the graph, and turn the segments they win into operations.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <variant>
+#include <vector>
+
+#include "sinter/cost_model.h"
+#include "sinter/device.h"
+#include "sinter/export.h"
+#include "sinter/graph.h"
+#include "sinter/operation.h"
+
+namespace sinter {
+
+/// Bidding goes in rounds. Each is settled before the next begins, over the nodes that are still open.
+enum class Round : std::uint8_t { kLayouts, kSegments, kPacking };
+
+/// "I will store `outputs`, computing `nodes` on the way."
+///
+/// The operands of `nodes` that are not among them are read from memory. A node that is not an output, but is needed
+/// elsewhere too, is recomputed: it stays open, and only the last segment to take it is credited with its saving.
+struct Offer {
+  /// Open nodes, each of which is an output or leads to one.
+  std::vector<NodeId> nodes;
+  /// Those of `nodes` that are stored.
+  std::vector<NodeId> outputs;
+  /// The speed of this implementation as a multiple of what the cost model expects, launch aside.
+  double efficiency = 1;
+  /// The time that the segment takes, in place of the cost model's estimate.
+  std::optional<double> seconds = std::nullopt;
+};
+
+/// Why a fuser makes no offer for a node of the kind that it handles. `explain` shows it.
+struct Refusal {
+  std::string reason;
+};
+
+/// The answer for a node that is none of the fuser's business.
+struct Pass {};
+
+/// A fuser's answer for one node.
+using Bid = std::variant<Pass, Refusal, Offer>;
+
+/// The state of the bidding.
+class SINTER_API Auction {
+ public:
+  virtual ~Auction() = default;
+
+  [[nodiscard]] virtual const Graph& graph() const = 0;
+  [[nodiscard]] virtual const CostModel& costs() const = 0;
+  [[nodiscard]] virtual Round round() const = 0;
+  /// The nodes that have `node` as an operand, each once, in ascending order.
+  [[nodiscard]] virtual std::span<const NodeId> users(NodeId node) const = 0;
+  /// Whether `node` is still to be computed: it is no input, and no winner owns it.
+  [[nodiscard]] virtual bool is_open(NodeId node) const = 0;
+  /// Whether `node` must be in memory, as an output of the graph or an input of a winner.
+  [[nodiscard]] virtual bool is_demanded(NodeId node) const = 0;
+  /// Whether one of `nodes` is one of `sources` or must wait for one, each winner counting as a single step. An offer
+  /// whose inputs wait for its outputs is a cycle and loses. The search is bounded, and says true when it gives up.
+  [[nodiscard]] virtual bool waits_for(std::span<const NodeId> nodes, std::span<const NodeId> sources) const = 0;
+};
+
+/// A winning offer. Every list is in ascending order, which is also how `RunContext` numbers them.
+struct Segment {
+  std::vector<NodeId> nodes;
+  /// The operands of `nodes` that are read from memory.
+  std::vector<NodeId> inputs;
+  std::vector<NodeId> outputs;
+  /// The scalar nodes among `nodes`.
+  std::vector<NodeId> scalars;
+  /// The take nodes among `nodes`.
+  std::vector<NodeId> checks;
+};
+
+/// The segment that an offer describes.
+SINTER_API Segment make_segment(const Graph& graph, const Offer& offer);
+
+/// A provider's agent on one stream. It is called from one thread at a time, and must not use tensors.
+class SINTER_API Fuser {
+ public:
+  virtual ~Fuser() = default;
+
+  /// Whether `bid` is to be called in this round.
+  [[nodiscard]] virtual bool bids_in(Round round) const { return round == Round::kSegments; }
+  /// Called for every open node, and again when a winner changes what is open or demanded around it.
+  /// The same auction must give the same answer.
+  virtual Bid bid(const Auction& auction, NodeId anchor) = 0;
+  /// Called once for each offer that wins.
+  virtual std::unique_ptr<Operation> build(const Graph& graph, const Segment& segment) = 0;
+};
+
+/// A named source of fusers and operations. Its methods may be called from several threads at once.
+class SINTER_API Provider {
+ public:
+  virtual ~Provider() = default;
+
+  /// The name under which its steps are saved.
+  [[nodiscard]] virtual std::string name() const = 0;
+  /// Raise this whenever the bids or the saved bytes change: plans made under another revision are not used.
+  [[nodiscard]] virtual std::uint32_t revision() const = 0;
+  /// Makes the fuser for one stream on the device, which outlives it.
+  [[nodiscard]] virtual std::unique_ptr<Fuser> make_fuser(const DeviceProperties& device) const = 0;
+  /// Undoes `Operation::save`. If it throws, the plan is made afresh.
+  [[nodiscard]] virtual std::unique_ptr<Operation> restore(ByteView state) const = 0;
+};
+
+/// The reserved provider name under which an op that nobody wins runs alone.
+inline constexpr std::string_view kUnfusedProvider = "unfused";
+
+/// Adds a provider after those already there; of two equal scores, the earlier provider's wins.
+/// Throws `kDuplicateProvider` if the name is taken, and `kServiceRunning` after the first tensor op.
+SINTER_API void register_provider(std::shared_ptr<const Provider> provider);
+/// Removes a provider, built-in or not. An unknown name is no error. Throws `kServiceRunning` after the first tensor op.
+SINTER_API void remove_provider(std::string_view name);
+/// The registered providers, in order.
+SINTER_API std::vector<std::string> provider_names();
+
+}  // namespace sinter

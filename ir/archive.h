@@ -1,0 +1,135 @@
+// A canonical byte encoding: equal values give equal bytes, so the bytes can serve as a cache key.
+//
+// A struct takes part through a function `fields(value)`, found by argument-dependent lookup, that ties its members.
+#pragma once
+
+#include <bit>
+#include <cstdint>
+#include <cstring>
+#include <string>
+#include <tuple>
+#include <type_traits>
+#include <utility>
+
+#include "sinter/error.h"
+#include "sinter/operation.h"
+
+namespace sinter {
+
+template <typename T>
+concept ArchivedInteger = std::is_integral_v<T> || std::is_enum_v<T>;
+
+template <typename T>
+concept ArchivedSequence = requires(const T& sequence) {
+  sequence.data();
+  sequence.size();
+};
+
+/// Matches `T` and `const T`, so that one `fields` serves both reading and writing.
+template <typename Self, typename T>
+concept Record = std::is_same_v<std::remove_const_t<Self>, T>;
+
+/// Appends values to a byte string. Integers are LEB128, and sequences begin with their length.
+class ArchiveWriter {
+ public:
+  template <typename... Values>
+  void operator()(const Values&... values) {
+    (write(values), ...);
+  }
+
+  [[nodiscard]] Bytes take() { return std::move(bytes_); }
+
+ private:
+  template <typename T>
+  void write(const T& value) {
+    if constexpr (ArchivedInteger<T>) {
+      auto rest = static_cast<std::uint64_t>(value);
+      for (; rest >= 0x80; rest >>= 7) bytes_.push_back(static_cast<std::byte>(rest | 0x80));
+      bytes_.push_back(static_cast<std::byte>(rest));
+    } else if constexpr (std::is_same_v<T, double>) {
+      write(std::bit_cast<std::uint64_t>(value));
+    } else if constexpr (ArchivedSequence<T>) {
+      write(value.size());
+      if constexpr (sizeof(*value.data()) == 1) {
+        const auto* first = reinterpret_cast<const std::byte*>(value.data());
+        bytes_.insert(bytes_.end(), first, first + value.size());
+      } else {
+        for (const auto& element : value) write(element);
+      }
+    } else {
+      std::apply([this](auto&... members) { (*this)(members...); }, fields(value));
+    }
+  }
+
+  Bytes bytes_;
+};
+
+/// Reads what an `ArchiveWriter` wrote. Throws `kBadFile` rather than read past the end.
+class ArchiveReader {
+ public:
+  explicit ArchiveReader(ByteView bytes) : rest_(bytes) {}
+
+  template <typename... Values>
+  void operator()(Values&... values) {
+    (read(values), ...);
+  }
+
+  void expect_end() const { require(rest_.empty()); }
+
+ private:
+  static void require(bool condition) {
+    if (!condition) throw Error(ErrorCode::kBadFile, "a saved record is cut short or has bytes to spare");
+  }
+
+  std::uint64_t read_integer() {
+    std::uint64_t value = 0;
+    for (int shift = 0;; shift += 7) {
+      require(shift < 64 && !rest_.empty());
+      const auto byte = static_cast<std::uint64_t>(rest_.front());
+      rest_ = rest_.subspan(1);
+      value |= (byte & 0x7f) << shift;
+      if (byte < 0x80) return value;
+    }
+  }
+
+  template <typename T>
+  void read(T& value) {
+    if constexpr (ArchivedInteger<T>) {
+      value = static_cast<T>(read_integer());
+    } else if constexpr (std::is_same_v<T, double>) {
+      value = std::bit_cast<double>(read_integer());
+    } else if constexpr (ArchivedSequence<T>) {
+      const std::uint64_t size = read_integer();
+      require(size <= rest_.size());  // Every element takes a byte or more, which bounds the allocation.
+      value.resize(size);
+      if constexpr (sizeof(*value.data()) == 1) {
+        if (size != 0) std::memcpy(value.data(), rest_.data(), size);
+        rest_ = rest_.subspan(size);
+      } else {
+        for (auto& element : value) read(element);
+      }
+    } else {
+      std::apply([this](auto&... members) { (*this)(members...); }, fields(value));
+    }
+  }
+
+  ByteView rest_;
+};
+
+template <typename... Values>
+Bytes encode(const Values&... values) {
+  ArchiveWriter writer;
+  writer(values...);
+  return writer.take();
+}
+
+template <typename T>
+T decode(ByteView bytes) {
+  T value{};
+  ArchiveReader reader(bytes);
+  reader(value);
+  reader.expect_end();
+  return value;
+}
+
+}  // namespace sinter

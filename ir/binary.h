@@ -1,0 +1,65 @@
+// What goes into the code generator and what comes out, and the one entry point of libsinter_codegen.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <tuple>
+
+#include "ir/archive.h"
+#include "sinter/device.h"
+
+namespace sinter {
+
+/// A hash of the sources and of LLVM's version. Cache keys hold it, and the two libraries must agree on it.
+std::string_view build_id();
+
+auto fields(Record<Target> auto& t) {
+  return std::tie(t.kind, t.architecture, t.subgroup_size, t.vector_bytes, t.inline_argument_bytes, t.has_f64,
+                  t.preserves_special_values, t.preserves_subnormals);
+}
+
+/// All that the code generator reads. Its encoding is the kernel's cache key.
+struct CompileRequest {
+  std::string build;
+  Target target;
+  /// An encoded `KernelDescription`.
+  Bytes description;
+};
+
+auto fields(Record<CompileRequest> auto& r) { return std::tie(r.build, r.target, r.description); }
+
+/// A compiled kernel. It takes one block of arguments, and runs as a row of workgroups numbered from 0.
+///
+/// CUDA: `code` is PTX, without a final NUL. The block is the entry's one parameter, and the grid is one-dimensional.
+///
+/// Vulkan: `code` is SPIR-V 1.5 that uses no descriptors. A block of at most `Target::inline_argument_bytes` is the push
+/// constants; for a larger one, they are its 16-byte aligned device address. A workgroup's number is
+/// `x + nx * (y + ny * z)`, and the kernel ignores numbers that folding the grid has added.
+///
+/// CPU: `code` is position-independent, refers to nothing outside itself, and must be mapped at a page boundary. A
+/// `CpuEntry` at `entry_offset` does the whole of one workgroup.
+struct KernelBinary {
+  std::string name;
+  Bytes code;
+  std::uint32_t entry_offset = 0;
+  std::uint32_t workgroup_size = 1;
+  /// CUDA's dynamic shared memory, or the 64-byte aligned scratch that a CPU kernel is given.
+  std::uint32_t shared_bytes = 0;
+};
+
+auto fields(Record<KernelBinary> auto& b) {
+  return std::tie(b.name, b.code, b.entry_offset, b.workgroup_size, b.shared_bytes);
+}
+
+using CpuEntry = void (*)(const void* arguments, std::uint32_t workgroup, void* scratch);
+
+/// Compiles an encoded `CompileRequest`, and calls `reply` once: with an encoded `KernelBinary` if it then returns
+/// true, and with the text of an error otherwise. It may be called from several threads, and does not throw.
+using CompileReply = void (*)(void* context, const void* data, std::size_t size);
+using CompileEntry = bool (*)(const void* request, std::size_t size, CompileReply reply, void* context);
+inline constexpr const char* kCompileEntryName = "sinter_codegen_compile_v1";
+inline constexpr const char* kCodegenLibraryName = "libsinter_codegen.so";
+
+}  // namespace sinter

@@ -1,0 +1,99 @@
+// The contract between the runtime and a device. Pooling, caching and ordering between streams are all above it.
+//
+// Failures are thrown as `Error`. A backend outlives everything that it has made.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "ir/binary.h"
+#include "sinter/device.h"
+#include "sinter/operation.h"
+
+namespace sinter {
+
+/// Every allocation starts at a multiple of this, which kernels rely on for vector accesses.
+inline constexpr std::int64_t kBufferAlignment = 256;
+
+/// A kernel that is ready to launch. Its owner keeps it until its launches are done.
+class LoadedKernel {
+ public:
+  virtual ~LoadedKernel() = default;
+};
+
+/// A point in a queue's work. It may be used from any thread, and may outlive the queue.
+class Fence {
+ public:
+  virtual ~Fence() = default;
+
+  /// Whether the work before it has ended, well or badly. Does not throw.
+  [[nodiscard]] virtual bool reached() const = 0;
+  /// Blocks until then. Throws what went wrong between the queue's previous fence and this one, on every call.
+  virtual void wait() const = 0;
+};
+
+/// Work that runs in order, each item seeing the writes of those before it, while the host goes on.
+/// It is used from one thread at a time. Its destructor waits for the work.
+class Queue {
+ public:
+  virtual ~Queue() = default;
+
+  /// `source` may be reused as soon as this returns.
+  virtual void upload(Address destination, ByteView source) = 0;
+  /// Returns when the bytes have arrived.
+  virtual void download(std::span<std::byte> destination, Address source) = 0;
+  /// `groups` is from 1 to 2^31 - 1. `arguments` is copied, and its size is a multiple of 8.
+  virtual void launch(const LoadedKernel& kernel, std::uint32_t groups, ByteView arguments) = 0;
+  /// Throws `kUnsupported` unless the device's memory is the host's.
+  virtual void call_on_host(std::function<void()> function) = 0;
+  /// Holds later work back until a fence from another queue of this backend is reached.
+  virtual void wait_for(const std::shared_ptr<const Fence>& fence) = 0;
+  /// Starts whatever is enqueued, and marks its end.
+  virtual std::shared_ptr<const Fence> signal() = 0;
+};
+
+/// Host memory that kernels can write. The host sees their writes once a later fence is reached.
+struct MappedMemory {
+  void* host = nullptr;
+  Address device;
+};
+
+/// One open device. It may be used from any thread.
+class Backend {
+ public:
+  virtual ~Backend() = default;
+
+  [[nodiscard]] virtual const DeviceProperties& properties() const = 0;
+
+  /// Nothing if the device has no room. Any address inside the allocation may be handed to a queue.
+  virtual std::optional<Address> allocate(std::int64_t bytes) = 0;
+  /// No work that uses the allocation may be pending.
+  virtual void free(Address address) = 0;
+  /// The memory lasts as long as the backend.
+  virtual MappedMemory allocate_mapped(std::int64_t bytes) = 0;
+
+  /// Does the slow part of loading that can be cached, such as PTX to cubin.
+  virtual KernelBinary finalize(KernelBinary binary) = 0;
+  /// Takes a finalized binary.
+  virtual std::unique_ptr<LoadedKernel> load(const KernelBinary& binary) = 0;
+
+  virtual std::unique_ptr<Queue> make_queue() = 0;
+};
+
+/// A device that could be opened.
+struct DeviceListing {
+  Device device;
+  bool is_software = false;
+};
+
+/// The usable devices of one kind, hardware first. Empty if the driver is missing.
+std::vector<DeviceListing> list_devices(DeviceKind kind);
+/// Throws `kDeviceUnavailable` with the reason: no driver, no such index, or a feature that the device lacks.
+std::unique_ptr<Backend> open_backend(Device device);
+
+}  // namespace sinter

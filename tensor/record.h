@@ -1,0 +1,44 @@
+// How ops add nodes to the lazy graph. The callers have checked their arguments, and these functions do not.
+//
+// The first call of any of them starts the execution service. A result with no elements is never recorded: it is
+// complete at once. So no operand of a result that has elements may be empty.
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string_view>
+
+#include "sinter/graph.h"
+#include "sinter/operation.h"
+#include "sinter/tensor.h"
+
+namespace sinter {
+
+/// Where an op came from. `tag` is as in `Node`.
+struct Origin {
+  Location location;
+  std::string_view tag;
+};
+
+/// Records an op on its operands' device, moving from `operands`. A take's attributes are its axis alone.
+Tensor record(Op op, DType dtype, Shape shape, std::span<Tensor> operands, Attributes attributes, const Origin& origin);
+
+/// Records a scalar or a constant that has the value `bits`, or an iota.
+Tensor record_source(Op op, DType dtype, Shape shape, std::uint64_t bits, Device device, const Origin& origin);
+
+/// Copies dense row-major data to the device.
+Tensor upload(ByteView data, DType dtype, Shape shape, Device device);
+
+/// A graph with what it takes to evaluate it on the host.
+struct GraphSnapshot {
+  Graph graph;
+  /// By slot.
+  std::vector<Bytes> inputs;
+  std::vector<std::uint64_t> scalars;
+};
+
+/// The pending graph of `outputs`, none of them empty, before any pass and with its inputs downloaded. It computes
+/// nothing. `graph.outputs` matches `outputs` one to one.
+GraphSnapshot snapshot(std::span<const Tensor> outputs);
+
+}  // namespace sinter
