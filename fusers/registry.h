@@ -1,0 +1,51 @@
+// The ordered set of providers that may bid.
+#pragma once
+
+#include <memory>
+#include <mutex>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "sinter/provider.h"
+
+namespace sinter {
+
+/// Providers by name, in the order in which they were added. It may be used from any thread.
+class ProviderRegistry {
+ public:
+  /// Starts with `providers`, as if each had been added.
+  explicit ProviderRegistry(const std::vector<std::shared_ptr<const Provider>>& providers = {});
+
+  /// The one that the execution service uses. It starts with `builtin_providers()`, and is never destroyed.
+  static ProviderRegistry& global();
+
+  /// Throws `kServiceRunning` once sealed, `kInvalidArgument` for a null provider or an empty name, and
+  /// `kDuplicateProvider` for a name that is taken, as `kUnfusedProvider` always is.
+  void add(std::shared_ptr<const Provider> provider);
+  /// An unknown name is no error. Throws `kServiceRunning` once sealed, and `kInvalidArgument` for `kUnfusedProvider`.
+  void remove(std::string_view name);
+  /// Refuses all later changes. Sealing twice is harmless.
+  void seal();
+
+  /// The providers that bid, in order. `kUnfusedProvider` is not among them.
+  [[nodiscard]] std::vector<std::shared_ptr<const Provider>> providers() const;
+  /// The names of `providers()`.
+  [[nodiscard]] std::vector<std::string> names() const;
+  /// The provider that restores steps saved under `name`, which may be `kUnfusedProvider`. Null if there is none.
+  [[nodiscard]] std::shared_ptr<const Provider> find(std::string_view name) const;
+
+ private:
+  struct Entry {
+    std::string name;
+    std::shared_ptr<const Provider> provider;
+  };
+
+  void require_unsealed(std::string_view action, std::string_view name) const;
+
+  mutable std::mutex mutex_;
+  std::vector<Entry> entries_;
+  bool sealed_ = false;
+};
+
+}  // namespace sinter

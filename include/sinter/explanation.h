@@ -1,0 +1,75 @@
+// What `explain` reports: the steps of a plan, and why each went to its provider.
+#pragma once
+
+#include <cstdint>
+#include <iosfwd>
+#include <string>
+#include <vector>
+
+#include "sinter/export.h"
+#include "sinter/graph.h"
+
+namespace sinter {
+
+/// An offer that shared ops with a winner, and lost.
+struct LosingBid {
+  std::string provider;
+  /// The seconds that it would have saved.
+  double score = 0;
+  /// How many nodes it covered.
+  int nodes = 0;
+};
+
+/// A provider's reason for not bidding on an op, or the planner's for rejecting its offer.
+struct RefusedBid {
+  std::string provider;
+  std::string reason;
+
+  friend bool operator==(const RefusedBid&, const RefusedBid&) = default;
+};
+
+/// One step of a plan. Node ids are positions in `Explanation::graph`, in ascending order.
+struct ExplainedSegment {
+  std::string provider;
+  /// `Operation::summary()`.
+  std::string summary;
+  /// The estimated time, and the time saved against running its ops one by one.
+  double seconds = 0;
+  double score = 0;
+  /// All that it computes. The nodes carry their tags and source lines.
+  std::vector<NodeId> nodes;
+  /// What it reads from memory, and what it stores.
+  std::vector<NodeId> inputs;
+  std::vector<NodeId> outputs;
+  /// The ops among `nodes`, views and fills aside, that another segment computes too and is credited with.
+  std::vector<NodeId> recomputed;
+  /// The best offer of each other provider that wanted some of its ops, best first.
+  std::vector<LosingBid> losing_bids;
+  /// Each distinct refusal for one of its ops.
+  std::vector<RefusedBid> refusals;
+};
+
+/// How a graph would run. Making one runs and compiles nothing.
+struct SINTER_API Explanation {
+  /// `DeviceProperties::name`.
+  std::string device;
+  /// The graph as the providers saw it, after simplification.
+  Graph graph;
+  /// In the order in which they run.
+  std::vector<ExplainedSegment> segments;
+  /// The estimated time of the segments, and that of running every op alone.
+  double seconds = 0;
+  double unfused_seconds = 0;
+  /// The memory that intermediate values share.
+  std::int64_t arena_bytes = 0;
+
+  /// A report to read, a paragraph to a segment.
+  [[nodiscard]] std::string text() const;
+  /// The graph in the DOT language, with a cluster for each segment.
+  [[nodiscard]] std::string graphviz() const;
+};
+
+/// Prints `explanation.text()`.
+SINTER_API std::ostream& operator<<(std::ostream& out, const Explanation& explanation);
+
+}  // namespace sinter

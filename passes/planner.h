@@ -1,0 +1,39 @@
+// From a graph to a plan: simplify, select segments, build their operations, and lay out memory.
+#pragma once
+
+#include <vector>
+
+#include "fusers/registry.h"
+#include "passes/bidder.h"
+#include "runtime/plan.h"
+#include "sinter/cost_model.h"
+#include "sinter/explanation.h"
+
+namespace sinter {
+
+/// What changes a plan besides the graph, the device and the providers.
+struct PlanOptions {
+  /// If false nobody bids, and every op runs as a kernel of its own.
+  bool fuse = true;
+};
+
+/// Plans graphs for one stream. It is used from one thread at a time.
+class Planner {
+ public:
+  /// Makes a fuser for each provider that is in `registry` now; throws `kProviderFailed` if one cannot.
+  /// `device` must outlive the planner.
+  Planner(const ProviderRegistry& registry, const DeviceProperties& device);
+
+  /// The plan delivers every output, even one that is an input or is listed twice, and each node at most once.
+  /// Throws `kProviderFailed` if a winner cannot build its segment, or `kUnsupported` if the device cannot run it.
+  Plan plan(Graph graph, PlanOptions options = {});
+  /// Makes the same plan, and reports how it came about.
+  Explanation explain(Graph graph, PlanOptions options = {});
+
+ private:
+  CostModel costs_;
+  /// In the registry's order, followed by `kUnfusedProvider`.
+  std::vector<Bidder> bidders_;
+};
+
+}  // namespace sinter
