@@ -1,0 +1,46 @@
+// Seeing what Sinter would do, and counting what it has done.
+#pragma once
+
+#include <cstdint>
+#include <initializer_list>
+#include <span>
+
+#include "sinter/explanation.h"
+#include "sinter/export.h"
+#include "sinter/tensor.h"
+
+namespace sinter {
+
+/// The plan that `eval` of the same tensors would run now, with the bids that decided it. It computes and compiles
+/// nothing. Throws `kDeviceMismatch` unless the tensors that are still to be computed are on one device.
+SINTER_API Explanation explain(std::span<const Tensor> tensors);
+/// As above, for `explain({a, b})`.
+inline Explanation explain(std::initializer_list<Tensor> tensors) {
+  return explain(std::span(tensors.begin(), tensors.size()));
+}
+/// As above, for one tensor.
+inline Explanation explain(const Tensor& tensor) { return explain(std::span(&tensor, 1)); }
+
+/// Totals over all the threads and devices of this process.
+struct Stats {
+  std::int64_t kernels_launched = 0;
+  /// Kernels that no cache had.
+  std::int64_t kernels_compiled = 0;
+  /// Plans that no cache had.
+  std::int64_t plans_built = 0;
+  /// Plans that were read from disk.
+  std::int64_t plans_restored = 0;
+  /// Device memory that tensors and runs hold now, each buffer rounded up to its size class.
+  std::int64_t live_bytes = 0;
+  /// The most that `live_bytes` has been since the start, or since `reset_peak_bytes`.
+  std::int64_t peak_bytes = 0;
+  /// Device memory that the pools have allocated: what is live, and what is kept for reuse.
+  std::int64_t reserved_bytes = 0;
+};
+
+/// The totals so far.
+SINTER_API Stats stats();
+/// Sets `peak_bytes` to `live_bytes`.
+SINTER_API void reset_peak_bytes();
+
+}  // namespace sinter
