@@ -7,6 +7,7 @@
 #include <string_view>
 #include <vector>
 
+#include "fusers/unfused.h"
 #include "sinter/provider.h"
 
 namespace sinter {
@@ -14,8 +15,9 @@ namespace sinter {
 /// Providers by name, in the order in which they were added. It may be used from any thread.
 class ProviderRegistry {
  public:
-  /// Starts with `providers`, as if each had been added.
-  explicit ProviderRegistry(const std::vector<std::shared_ptr<const Provider>>& providers = {});
+  /// Starts with `providers`, as if each had been added. `unfused` is what answers to `kUnfusedProvider`.
+  explicit ProviderRegistry(const std::vector<std::shared_ptr<const Provider>>& providers = {},
+                            std::shared_ptr<const Provider> unfused = unfused_provider());
 
   /// The one that the execution service uses. It starts with `builtin_providers()`, and is never destroyed.
   static ProviderRegistry& global();
@@ -41,8 +43,10 @@ class ProviderRegistry {
     std::shared_ptr<const Provider> provider;
   };
 
+  [[nodiscard]] std::vector<Entry>::const_iterator position(std::string_view name) const;
   void require_unsealed(std::string_view action, std::string_view name) const;
 
+  std::shared_ptr<const Provider> unfused_;
   mutable std::mutex mutex_;
   std::vector<Entry> entries_;
   bool sealed_ = false;

@@ -1,0 +1,35 @@
+#include "fusers/unfused.h"
+
+#include "sinter/fusion.h"
+
+namespace sinter {
+namespace {
+
+class UnfusedFuser final : public Fuser {
+ public:
+  explicit UnfusedFuser(const DeviceProperties& device) : device_(device) {}
+
+  Bid bid(const Auction& /*auction*/, NodeId /*anchor*/) override { return Pass{}; }
+  std::unique_ptr<Operation> build(const Graph& graph, const Segment& segment) override {
+    return generate_kernels(graph, segment, device_);
+  }
+
+ private:
+  const DeviceProperties& device_;
+};
+
+class UnfusedProvider final : public Provider {
+ public:
+  [[nodiscard]] std::string name() const override { return std::string(kUnfusedProvider); }
+  [[nodiscard]] std::uint32_t revision() const override { return 1; }
+  [[nodiscard]] std::unique_ptr<Fuser> make_fuser(const DeviceProperties& device) const override {
+    return std::make_unique<UnfusedFuser>(device);
+  }
+  [[nodiscard]] std::unique_ptr<Operation> restore(ByteView state) const override { return restore_kernels(state); }
+};
+
+}  // namespace
+
+std::shared_ptr<const Provider> unfused_provider() { return std::make_shared<UnfusedProvider>(); }
+
+}  // namespace sinter
