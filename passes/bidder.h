@@ -1,9 +1,10 @@
-// A provider as the planner of one stream knows it.
+// A provider as the planner of one stream knows it, and how its failures are reported.
 #pragma once
 
 #include <cstdint>
 #include <memory>
 #include <string>
+#include <string_view>
 
 #include "sinter/provider.h"
 
@@ -17,5 +18,24 @@ struct Bidder {
   std::shared_ptr<const Provider> provider;
   std::unique_ptr<Fuser> fuser;
 };
+
+/// The message of the exception that is being handled.
+std::string current_exception_text();
+
+/// Throws `kProviderFailed` in place of the exception that is being handled, unless that is `kUnsupported`.
+[[noreturn]] void blame_provider(std::string_view provider, std::string_view task);
+
+/// Calls a provider's code. `task` completes "the provider failed to".
+template <typename Function>
+auto call_provider(std::string_view provider, std::string_view task, const Function& function) {
+  try {
+    return function();
+  } catch (...) {
+    blame_provider(provider, task);
+  }
+}
+
+/// Asks `provider` for its fuser. `device` must outlive the result.
+Bidder make_bidder(const std::shared_ptr<const Provider>& provider, const DeviceProperties& device);
 
 }  // namespace sinter

@@ -25,14 +25,19 @@ class Planner {
   Planner(const ProviderRegistry& registry, const DeviceProperties& device);
 
   /// The plan delivers every output, even one that is an input or is listed twice, and each node at most once.
+  /// It spares a dead input from which a held value that it does not deliver may have to be computed again.
   /// Throws `kProviderFailed` if a winner cannot build its segment, or `kUnsupported` if the device cannot run it.
-  Plan plan(Graph graph, PlanOptions options = {});
+  Plan plan(const Graph& graph, PlanOptions options = {});
   /// Makes the same plan, and reports how it came about.
-  Explanation explain(Graph graph, PlanOptions options = {});
+  Explanation explain(const Graph& graph, PlanOptions options = {});
 
  private:
+  /// Fills in `explanation` unless it is null.
+  Plan run(const Graph& original, PlanOptions options, Explanation* explanation);
+
   CostModel costs_;
-  /// In the registry's order, followed by `kUnfusedProvider`.
+  Bidder unfused_;
+  /// In the registry's order.
   std::vector<Bidder> bidders_;
 };
 

@@ -1,0 +1,42 @@
+#include "passes/bidder.h"
+
+#include <exception>
+#include <stdexcept>
+
+namespace sinter {
+
+std::string current_exception_text() {
+  try {
+    throw;
+  } catch (const std::exception& error) {
+    return error.what();
+  } catch (...) {
+    return "an exception of an unknown type";
+  }
+}
+
+void blame_provider(std::string_view provider, std::string_view task) {
+  const auto failure = [&] {
+    return Error(ErrorCode::kProviderFailed, "the provider \"" + std::string(provider) + "\" failed to " +
+                                                 std::string(task) + ": " + current_exception_text());
+  };
+  try {
+    throw;
+  } catch (const Error& error) {
+    if (error.code() == ErrorCode::kUnsupported) throw;
+    throw failure();
+  } catch (...) {
+    throw failure();
+  }
+}
+
+Bidder make_bidder(const std::shared_ptr<const Provider>& provider, const DeviceProperties& device) {
+  const std::string name = provider->name();
+  return call_provider(name, "make a fuser", [&] {
+    Bidder bidder{name, provider->revision(), provider, provider->make_fuser(device)};
+    if (!bidder.fuser) throw std::invalid_argument("it returned null");
+    return bidder;
+  });
+}
+
+}  // namespace sinter

@@ -1,0 +1,61 @@
+#include "passes/explanation/phrases.h"
+
+#include <cmath>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+
+namespace sinter {
+namespace {
+
+std::string score_text(double score) {
+  if (score == 0) return "saves nothing";
+  return absl::StrCat(score > 0 ? "saves " : "loses ", duration_text(std::abs(score)));
+}
+
+}  // namespace
+
+std::string printable(std::string_view text) {
+  std::string result;
+  for (const char c : text) {
+    if (absl::ascii_iscntrl(c)) {
+      absl::StrAppendFormat(&result, "\\x%02x", c);
+    } else {
+      result += c;
+    }
+  }
+  return result;
+}
+
+std::string duration_text(double seconds) {
+  if (seconds >= 1) return absl::StrFormat("%.2f s", seconds);
+  if (seconds >= 1e-3) return absl::StrFormat("%.2f ms", seconds * 1e3);
+  return absl::StrFormat("%.2f us", seconds * 1e6);
+}
+
+std::string source_text(const Node& node) {
+  if (node.location.line() == 0) return "";
+  return absl::StrCat(printable(node.location.file_name()), ":", node.location.line());
+}
+
+std::string headline(const ExplainedSegment& segment) {
+  return absl::StrCat(printable(segment.provider), ": ", duration_text(segment.seconds), ", ",
+                      score_text(segment.score),
+                      segment.summary.empty() ? "" : absl::StrCat(" (", printable(segment.summary), ")"));
+}
+
+std::vector<std::string> bidding_lines(const ExplainedSegment& segment) {
+  std::vector<std::string> lines;
+  lines.reserve(segment.losing_bids.size() + segment.refusals.size());
+  for (const LosingBid& bid : segment.losing_bids) {
+    lines.push_back(absl::StrCat("lost: ", printable(bid.provider), ", whose offer of ", bid.nodes,
+                                 bid.nodes == 1 ? " node " : " nodes ", score_text(bid.score)));
+  }
+  for (const RefusedBid& refusal : segment.refusals) {
+    lines.push_back(absl::StrCat("refused: ", printable(refusal.provider), ": ", printable(refusal.reason)));
+  }
+  return lines;
+}
+
+}  // namespace sinter

@@ -1,0 +1,27 @@
+// The pieces of wording that the text and the Graphviz form of an explanation share.
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "sinter/explanation.h"
+
+namespace sinter {
+
+/// `text` with each control character spelled as "\xNN", so that it stays on its line.
+std::string printable(std::string_view text);
+
+/// A time in the unit that suits it, as "12.5 us".
+std::string duration_text(double seconds);
+
+/// Where the op was recorded, as "model.cc:12". Empty if that is not known.
+std::string source_text(const Node& node);
+
+/// The segment's provider, time, score and summary, on one line.
+std::string headline(const ExplainedSegment& segment);
+
+/// One line for each of the segment's losing bids and refusals.
+std::vector<std::string> bidding_lines(const ExplainedSegment& segment);
+
+}  // namespace sinter

@@ -1,0 +1,94 @@
+// An explanation as a report to read.
+#include <algorithm>
+#include <cstddef>
+#include <ostream>
+#include <span>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
+#include "fusers/segment.h"
+#include "ir/graph/printer.h"
+#include "passes/explanation/phrases.h"
+
+namespace sinter {
+namespace {
+
+/// The entry for `key`, added at the end if it is new.
+template <typename Key, typename Value>
+Value& entry_for(std::vector<std::pair<Key, Value>>& entries, const Key& key) {
+  const auto found = std::find_if(entries.begin(), entries.end(), [&](const auto& e) { return e.first == key; });
+  return found != entries.end() ? found->second : entries.emplace_back(key, Value()).second;
+}
+
+std::string counted(std::size_t count, const char* noun) {
+  return absl::StrCat(count, " ", noun, count == 1 ? "" : "s");
+}
+
+std::string bytes_text(std::int64_t bytes) {
+  constexpr double kKibibyte = 1024;
+  const double kibibytes = static_cast<double>(bytes) / kKibibyte;
+  if (kibibytes < 1) return absl::StrCat(bytes, " bytes");
+  return kibibytes < kKibibyte ? absl::StrFormat("%.1f KiB", kibibytes)
+                               : absl::StrFormat("%.1f MiB", kibibytes / kKibibyte);
+}
+
+/// The ops' names in the order of their first appearance, as "multiply x2, add".
+std::string ops_text(const Graph& graph, std::span<const NodeId> nodes) {
+  std::vector<std::pair<Op, int>> counts;
+  for (const NodeId id : nodes) ++entry_for(counts, graph[id].op);
+  return absl::StrJoin(counts, ", ", [](std::string* out, const std::pair<Op, int>& count) {
+    out->append(info(count.first).name);
+    if (count.second > 1) absl::StrAppend(out, " x", count.second);
+  });
+}
+
+std::string values_text(const Graph& graph, std::span<const NodeId> nodes) {
+  return absl::StrJoin(nodes, ", ",
+                       [&](std::string* out, NodeId id) { absl::StrAppend(out, "%", id, " ", type_text(graph[id])); });
+}
+
+/// A line for each source line and tag. Views and fills are left out unless they are what the segment stores.
+std::vector<std::string> op_lines(const Graph& graph, const ExplainedSegment& segment) {
+  std::vector<std::pair<std::string, std::vector<NodeId>>> by_origin;
+  for (const NodeId id : segment.nodes) {
+    const Node& node = graph[id];
+    if (is_view_or_fill(node) && !is_among(segment.outputs, id)) continue;
+    std::string origin = source_text(node);
+    if (!origin.empty()) origin += ": ";
+    if (!node.tag.empty()) absl::StrAppend(&origin, "[", printable(node.tag), "] ");
+    entry_for(by_origin, origin).push_back(id);
+  }
+  std::vector<std::string> lines;
+  lines.reserve(by_origin.size());
+  for (const auto& [origin, nodes] : by_origin) lines.push_back(origin + ops_text(graph, nodes));
+  return lines;
+}
+
+void append_paragraph(const Graph& graph, const ExplainedSegment& segment, std::size_t number, std::string& out) {
+  const auto append_line = [&](const std::string& line) { absl::StrAppend(&out, "    ", line, "\n"); };
+  absl::StrAppend(&out, "\n", number, ". ", headline(segment), "\n");
+  if (!segment.inputs.empty()) append_line("reads " + values_text(graph, segment.inputs));
+  for (const std::string& line : op_lines(graph, segment)) append_line(line);
+  append_line("stores " + values_text(graph, segment.outputs));
+  if (!segment.recomputed.empty()) append_line("recomputes " + ops_text(graph, segment.recomputed));
+  for (const std::string& line : bidding_lines(segment)) append_line(line);
+}
+
+}  // namespace
+
+std::string Explanation::text() const {
+  const auto ops = std::count_if(graph.nodes.begin(), graph.nodes.end(),
+                                 [](const Node& node) { return node.op != Op::kInput && !is_view_or_fill(node); });
+  std::string out = absl::StrCat(counted(ops, "op"), " in ", counted(segments.size(), "segment"));
+  if (!device.empty()) absl::StrAppend(&out, " on ", printable(device));
+  absl::StrAppend(&out, "\nEstimated ", duration_text(seconds), ", against ", duration_text(unfused_seconds),
+                  " op by op; ", bytes_text(arena_bytes), " for intermediate values\n");
+  for (std::size_t i = 0; i < segments.size(); ++i) append_paragraph(graph, segments[i], i + 1, out);
+  return out;
+}
+
+std::ostream& operator<<(std::ostream& out, const Explanation& explanation) { return out << explanation.text(); }
+
+}  // namespace sinter

@@ -1,0 +1,162 @@
+#include "passes/memory_planning.h"
+
+#include <algorithm>
+#include <cstddef>
+#include <optional>
+#include <utility>
+
+#include "absl/container/flat_hash_map.h"
+#include "passes/arena.h"
+
+namespace sinter {
+namespace {
+
+/// Memory that holds one value after another, each written over the one before.
+struct Buffer {
+  std::int64_t bytes = 0;
+  /// The input that it starts as.
+  std::optional<std::uint32_t> slot;
+  /// The step that wrote its present value, and the last step that reads that value.
+  std::optional<std::size_t> written_at;
+  std::size_t last_use = 0;
+  /// Its present value must outlive the run.
+  bool is_retained = false;
+  std::optional<Place> place;
+};
+
+class MemoryPlanner {
+ public:
+  MemoryPlanner(const Graph& graph, std::span<const Winner> winners, std::vector<Step> steps,
+                const Retention& retention)
+      : graph_(graph),
+        winners_(winners),
+        retention_(retention),
+        plan_{.steps = std::move(steps)},
+        last_use_(graph.size()),
+        is_delivered_(graph.size()),
+        buffer_of_(graph.size()) {
+    for (std::size_t step = 0; step < winners.size(); ++step) {
+      for (const NodeId id : segment(step).outputs) last_use_[id] = step;
+      for (const NodeId id : segment(step).inputs) last_use_[id] = step;
+    }
+    for (const auto& value : retention.delivered) is_delivered_[value.current] = true;
+  }
+
+  Plan run() {
+    add_input_buffers();
+    for (std::size_t step = 0; step < winners_.size(); ++step) add_output_buffers(step);
+    for (std::size_t step = 0; step < winners_.size(); ++step) place_step(step);
+    for (const auto& value : retention_.delivered) plan_.deliveries.push_back({value.original, place(value.current)});
+    plan_.arena_bytes = arena_.bytes();
+    return std::move(plan_);
+  }
+
+ private:
+  [[nodiscard]] const Segment& segment(std::size_t step) const { return winners_[step].segment; }
+
+  /// Input nodes that have the same slot are one buffer.
+  void add_input_buffers() {
+    absl::flat_hash_map<std::uint32_t, std::size_t> by_slot;
+    for (NodeId id = 0; id < graph_.size(); ++id) {
+      const Node& node = graph_[id];
+      if (node.op != Op::kInput) continue;
+      const auto [entry, is_new] = by_slot.try_emplace(node.slot(), buffers_.size());
+      if (is_new) {
+        buffers_.push_back({.bytes = node.bytes(),
+                            .slot = node.slot(),
+                            .is_retained = retention_.preserved_inputs.contains(node.slot())});
+      }
+      buffer_of_[id] = entry->second;
+      Buffer& buffer = buffers_[entry->second];
+      buffer.last_use = std::max(buffer.last_use, last_use_[id]);
+    }
+  }
+
+  /// Whether the step may write this output over `buffer`, through however many of its inputs it reads that.
+  [[nodiscard]] bool can_overwrite(std::size_t step, std::size_t buffer, int output) const {
+    const Buffer& candidate = buffers_[buffer];
+    const Segment& reader = segment(step);
+    if (candidate.is_retained || candidate.last_use != step || candidate.written_at == step ||
+        candidate.bytes != graph_[reader.outputs[output]].bytes()) {
+      return false;
+    }
+    return call_provider(plan_.steps[step].provider, "say what it can overwrite", [&] {
+      for (int input = 0; input < std::ssize(reader.inputs); ++input) {
+        if (buffer_of_[reader.inputs[input]] != buffer) continue;
+        if (!plan_.steps[step].operation->can_overwrite(input, output)) return false;
+      }
+      return true;
+    });
+  }
+
+  void add_output_buffers(std::size_t step) {
+    const std::vector<NodeId>& inputs = segment(step).inputs;
+    for (int output = 0; output < std::ssize(segment(step).outputs); ++output) {
+      const NodeId id = segment(step).outputs[output];
+      const auto donor = std::find_if(inputs.begin(), inputs.end(),
+                                      [&](NodeId input) { return can_overwrite(step, buffer_of_[input], output); });
+      buffer_of_[id] = donor != inputs.end() ? buffer_of_[*donor] : buffers_.size();
+      if (donor == inputs.end()) buffers_.push_back({.bytes = graph_[id].bytes()});
+      Buffer& buffer = buffers_[buffer_of_[id]];
+      buffer.written_at = step;
+      buffer.last_use = last_use_[id];
+      buffer.is_retained = is_delivered_[id];
+    }
+  }
+
+  /// A buffer gets its place when it is first written. By then its last value is known, so the values that lead up to
+  /// a result live in the result's buffer.
+  Place place(NodeId id) {
+    if (graph_[id].op == Op::kInput) return {Place::Kind::kInput, graph_[id].slot()};
+    Buffer& buffer = buffers_[buffer_of_[id]];
+    if (buffer.place) return *buffer.place;
+    if (buffer.is_retained || buffer.slot) {
+      buffer.place = Place{Place::Kind::kResult, std::ssize(plan_.results)};
+      plan_.results.push_back({buffer.bytes, buffer.slot});
+    } else {
+      buffer.place = Place{Place::Kind::kArena, arena_.allocate(buffer.bytes)};
+    }
+    return *buffer.place;
+  }
+
+  void release_if_done(NodeId id, std::size_t step) {
+    Buffer& buffer = buffers_[buffer_of_[id]];
+    if (buffer.last_use != step || !buffer.place || buffer.place->kind != Place::Kind::kArena) return;
+    arena_.release(buffer.place->index, buffer.bytes);
+    buffer.place.reset();
+  }
+
+  void place_step(std::size_t index) {
+    Step& step = plan_.steps[index];
+    for (const NodeId id : segment(index).inputs) step.inputs.push_back(place(id));
+    for (const NodeId id : segment(index).outputs) step.outputs.push_back(place(id));
+    const std::int64_t scratch =
+        call_provider(step.provider, "size its scratch memory", [&] { return step.operation->scratch_bytes(); });
+    if (scratch > 0) {
+      step.scratch_offset = arena_.allocate(scratch);
+      arena_.release(step.scratch_offset, scratch);
+    }
+    for (const NodeId id : segment(index).inputs) release_if_done(id, index);
+    for (const NodeId id : segment(index).outputs) release_if_done(id, index);
+  }
+
+  const Graph& graph_;
+  std::span<const Winner> winners_;
+  const Retention& retention_;
+  Plan plan_;
+  ArenaLayout arena_;
+  std::vector<Buffer> buffers_;
+  // By node.
+  std::vector<std::size_t> last_use_;
+  std::vector<bool> is_delivered_;
+  std::vector<std::size_t> buffer_of_;
+};
+
+}  // namespace
+
+Plan plan_memory(const Graph& graph, std::span<const Winner> winners, std::vector<Step> steps,
+                 const Retention& retention) {
+  return MemoryPlanner(graph, winners, std::move(steps), retention).run();
+}
+
+}  // namespace sinter

@@ -1,0 +1,97 @@
+#include "passes/planner.h"
+
+#include <cstddef>
+#include <span>
+#include <stdexcept>
+#include <utility>
+
+#include "fusers/segment.h"
+#include "passes/memory_planning.h"
+#include "passes/retention.h"
+#include "passes/rewrite.h"
+#include "passes/rounding.h"
+#include "passes/selection/selector.h"
+
+namespace sinter {
+namespace {
+
+Step build_step(const Graph& graph, const Winner& winner) {
+  const Bidder& bidder = *winner.bidder;
+  Step step{.provider = bidder.name, .revision = bidder.revision};
+  step.operation = call_provider(bidder.name, "build a segment that it won", [&] {
+    std::unique_ptr<Operation> operation = bidder.fuser->build(graph, winner.segment);
+    if (!operation) throw std::invalid_argument("it returned null");
+    return operation;
+  });
+  for (const NodeId id : winner.segment.scalars) step.scalars.push_back(graph[id].slot());
+  for (const NodeId id : winner.segment.checks) step.checks.push_back(graph[id].slot());
+  return step;
+}
+
+ExplainedSegment explain_step(const Graph& graph, const Winner& winner, const Step& step, const BidLog& log) {
+  ExplainedSegment explained{
+      .provider = step.provider,
+      .summary = call_provider(step.provider, "summarize a step", [&] { return step.operation->summary(); }),
+      .seconds = winner.seconds,
+      .score = winner.score,
+      .nodes = winner.segment.nodes,
+      .inputs = winner.segment.inputs,
+      .outputs = winner.segment.outputs,
+      .losing_bids = log.rivals(winner.owned, step.provider),
+      .refusals = log.refusals(winner.owned),
+  };
+  for (const NodeId id : explained.nodes) {
+    if (!is_view_or_fill(graph[id]) && !is_among(winner.owned, id)) explained.recomputed.push_back(id);
+  }
+  return explained;
+}
+
+}  // namespace
+
+Planner::Planner(const ProviderRegistry& registry, const DeviceProperties& device)
+    : costs_(device), unfused_(make_bidder(registry.find(kUnfusedProvider), device)) {
+  for (const auto& provider : registry.providers()) bidders_.push_back(make_bidder(provider, device));
+}
+
+Plan Planner::plan(const Graph& graph, PlanOptions options) { return run(graph, options, nullptr); }
+
+Explanation Planner::explain(const Graph& graph, PlanOptions options) {
+  Explanation explanation{.device = costs_.device().name};
+  run(graph, options, &explanation);
+  return explanation;
+}
+
+Plan Planner::run(const Graph& original, PlanOptions options, Explanation* explanation) {
+  verify(original);
+  Graph graph = original;
+  const Renaming renaming = optimize(graph);
+
+  const std::unique_ptr<BidLog> log = explanation != nullptr ? std::make_unique<BidLog>(graph) : nullptr;
+  const auto bidders = options.fuse ? std::span<const Bidder>(bidders_) : std::span<const Bidder>();
+  const Selection selection = select_segments(graph, costs_, bidders, unfused_, log.get());
+
+  std::vector<NodeId> stored;
+  for (const Winner& winner : selection.winners) {
+    stored.insert(stored.end(), winner.segment.outputs.begin(), winner.segment.outputs.end());
+  }
+  mark_rounded(graph, stored);
+
+  std::vector<Step> steps;
+  steps.reserve(selection.winners.size());
+  for (const Winner& winner : selection.winners) steps.push_back(build_step(graph, winner));
+  Plan plan =
+      plan_memory(graph, selection.winners, std::move(steps), find_retention(original, renaming, graph, stored));
+
+  if (explanation != nullptr) {
+    for (std::size_t i = 0; i < plan.steps.size(); ++i) {
+      explanation->segments.push_back(explain_step(graph, selection.winners[i], plan.steps[i], *log));
+      explanation->seconds += selection.winners[i].seconds;
+    }
+    explanation->unfused_seconds = selection.unfused_seconds;
+    explanation->arena_bytes = plan.arena_bytes;
+    explanation->graph = std::move(graph);
+  }
+  return plan;
+}
+
+}  // namespace sinter

@@ -1,0 +1,34 @@
+#include "passes/rounding.h"
+
+#include <algorithm>
+#include <vector>
+
+namespace sinter {
+namespace {
+
+/// Whether the op would give away that an f16 or bf16 operand has more precision than its dtype.
+bool needs_exact_operands(const Node& node) {
+  return node.strict || info(node.op).result != ResultRule::kSame || node.op == Op::kMatmul;
+}
+
+}  // namespace
+
+void mark_rounded(Graph& graph, std::span<const NodeId> stored) {
+  constexpr int kMany = 2;  // Counting stops here, since a chain of concats could double the count at each step.
+  std::vector<int> uses(graph.size());
+  for (Node& node : graph.nodes) node.rounded = node.strict || node.held;
+  for (const NodeId id : stored) graph[id].rounded = true;
+
+  for (NodeId id = graph.size(); id-- > 0;) {
+    Node& node = graph[id];
+    node.rounded |= node.op == Op::kMultiply && is_floating(node.dtype) && uses[id] == kMany;
+    const bool moves = node.op_class() == OpClass::kMovement;
+    for (const NodeId operand : node.operands) {
+      uses[operand] = std::min(kMany, uses[operand] + (moves ? uses[id] : 1));
+      Node& source = graph[operand];
+      source.rounded |= moves ? node.rounded : is_half(source.dtype) && needs_exact_operands(node);
+    }
+  }
+}
+
+}  // namespace sinter

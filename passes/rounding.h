@@ -1,0 +1,18 @@
+// Deciding where values are rounded, so that every reader of a value sees the same bits.
+#pragma once
+
+#include <span>
+
+#include "sinter/graph.h"
+
+namespace sinter {
+
+/// Sets `Node::rounded`, given the nodes that some step stores. A value is rounded if
+/// - it is strict, held or stored;
+/// - it is f16 or bf16, and a cast, a comparison, an argmax or argmin, a matmul or a strict op reads it; or
+/// - it is a float product with more than one use, since only some of its users could contract it.
+///
+/// Views, concats and takes change no bits, so what is done to their results counts for their sources.
+void mark_rounded(Graph& graph, std::span<const NodeId> stored);
+
+}  // namespace sinter
