@@ -1,0 +1,78 @@
+// The argument types of ops: C++ numbers, tensors-or-numbers, and sets of axes. Callers rarely name them.
+#pragma once
+
+#include <concepts>
+#include <cstdint>
+#include <initializer_list>
+#include <limits>
+#include <type_traits>
+#include <utility>
+#include <vector>
+
+#include "sinter/dtype.h"
+#include "sinter/error.h"
+#include "sinter/tensor.h"
+
+namespace sinter {
+
+/// A C++ number with all its bits. It is weakly typed: beside a tensor of its own kind, it takes that tensor's dtype.
+struct Number {
+  static_assert(std::numeric_limits<long double>::digits >= 64, "long double must hold every 64-bit integer");
+
+  template <typename T>
+    requires std::is_arithmetic_v<T>
+  Number(T number)
+      : value(static_cast<long double>(number)),
+        default_dtype(std::is_same_v<T, bool> ? boolean : (std::is_integral_v<T> ? i64 : f32)) {}
+
+  long double value;
+  /// The dtype that it has where no tensor decides: `boolean`, i64 or f32.
+  DType default_dtype;
+};
+
+/// A tensor or a number, and the place where it was written, which an operator has no other way to learn.
+struct Operand {
+  Operand(Tensor value, Location where = Location::current()) : tensor(std::move(value)), location(where) {}
+  template <typename T>
+    requires std::is_arithmetic_v<T>
+  Operand(T value, Location where = Location::current()) : number(value), is_number(true), location(where) {}
+
+  Tensor tensor;
+  Number number = false;
+  bool is_number = false;
+  Location location;
+};
+
+/// An integer type other than `bool`, so that `sum(x, true)` does not compile.
+template <typename T>
+concept AxisIndex = std::integral<T> && !std::same_as<T, bool>;
+
+/// One axis, a list of axes, or all of them. A negative axis counts from the end. `{}` is the list of no axes.
+class Axes {
+ public:
+  template <AxisIndex T>
+  Axes(T axis) : list_{static_cast<std::int64_t>(axis)} {}
+  Axes(std::initializer_list<std::int64_t> axes) : list_(axes) {}
+  template <std::same_as<bool> T>
+  Axes(std::initializer_list<T> axes) = delete;
+  template <AxisIndex T>
+  Axes(const std::vector<T>& axes) : list_(axes.begin(), axes.end()) {}
+
+  /// Every axis, in order.
+  static Axes all() {
+    Axes axes(std::initializer_list<std::int64_t>{});
+    axes.is_all_ = true;
+    return axes;
+  }
+
+  /// Whether this is `all()`.
+  [[nodiscard]] bool is_all() const { return is_all_; }
+  /// The axes as they were given.
+  [[nodiscard]] const Shape& list() const { return list_; }
+
+ private:
+  Shape list_;
+  bool is_all_ = false;
+};
+
+}  // namespace sinter

@@ -1,0 +1,40 @@
+// Random tensors. An element is a pure function of a key, a counter and its position, on every backend (Philox4x32-10).
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "sinter/tensor.h"
+
+namespace sinter::random {
+
+/// Names a stream of random values: the same key gives the same tensor, and leaves the process's generator alone.
+struct Key {
+  friend bool operator==(const Key&, const Key&) = default;
+
+  std::uint64_t bits = 0;
+};
+
+/// The key for a seed.
+inline Key key(std::uint64_t seed) { return {seed}; }
+/// `count` keys whose streams are independent of each other and of `parent`'s.
+SINTER_API std::vector<Key> split(Key parent, int count = 2, Location location = Location::current());
+
+/// Restarts the process's generator, which serves the draws that have no key. It starts as if seeded with 0.
+SINTER_API void seed(std::uint64_t value);
+
+/// Values of a floating dtype, uniform in [low, high).
+SINTER_API Tensor uniform(Shape shape, DType dtype = f32, double low = 0, double high = 1, std::optional<Key> key = {},
+                          std::optional<Device> device = {}, Location location = Location::current());
+/// Values uniform in [0, 1), on `device`.
+SINTER_API Tensor uniform(Shape shape, DType dtype, Device device, Location location = Location::current());
+
+/// Values of a floating dtype, normally distributed.
+SINTER_API Tensor normal(Shape shape, DType dtype = f32, double mean = 0, double deviation = 1,
+                         std::optional<Key> key = {}, std::optional<Device> device = {},
+                         Location location = Location::current());
+/// Standard normal values, on `device`.
+SINTER_API Tensor normal(Shape shape, DType dtype, Device device, Location location = Location::current());
+
+}  // namespace sinter::random
