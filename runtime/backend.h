@@ -74,7 +74,7 @@ class Backend {
   virtual std::optional<Address> allocate(std::int64_t bytes) = 0;
   /// No work that uses the allocation may be pending.
   virtual void free(Address address) = 0;
-  /// The memory lasts as long as the backend.
+  /// The memory starts as zeros, and lasts as long as the backend.
   virtual MappedMemory allocate_mapped(std::int64_t bytes) = 0;
 
   /// Does the slow part of loading that can be cached, such as PTX to cubin.

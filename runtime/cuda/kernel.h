@@ -1,0 +1,33 @@
+// From PTX to a function that can be launched.
+#pragma once
+
+#include <cstdint>
+
+#include "runtime/backend.h"
+#include "runtime/cuda/context.h"
+
+namespace sinter::cuda {
+
+/// Turns a kernel's PTX into a cubin for the context's device. An error carries the assembler's log.
+Bytes assemble(const Context& context, const KernelBinary& binary);
+
+/// A loaded cubin and its one entry.
+class ModuleKernel final : public LoadedKernel {
+ public:
+  ModuleKernel(const Context& context, const KernelBinary& binary);
+  ModuleKernel(const ModuleKernel&) = delete;
+  ModuleKernel& operator=(const ModuleKernel&) = delete;
+  ~ModuleKernel() override;
+
+  /// Enqueues the kernel on a stream of the same context.
+  void launch(StreamHandle stream, std::uint32_t groups, ByteView arguments) const;
+
+ private:
+  const Context& context_;
+  ModuleHandle module_ = nullptr;
+  FunctionHandle function_ = nullptr;
+  std::uint32_t workgroup_size_;
+  std::uint32_t shared_bytes_;
+};
+
+}  // namespace sinter::cuda

@@ -1,0 +1,140 @@
+// Each call maps onto one or two of the driver's, which does the ordering and the staging of pageable memory.
+#include "runtime/cuda/queue.h"
+
+#include <atomic>
+
+#include "runtime/cuda/kernel.h"
+#include "sinter/error.h"
+
+namespace sinter::cuda {
+
+EventPool::~EventPool() {
+  const ContextScope scope(context_);
+  for (EventHandle event : spare_) driver().destroy_event.unchecked(event);
+}
+
+EventHandle EventPool::take() {
+  EventHandle event = nullptr;
+  const std::scoped_lock lock(mutex_);
+  if (spare_.empty()) {
+    const ContextScope scope(context_);
+    driver().create_event(&event, kEventDisableTiming);
+  } else {
+    event = spare_.back();
+    spare_.pop_back();
+  }
+  return event;
+}
+
+void EventPool::give_back(EventHandle event) {
+  const std::scoped_lock lock(mutex_);
+  spare_.push_back(event);
+}
+
+namespace {
+
+class EventFence final : public Fence {
+ public:
+  EventFence(const Context& context, EventPool& pool) : context_(context), pool_(pool), event_(pool.take()) {}
+  ~EventFence() override { pool_.give_back(event_); }
+
+  [[nodiscard]] EventHandle event() const { return event_; }
+
+  [[nodiscard]] bool reached() const override { return ask(driver().query_event) != Status::kNotReady; }
+
+  void wait() const override {
+    const Status status = ask(driver().synchronize_event);
+    // A driver that has shut down has no work left, and the process is ending.
+    if (status != Status::kSuccess && status != Status::kDeinitialized) fail(status, "work on the CUDA device");
+  }
+
+ private:
+  /// The first final answer stands: after a fault, the driver also reports it for events that came before.
+  Status ask(const Entry<EventHandle>& question) const {
+    if (outcome_ == Status::kNotReady) {
+      const ContextScope scope(context_);
+      Status unknown = Status::kNotReady;
+      outcome_.compare_exchange_strong(unknown, question.unchecked(event_));
+    }
+    return outcome_;
+  }
+
+  const Context& context_;
+  EventPool& pool_;
+  EventHandle event_;
+  mutable std::atomic<Status> outcome_ = Status::kNotReady;
+};
+
+/// Whether the driver knows nothing of this memory, as it would had the caller pinned it.
+bool is_pageable(const void* memory) {
+  PointerAttribute attribute = PointerAttribute::kMemoryType;
+  unsigned type = 0;
+  void* value = &type;
+  const Status status =
+      driver().pointer_attributes.unchecked(1, &attribute, &value, reinterpret_cast<std::uintptr_t>(memory));
+  return status == Status::kSuccess && type == 0;
+}
+
+class StreamQueue final : public Queue {
+ public:
+  StreamQueue(const Context& context, EventPool& events) : context_(context), events_(events) {
+    const ContextScope scope(context_);
+    driver().create_stream(&stream_, kStreamNonBlocking);
+  }
+  StreamQueue(const StreamQueue&) = delete;
+  StreamQueue& operator=(const StreamQueue&) = delete;
+
+  ~StreamQueue() override {
+    const ContextScope scope(context_);
+    driver().synchronize_stream.unchecked(stream_);
+    driver().destroy_stream.unchecked(stream_);
+  }
+
+  void upload(Address destination, ByteView source) override {
+    if (source.empty()) return;
+    const ContextScope scope(context_);
+    driver().copy_to_device(destination.value, source.data(), source.size(), stream_);
+    // Pageable memory has been staged by now. Pinned memory is read only when the stream gets to the copy.
+    if (!is_pageable(source.data())) driver().synchronize_stream(stream_);
+  }
+
+  void download(std::span<std::byte> destination, Address source) override {
+    if (destination.empty()) return;
+    const ContextScope scope(context_);
+    driver().copy_to_host(destination.data(), source.value, destination.size(), stream_);
+    driver().synchronize_stream(stream_);
+  }
+
+  void launch(const LoadedKernel& kernel, std::uint32_t groups, ByteView arguments) override {
+    static_cast<const ModuleKernel&>(kernel).launch(stream_, groups, arguments);
+  }
+
+  void call_on_host(std::function<void()> /*function*/) override {
+    throw Error(ErrorCode::kUnsupported, "a host call cannot reach the memory of a CUDA device");
+  }
+
+  void wait_for(const std::shared_ptr<const Fence>& fence) override {
+    const ContextScope scope(context_);
+    driver().stream_wait_event(stream_, static_cast<const EventFence&>(*fence).event(), 0);
+  }
+
+  std::shared_ptr<const Fence> signal() override {
+    auto fence = std::make_shared<EventFence>(context_, events_);
+    const ContextScope scope(context_);
+    driver().record_event(fence->event(), stream_);
+    return fence;
+  }
+
+ private:
+  const Context& context_;
+  EventPool& events_;
+  StreamHandle stream_ = nullptr;
+};
+
+}  // namespace
+
+std::unique_ptr<Queue> make_queue(const Context& context, EventPool& events) {
+  return std::make_unique<StreamQueue>(context, events);
+}
+
+}  // namespace sinter::cuda
