@@ -1,0 +1,4 @@
+sinter_component(tensor
+  SOURCES budget.cc capture.cc eval.cc insight.cc lazy_value.cc record.cc scopes.cc service.cc tensor.cc
+  LINKS sinter_passes sinter_runtime)
+add_subdirectory(ops)

@@ -26,7 +26,7 @@ struct Limits {
   /// Memory allocated on each device, pooled memory included; 0 for all that the device will give.
   std::int64_t memory_bytes = 0;
   /// The size of the cache folder.
-  std::int64_t disk_cache_bytes = std::int64_t{1} << 30;
+  std::int64_t disk_cache_bytes = std::int64_t{256} << 20;
   /// Plans, and kernels besides those of the plans, that are kept in memory for each device.
   std::int64_t cached_plans = 1024;
   std::int64_t cached_kernels = 4096;

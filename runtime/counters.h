@@ -1,0 +1,23 @@
+// The running totals behind `stats()`.
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+
+namespace sinter {
+
+/// As in `Stats`.
+struct Counters {
+  std::atomic<std::int64_t> kernels_launched = 0;
+  std::atomic<std::int64_t> kernels_compiled = 0;
+  std::atomic<std::int64_t> plans_built = 0;
+  std::atomic<std::int64_t> plans_restored = 0;
+  std::atomic<std::int64_t> live_bytes = 0;
+  std::atomic<std::int64_t> peak_bytes = 0;
+  std::atomic<std::int64_t> reserved_bytes = 0;
+};
+
+/// Those of this process.
+inline constinit Counters counters;
+
+}  // namespace sinter

@@ -1,0 +1,54 @@
+// An open device, with its pools, caches and streams.
+#pragma once
+
+#include <memory>
+#include <mutex>
+#include <vector>
+
+#include "runtime/backend.h"
+#include "runtime/check_words.h"
+#include "runtime/kernel_cache.h"
+#include "runtime/memory_pool.h"
+#include "runtime/plan_cache.h"
+#include "runtime/stream.h"
+
+namespace sinter {
+
+/// There is one for each device that has been used. Neither it nor its streams are ever destroyed, so tensors can
+/// outlive their threads and `main`. It may be used from any thread.
+class DeviceContext {
+ public:
+  /// Opens the device on first use. Throws `kDeviceUnavailable`.
+  static DeviceContext& open(Device device);
+
+  [[nodiscard]] Device device() const { return device_; }
+  [[nodiscard]] const DeviceProperties& properties() const { return backend_->properties(); }
+  [[nodiscard]] PlanCache& plans() { return plans_; }
+
+  /// The calling thread's stream. When the thread ends it waits for its work, and leaves the stream to a later thread.
+  Stream& default_stream();
+  /// Waits for the default streams that the calling thread has, on all devices.
+  static void synchronize_thread();
+
+ private:
+  class ThreadStreams;
+
+  explicit DeviceContext(Device device);
+  static DeviceContext* find(Device device);
+  static void synchronize_all();
+
+  Device device_;
+  std::unique_ptr<Backend> backend_;
+  MemoryPool memory_;
+  CheckWords check_words_;
+  KernelCache kernels_;
+  PlanCache plans_;
+  /// The device that was opened before this one.
+  DeviceContext* previous_ = nullptr;
+
+  std::mutex mutex_;
+  std::vector<std::unique_ptr<Stream>> streams_;
+  std::vector<Stream*> idle_streams_;
+};
+
+}  // namespace sinter

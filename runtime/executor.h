@@ -1,0 +1,34 @@
+// Running a plan's steps: giving each place an address, and each operation its `RunContext`.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "runtime/loaded_plan.h"
+#include "runtime/memory_pool.h"
+
+namespace sinter {
+
+/// The buffers of one run. They are all allocated before anything is launched, so that running out changes nothing.
+struct RunMemory {
+  static RunMemory allocate(const Plan& plan, std::vector<std::shared_ptr<Buffer>> inputs, MemoryPool& pool,
+                            const Stream& stream);
+
+  /// The buffer that holds the place.
+  [[nodiscard]] const std::shared_ptr<Buffer>& buffer(Place place) const;
+  /// `Buffer::add_use` for all of them.
+  void add_use(const std::shared_ptr<Submission>& submission) const;
+
+  std::vector<std::shared_ptr<Buffer>> inputs;
+  std::vector<std::shared_ptr<Buffer>> results;
+  /// Null if the plan needs none.
+  std::shared_ptr<Buffer> arena;
+};
+
+/// Enqueues every step. What an operation throws becomes `kProviderFailed`, unless it is an `Error`.
+void execute(const LoadedPlan& plan, const RunMemory& memory, std::span<const std::uint64_t> scalars,
+             std::span<const MappedMemory> check_words, Queue& queue);
+
+}  // namespace sinter

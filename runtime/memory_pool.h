@@ -1,0 +1,91 @@
+// Device memory, kept for reuse in the order of the streams' work.
+#pragma once
+
+#include <cstdint>
+#include <deque>
+#include <memory>
+#include <mutex>
+#include <optional>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/container/inlined_vector.h"
+#include "runtime/backend.h"
+#include "runtime/submission.h"
+
+namespace sinter {
+
+class Buffer;
+
+/// Hands out blocks in size classes. A block comes back as soon as its buffer is destroyed, while work may still be
+/// using it, and remembers that work so that its next owner can be ordered after it. It may be used from any thread.
+class MemoryPool {
+ public:
+  /// The last submission of each stream that has touched a block.
+  using Uses = absl::InlinedVector<std::shared_ptr<Submission>, 1>;
+
+  explicit MemoryPool(Backend& backend) : backend_(&backend) {}
+
+  /// A buffer that is best written by `stream`. The pool must outlive it. If the device or `Limits::memory_bytes`
+  /// leaves no room, this empties the pool and tries again before it throws `kOutOfMemory`.
+  std::shared_ptr<Buffer> allocate(std::int64_t bytes, const Stream& stream);
+
+  /// What a request is rounded up to.
+  static std::int64_t size_class(std::int64_t bytes);
+
+ private:
+  friend class Buffer;
+
+  /// One allocation of the backend, cut into equal blocks.
+  struct Slab {
+    std::int64_t blocks = 0;
+    std::int64_t free_blocks = 0;
+  };
+
+  struct Block {
+    Address address;
+    Address slab;
+    Uses uses;
+  };
+
+  std::optional<Block> obtain(std::int64_t size, const Stream& stream);
+  Block take(std::int64_t size, std::size_t position);
+  bool grow(std::int64_t size, std::int64_t blocks);
+  void trim();
+  void give_back(Block block, std::int64_t size);
+
+  Backend* backend_;
+  std::mutex mutex_;
+  /// By size class, the longest unused first.
+  absl::flat_hash_map<std::int64_t, std::deque<Block>> free_;
+  /// By address.
+  absl::flat_hash_map<std::uint64_t, Slab> slabs_;
+  std::int64_t reserved_bytes_ = 0;
+  std::int64_t live_bytes_ = 0;
+  std::int64_t peak_bytes_ = 0;
+};
+
+/// The owner of one block.
+class Buffer {
+ public:
+  Buffer(MemoryPool& pool, MemoryPool::Block block, std::int64_t bytes)
+      : pool_(&pool), block_(std::move(block)), bytes_(bytes) {}
+  ~Buffer() { pool_->give_back(std::move(block_), MemoryPool::size_class(bytes_)); }
+  Buffer(const Buffer&) = delete;
+  Buffer& operator=(const Buffer&) = delete;
+
+  [[nodiscard]] Address address() const { return block_.address; }
+  /// As requested.
+  [[nodiscard]] std::int64_t bytes() const { return bytes_; }
+
+  /// The work that a writer must come after, that of earlier owners included.
+  [[nodiscard]] const MemoryPool::Uses& uses() const { return block_.uses; }
+  /// Notes work that reads or writes the buffer. The caller keeps other threads from this and from `uses`.
+  void add_use(const std::shared_ptr<Submission>& submission);
+
+ private:
+  MemoryPool* pool_;
+  MemoryPool::Block block_;
+  std::int64_t bytes_;
+};
+
+}  // namespace sinter

@@ -1,0 +1,43 @@
+// From a graph's key to a plan that is ready to run: from memory, else from disk, else from the planner.
+#pragma once
+
+#include <functional>
+#include <memory>
+
+#include "runtime/kernel_cache.h"
+#include "runtime/loaded_plan.h"
+#include "runtime/lru_cache.h"
+#include "runtime/plan_file.h"
+
+namespace sinter {
+
+/// The providers, as the runtime knows them. They do not change while the process runs.
+struct ProviderSet {
+  /// Their names and revisions, in order, in any canonical encoding.
+  Bytes identity;
+  Resolver resolver;
+};
+
+/// The plans of one device. It may be used from any thread.
+class PlanCache {
+ public:
+  /// The arguments must outlive the cache.
+  PlanCache(const DeviceProperties& device, KernelCache& kernels);
+
+  /// The plan that is in memory under `key`, or null. A key holds all that the planner reads of a graph and its
+  /// options.
+  std::shared_ptr<const LoadedPlan> find(ByteView key) { return plans_.find(key); }
+  /// Restores the plan from disk, or else calls `make_plan` and saves what it gives. Loads its kernels, and keeps it.
+  std::shared_ptr<const LoadedPlan> add(ByteView key, const Graph& graph, const ProviderSet& providers,
+                                        const std::function<Plan()>& make_plan);
+
+ private:
+  [[nodiscard]] std::shared_ptr<const LoadedPlan> load(Plan plan, const Graph& graph) const;
+
+  /// The part of a key on disk that is the same for every graph.
+  Bytes build_and_device_;
+  KernelCache* kernels_;
+  LruCache<const LoadedPlan> plans_;
+};
+
+}  // namespace sinter

@@ -1,0 +1,165 @@
+#include "runtime/plan_file.h"
+
+#include <algorithm>
+
+#include "plan_generated.h"
+#include "runtime/backend.h"
+
+namespace sinter {
+namespace {
+
+saved::Place to_saved(const Place& place) { return {place.index, static_cast<std::uint8_t>(place.kind)}; }
+
+Place from_saved(const saved::Place* place) { return {static_cast<Place::Kind>(place->kind()), place->index()}; }
+
+template <typename Range, typename Function>
+auto map_to_vector(const Range& range, Function function) {
+  std::vector<decltype(function(*range.begin()))> result;
+  result.reserve(range.size());
+  for (const auto& element : range) result.push_back(function(element));
+  return result;
+}
+
+flatbuffers::Offset<saved::Step> save_step(flatbuffers::FlatBufferBuilder& builder, const Step& step) {
+  const auto state = map_to_vector(step.operation->save(), std::to_integer<std::uint8_t>);
+  const auto inputs = map_to_vector(step.inputs, to_saved);
+  const auto outputs = map_to_vector(step.outputs, to_saved);
+  return saved::CreateStepDirect(builder, step.provider.c_str(), step.revision, &state, &inputs, &outputs,
+                                 &step.scalars, &step.checks, step.scratch_offset);
+}
+
+Step restore_step(const saved::Step& step, const Resolver& resolver) {
+  const std::string provider = step.provider()->str();
+  std::shared_ptr<const Operation> operation =
+      resolver(provider, step.revision(), std::as_bytes(std::span(step.state()->data(), step.state()->size())));
+  if (operation == nullptr) {
+    throw Error(ErrorCode::kBadFile,
+                "a saved plan needs revision " + std::to_string(step.revision()) + " of provider '" + provider + "'");
+  }
+  return {.provider = provider,
+          .revision = step.revision(),
+          .operation = std::move(operation),
+          .inputs = map_to_vector(*step.inputs(), from_saved),
+          .outputs = map_to_vector(*step.outputs(), from_saved),
+          .scalars = {step.scalars()->begin(), step.scalars()->end()},
+          .checks = {step.checks()->begin(), step.checks()->end()},
+          .scratch_offset = step.scratch_offset()};
+}
+
+void require(bool condition, const char* rule) {
+  if (!condition) throw Error(ErrorCode::kInternal, std::string("a plan does not fit its graph: ") + rule);
+}
+
+class PlanChecker {
+ public:
+  PlanChecker(const Plan& plan, const Graph& graph) : plan_(&plan), graph_(&graph) {
+    for (const Node& node : graph.nodes) {
+      if (node.op == Op::kScalar) scalars_ = std::max(scalars_, node.slot() + 1);
+      if (node.op == Op::kTake) checks_ = std::max(checks_, node.slot() + 1);
+      if (node.op != Op::kInput) continue;
+      inputs_.resize(std::max<std::size_t>(inputs_.size(), node.slot() + 1));
+      inputs_[node.slot()].bytes = node.bytes();
+      inputs_[node.slot()].dead &= node.dead;
+    }
+  }
+
+  void check() {
+    require(plan_->arena_bytes >= 0, "the arena's size is negative");
+    for (const auto& [bytes, reused] : plan_->results) {
+      require(bytes > 0, "a result has no bytes");
+      if (!reused) continue;
+      require(*reused < inputs_.size() && inputs_[*reused].dead && inputs_[*reused].bytes == bytes,
+              "a result reuses an input that is not dead, or not of its size");
+    }
+    for (const Step& step : plan_->steps) check_step(step);
+    check_deliveries();
+  }
+
+ private:
+  struct Input {
+    std::int64_t bytes = 0;
+    bool dead = true;
+  };
+
+  // The bytes from the place to the end of its buffer.
+  [[nodiscard]] std::int64_t room(Place place) const {
+    const auto index = static_cast<std::size_t>(place.index);
+    if (place.kind == Place::Kind::kInput && index < inputs_.size()) return inputs_[index].bytes;
+    if (place.kind == Place::Kind::kResult && index < plan_->results.size()) return plan_->results[index].bytes;
+    const bool in_arena = place.kind == Place::Kind::kArena && place.index >= 0 && place.index % kBufferAlignment == 0;
+    return in_arena ? plan_->arena_bytes - place.index : 0;
+  }
+
+  void check_step(const Step& step) const {
+    for (const Place place : step.inputs) require(room(place) > 0, "a step reads a place that is not there");
+    for (const Place place : step.outputs) {
+      require(room(place) > 0, "a step writes a place that is not there");
+      require(place.kind != Place::Kind::kInput || inputs_[static_cast<std::size_t>(place.index)].dead,
+              "a step writes an input that is not dead");
+    }
+    for (const std::uint32_t slot : step.scalars) require(slot < scalars_, "a step's scalar is not there");
+    for (const std::uint32_t slot : step.checks) require(slot < checks_, "a step's index check is not there");
+    const std::int64_t scratch = step.operation->scratch_bytes();
+    require(scratch == 0 || room({Place::Kind::kArena, step.scratch_offset}) >= scratch,
+            "a step's scratch is outside the arena");
+  }
+
+  void check_deliveries() const {
+    std::vector<bool> delivered(graph_->size());
+    for (const auto& [node, place] : plan_->deliveries) {
+      require(node < graph_->size() && !delivered[node], "a delivery's node is not there, or is delivered twice");
+      require(place.kind != Place::Kind::kArena && room(place) == (*graph_)[node].bytes(),
+              "a value is not delivered in an input or a result of its size");
+      delivered[node] = true;
+    }
+    for (const NodeId output : graph_->outputs) require(delivered[output], "an output is not delivered");
+  }
+
+  const Plan* plan_;
+  const Graph* graph_;
+  /// By slot.
+  std::vector<Input> inputs_;
+  std::uint32_t scalars_ = 0;
+  std::uint32_t checks_ = 0;
+};
+
+}  // namespace
+
+Bytes save_plan(const Plan& plan) {
+  flatbuffers::FlatBufferBuilder builder;
+  const auto steps = map_to_vector(plan.steps, [&](const Step& step) { return save_step(builder, step); });
+  const auto results = map_to_vector(plan.results, [](const ResultBuffer& result) {
+    return saved::ResultBuffer(result.bytes, result.reused_input ? std::int64_t{*result.reused_input} : -1);
+  });
+  const auto deliveries = map_to_vector(plan.deliveries, [](const Delivery& delivery) {
+    return saved::Delivery(to_saved(delivery.place), delivery.node);
+  });
+  saved::FinishPlanBuffer(builder, saved::CreatePlanDirect(builder, &steps, &results, &deliveries, plan.arena_bytes));
+  const ByteView bytes = std::as_bytes(std::span(builder.GetBufferPointer(), builder.GetSize()));
+  return {bytes.begin(), bytes.end()};
+}
+
+Plan restore_plan(const Bytes& bytes, const Resolver& resolver) {
+  const auto* data = reinterpret_cast<const std::uint8_t*>(bytes.data());
+  // The verifier asserts this limit, and does not report it.
+  flatbuffers::Verifier verifier(data, bytes.size() < FLATBUFFERS_MAX_BUFFER_SIZE ? bytes.size() : 0);
+  if (!saved::VerifyPlanBuffer(verifier)) throw Error(ErrorCode::kBadFile, "a saved plan is not well formed");
+  const saved::Plan& plan = *saved::GetPlan(data);
+
+  const auto restore_result = [](const saved::ResultBuffer* result) {
+    ResultBuffer restored{.bytes = result->bytes()};
+    if (result->reused_input() >= 0) restored.reused_input = static_cast<std::uint32_t>(result->reused_input());
+    return restored;
+  };
+  const auto restore_delivery = [](const saved::Delivery* delivery) {
+    return Delivery{delivery->node(), from_saved(&delivery->place())};
+  };
+  return {.steps = map_to_vector(*plan.steps(), [&](const saved::Step* step) { return restore_step(*step, resolver); }),
+          .results = map_to_vector(*plan.results(), restore_result),
+          .deliveries = map_to_vector(*plan.deliveries(), restore_delivery),
+          .arena_bytes = plan.arena_bytes()};
+}
+
+void check_plan(const Plan& plan, const Graph& graph) { PlanChecker(plan, graph).check(); }
+
+}  // namespace sinter

@@ -1,0 +1,26 @@
+// Plans as bytes, and the check that a plan fits a graph.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <string_view>
+
+#include "runtime/plan.h"
+
+namespace sinter {
+
+/// Restores a step's operation through its provider. It gives null if there is no provider of that name and revision.
+using Resolver =
+    std::function<std::unique_ptr<Operation>(std::string_view provider, std::uint32_t revision, ByteView state)>;
+
+/// The plan as a FlatBuffer of the schema `plan.fbs`.
+Bytes save_plan(const Plan& plan);
+/// Undoes `save_plan`. Throws `kBadFile` for other bytes or a step that cannot be resolved, and what `resolver` throws.
+Plan restore_plan(const Bytes& bytes, const Resolver& resolver);
+
+/// Throws `kInternal`, naming the rule, unless every slot, index and offset in the plan is one that a run of `graph`
+/// has, only dead inputs are overwritten, and every output is delivered in a buffer of its size.
+void check_plan(const Plan& plan, const Graph& graph);
+
+}  // namespace sinter

@@ -1,0 +1,119 @@
+// The settings of the process. None has a destructor, so they can be read after `main` has returned.
+#include "sinter/settings.h"
+
+#include <cstdlib>
+#include <mutex>
+#include <optional>
+
+#include "runtime/backend.h"
+#include "sinter/error.h"
+
+namespace sinter {
+namespace {
+
+struct Settings {
+  std::mutex mutex;
+  std::optional<Device> device;
+  std::optional<std::string> cache_dir;
+  Limits limits;
+};
+
+Settings& settings() {
+  static auto* const instance = new Settings;
+  return *instance;
+}
+
+std::string environment(const char* name) {
+  const char* value = std::getenv(name);
+  return value == nullptr ? "" : value;
+}
+
+bool can_open(Device device) {
+  try {
+    properties(device);
+    return true;
+  } catch (const Error&) {
+    return false;
+  }
+}
+
+Device choose_device() {
+  if (const std::string name = environment("SINTER_DEVICE"); !name.empty()) {
+    try {
+      const Device device = Device::parse(name);
+      properties(device);
+      return device;
+    } catch (const Error& error) {
+      throw Error(error.code(), "SINTER_DEVICE=" + name + ": " + error.what());
+    }
+  }
+  for (const DeviceKind kind : {DeviceKind::kCuda, DeviceKind::kVulkan}) {
+    for (const DeviceListing& listing : list_devices(kind)) {
+      if (!listing.is_software && can_open(listing.device)) return listing.device;
+    }
+  }
+  return Device::cpu();
+}
+
+std::string choose_cache_dir() {
+  if (const char* folder = std::getenv("SINTER_CACHE_DIR")) return folder;
+  // The XDG specification says to ignore a relative path.
+  if (const std::string base = environment("XDG_CACHE_HOME"); base.starts_with('/')) return base + "/sinter";
+  const std::string home = environment("HOME");
+  return home.empty() ? "" : home + "/.cache/sinter";
+}
+
+}  // namespace
+
+Device default_device() {
+  std::unique_lock lock(settings().mutex);
+  std::optional<Device>& device = settings().device;
+  if (device) return *device;
+  lock.unlock();  // Opening a device reads the limits.
+  const Device chosen = choose_device();
+  lock.lock();
+  device = device.value_or(chosen);
+  return *device;
+}
+
+void set_default_device(Device device) {
+  properties(device);
+  const std::lock_guard lock(settings().mutex);
+  settings().device = device;
+}
+
+std::string cache_dir() {
+  const std::lock_guard lock(settings().mutex);
+  std::optional<std::string>& folder = settings().cache_dir;
+  if (!folder) folder = choose_cache_dir();
+  return *folder;
+}
+
+void set_cache_dir(const std::string& folder) {
+  const std::lock_guard lock(settings().mutex);
+  settings().cache_dir = folder;
+}
+
+Limits limits() {
+  const std::lock_guard lock(settings().mutex);
+  return settings().limits;
+}
+
+void set_limits(const Limits& limits) {
+  const auto require_not_negative = [](const std::string& name, std::int64_t value) {
+    if (value >= 0) return;
+    throw Error(ErrorCode::kInvalidArgument,
+                "set_limits: " + name + " is " + std::to_string(value) + ", and may not be negative");
+  };
+  require_not_negative("memory_bytes", limits.memory_bytes);
+  require_not_negative("disk_cache_bytes", limits.disk_cache_bytes);
+  require_not_negative("cached_plans", limits.cached_plans);
+  require_not_negative("cached_kernels", limits.cached_kernels);
+  require_not_negative("threads", limits.threads);
+  require_not_negative("pending_ops", limits.pending_ops);
+  require_not_negative("pending_bytes", limits.pending_bytes);
+  const std::lock_guard lock(settings().mutex);
+  settings().limits = limits;
+}
+
+}  // namespace sinter

@@ -1,0 +1,117 @@
+#include "runtime/stream.h"
+
+#include <algorithm>
+
+#include "runtime/executor.h"
+
+namespace sinter {
+namespace {
+
+// Enough to keep a device busy through a pause on the host. Beyond it, running ahead only costs memory.
+constexpr std::size_t kMaxInFlight = 64;
+// A backend may hold a copy of each upload until its turn comes.
+constexpr std::int64_t kMaxUploadedBytes = std::int64_t{256} << 20;
+
+}  // namespace
+
+void Stream::wait_for(const std::shared_ptr<Submission>& submission) {
+  if (submission == nullptr || submission->stream() == this || submission == last_awaited_) return;
+  submission->precede(*queue_);
+  last_awaited_ = submission;
+}
+
+void Stream::wait_to_write(const Buffer& buffer) {
+  for (const auto& use : buffer.uses()) wait_for(use);
+}
+
+// Whatever fails, the work that did get enqueued is tracked as the newest submission.
+template <typename Enqueue>
+Failure Stream::submit(Submission::Unsettled unsettled, std::int64_t uploaded_bytes, const Enqueue& enqueue) {
+  Failure failure;
+  std::shared_ptr<const Fence> fence;
+  try {
+    enqueue(unsettled);
+  } catch (...) {
+    failure = current_failure(ErrorCode::kDeviceFailure);
+  }
+  try {
+    fence = queue_->signal();
+  } catch (...) {
+    if (failure == nullptr) failure = current_failure(ErrorCode::kDeviceFailure);
+  }
+  in_flight_.push_back(
+      {std::make_shared<Submission>(*this, std::move(fence), std::move(unsettled), failure), uploaded_bytes});
+  uploaded_bytes_ += uploaded_bytes;
+  return failure;
+}
+
+Storage Stream::upload(ByteView data) {
+  throttle();
+  const std::lock_guard lock(mutex_);
+  std::shared_ptr<Buffer> buffer = memory_->allocate(std::ssize(data), *this);
+  const Failure failure = submit({}, std::ssize(data), [&](Submission::Unsettled&) {
+    wait_to_write(*buffer);
+    queue_->upload(buffer->address(), data);
+  });
+  buffer->add_use(in_flight_.back().submission);
+  if (failure != nullptr) throw Error(*failure);
+  return {std::move(buffer), {in_flight_.back().submission}};
+}
+
+void Stream::download(std::span<std::byte> destination, const Storage& source) {
+  {
+    const std::lock_guard lock(mutex_);
+    wait_for(source.outcome.submission);
+    queue_->download(destination, source.buffer->address());
+  }
+  source.outcome.wait();
+}
+
+std::vector<Storage> Stream::run(const std::shared_ptr<const LoadedPlan>& plan, RunArguments arguments) {
+  const std::lock_guard lock(mutex_);
+  const RunMemory memory = RunMemory::allocate(plan->plan, std::move(arguments.buffers), *memory_, *this);
+
+  bool started = false;
+  Submission::Unsettled unsettled{plan, std::move(arguments.inputs), std::move(arguments.checks), {}, check_words_};
+  const Failure failure = submit(std::move(unsettled), 0, [&](Submission::Unsettled& work) {
+    while (work.words.size() < work.checks.size()) work.words.push_back(check_words_->acquire());
+    for (const auto& [node, outcome] : work.inputs) wait_for(outcome.submission);
+    for (const auto& result : memory.results) wait_to_write(*result);
+    if (memory.arena != nullptr) wait_to_write(*memory.arena);
+    started = true;
+    execute(*plan, memory, arguments.scalars, work.words, *queue_);
+  });
+  const std::shared_ptr<Submission>& submission = in_flight_.back().submission;
+  memory.add_use(submission);
+
+  // A run that may have overwritten an input cannot be tried again, so its failure goes to its results instead.
+  const auto overwrites = [](const ResultBuffer& result) { return result.reused_input.has_value(); };
+  if (failure != nullptr && !(started && std::ranges::any_of(plan->plan.results, overwrites))) throw Error(*failure);
+
+  std::vector<Storage> delivered;
+  delivered.reserve(plan->plan.deliveries.size());
+  for (const auto& [node, place] : plan->plan.deliveries) {
+    delivered.push_back({memory.buffer(place), {submission, node}});
+  }
+  return delivered;
+}
+
+void Stream::retire_oldest() {
+  in_flight_.front().submission->settle();
+  uploaded_bytes_ -= in_flight_.front().uploaded_bytes;
+  in_flight_.pop_front();
+}
+
+void Stream::throttle() {
+  const std::lock_guard lock(mutex_);
+  while (in_flight_.size() >= kMaxInFlight || uploaded_bytes_ > kMaxUploadedBytes) retire_oldest();
+}
+
+void Stream::synchronize() {
+  const std::lock_guard lock(mutex_);
+  // One sleep for all of it, rather than one for each submission.
+  if (!in_flight_.empty()) in_flight_.back().submission->settle();
+  while (!in_flight_.empty()) retire_oldest();
+}
+
+}  // namespace sinter

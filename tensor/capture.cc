@@ -1,0 +1,192 @@
+#include "tensor/capture.h"
+
+#include <algorithm>
+
+#include "absl/container/flat_hash_map.h"
+#include "ir/archive.h"
+
+namespace sinter {
+namespace {
+
+constinit std::uint64_t captures_made = 0;  // Guarded by `lazy_graph_mutex`.
+
+// Views and fills cost less to make again than to store, and a broadcast may be far too large to store.
+bool is_worth_storing(const LazyValue& value) {
+  return value.op != Op::kView && info(value.op).op_class != OpClass::kSource;
+}
+
+bool has_slot(Op op) { return op == Op::kInput || op == Op::kScalar || op == Op::kTake; }
+
+}  // namespace
+
+Capture::Capture(std::span<LazyValue* const> roots) {
+  walk(roots);
+  trace_outside_references();
+  assign_slots();
+}
+
+void Capture::walk(std::span<LazyValue* const> roots) {
+  struct Frame {
+    LazyValue* value;
+    std::size_t next_operand;
+  };
+  constexpr std::size_t kUsualSize = 32;  // Small graphs are where the host's time shows, so they get one allocation.
+  absl::InlinedVector<Frame, kUsualSize> stack;
+  entries_.reserve(kUsualSize);
+
+  const std::uint64_t capture = ++captures_made;
+  const auto reach = [&](LazyValue& value) {
+    if (std::exchange(value.capture, capture) != capture) stack.push_back({&value, 0});
+  };
+  for (LazyValue* root : roots) {
+    reach(*root);
+    while (!stack.empty()) {
+      auto& [value, next_operand] = stack.back();
+      if (next_operand < value->operands.size()) {
+        reach(LazyValue::of(value->operands[next_operand++]));
+        continue;
+      }
+      for (const Tensor& operand : value->operands) ++entries_[LazyValue::of(operand).id].inner_references;
+      value->id = static_cast<NodeId>(entries_.size());
+      entries_.push_back({.value = value});
+      stack.pop_back();
+    }
+    entries_[root->id].output = true;
+    outputs_.push_back(root->id);
+  }
+}
+
+// Other threads may drop handles meanwhile, which errs on the safe side. They cannot gain one to a value that has none.
+void Capture::trace_outside_references() {
+  for (auto id = static_cast<NodeId>(entries_.size()); id-- > 0;) {
+    Entry& entry = entries_[id];
+    const LazyValue& value = *entry.value;
+    entry.referred |= value.references() > entry.inner_references;
+    entry.survives |= entry.referred;
+    if (!value.pending()) continue;
+    ++backlog_.ops;
+
+    if (value.fused_away && entry.survives && !entry.output) {
+      entry.output = true;
+      outputs_.push_back(id);
+    }
+    if (entry.output || !entry.survives) continue;
+    entry.held = entry.referred && is_worth_storing(value);
+    for (const Tensor& tensor : value.operands) {
+      Entry& operand = entries_[LazyValue::of(tensor).id];
+      operand.survives = true;
+      operand.referred |= entry.referred && value.op == Op::kView;
+    }
+  }
+}
+
+void Capture::assign_slots() {
+  std::uint32_t scalars = 0;
+  std::uint32_t checks = 0;
+  absl::flat_hash_map<const Buffer*, std::vector<NodeId>> shared_buffers;
+  for (NodeId id = 0; id < entries_.size(); ++id) {
+    Entry& entry = entries_[id];
+    const LazyValue& value = *entry.value;
+    if (value.op == Op::kScalar) entry.slot = scalars++;
+    if (value.op == Op::kTake) entry.slot = checks++;
+    if (value.pending()) continue;
+
+    entry.slot = static_cast<std::uint32_t>(inputs_.size());
+    if (value.storage.buffer.use_count() == 1) {
+      judge_buffer(std::span(&id, 1));
+    } else {
+      std::vector<NodeId>& owners = shared_buffers[value.storage.buffer.get()];
+      const auto alias =
+          std::ranges::find(owners, value.dtype, [&](NodeId owner) { return entries_[owner].value->dtype; });
+      if (alias != owners.end()) entry.slot = entries_[*alias].slot;
+      owners.push_back(id);
+    }
+    if (entry.slot == inputs_.size()) inputs_.push_back(id);
+  }
+  for (const auto& [buffer, owners] : shared_buffers) judge_buffer(owners);
+}
+
+// `owners` are all the captured values that have one buffer.
+void Capture::judge_buffer(std::span<const NodeId> owners) {
+  const Entry& first = entries_[owners.front()];
+  const std::shared_ptr<Buffer>& buffer = first.value->storage.buffer;
+  if (buffer.use_count() != std::ssize(owners)) return;
+  bool referred = false;
+  bool dead = true;
+  for (const NodeId id : owners) {
+    referred |= entries_[id].referred;
+    // Under two dtypes it has two slots, and a plan would not know that writing one changes the other.
+    dead &= !entries_[id].survives && entries_[id].slot == first.slot;
+  }
+  for (const NodeId id : owners) entries_[id].dead = dead;
+  if (!referred) backlog_.bytes += static_cast<double>(buffer->bytes());
+}
+
+Bytes Capture::key(PlanOptions options) const {
+  const auto [fuse] = options;  // A new option fails to compile here until it is part of the key.
+  ArchiveWriter write;
+  write(fuse, outputs_);
+  for (const Entry& entry : entries_) {
+    const LazyValue& value = *entry.value;
+    write(value.op, value.dtype, value.shape, value.attributes, entry.slot, value.strict, entry.held, entry.dead,
+          value.origin.tag, value.operands.size());
+    for (const Tensor& operand : value.operands) write(LazyValue::of(operand).id);
+  }
+  return write.take();
+}
+
+Graph Capture::graph() const {
+  Graph graph{.outputs = outputs_};
+  graph.nodes.reserve(entries_.size());
+  for (const Entry& entry : entries_) {
+    const LazyValue& value = *entry.value;
+    Node node{.op = value.op,
+              .dtype = value.dtype,
+              .shape = value.shape,
+              .attributes = value.attributes,
+              .strict = value.strict,
+              .held = entry.held,
+              .dead = entry.dead,
+              .tag = value.origin.tag,
+              .location = value.origin.location};
+    for (const Tensor& operand : value.operands) node.operands.push_back(LazyValue::of(operand).id);
+    if (has_slot(value.op)) node.attributes.push_back(entry.slot);
+    graph.nodes.push_back(std::move(node));
+  }
+  return graph;
+}
+
+RunArguments Capture::arguments() const {
+  RunArguments arguments;
+  arguments.buffers.reserve(inputs_.size());
+  for (const NodeId id : inputs_) arguments.buffers.push_back(entries_[id].value->storage.buffer);
+  for (NodeId id = 0; id < entries_.size(); ++id) {
+    const LazyValue& value = *entries_[id].value;
+    if (value.op == Op::kScalar) {
+      arguments.scalars.push_back(value.scalar_bits);
+    } else if (value.op == Op::kTake) {
+      const auto axis = static_cast<int>(value.attributes[0]);
+      arguments.checks.push_back({id, axis, value.operands[0].shape()[axis], value.origin.tag, value.origin.location});
+    } else if (!value.pending() && !value.storage.outcome.submission->known_good()) {
+      arguments.inputs.emplace_back(id, value.storage.outcome);
+    }
+  }
+  return arguments;
+}
+
+std::vector<Storage> Capture::inputs() const {
+  std::vector<Storage> inputs;
+  inputs.reserve(inputs_.size());
+  for (const NodeId id : inputs_) inputs.push_back(entries_[id].value->storage);
+  return inputs;
+}
+
+void Capture::commit(const Plan& plan, std::vector<Storage> delivered, std::vector<Tensor>& dropped) const {
+  for (const Entry& entry : entries_) entry.value->fused_away |= entry.held;
+  for (std::size_t i = 0; i < delivered.size(); ++i) {
+    LazyValue& value = *entries_[plan.deliveries[i].node].value;
+    if (value.pending()) value.complete(std::move(delivered[i]), dropped);
+  }
+}
+
+}  // namespace sinter

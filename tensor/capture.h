@@ -1,0 +1,62 @@
+// The part of the lazy graph that some tensors wait for, numbered as an SSA graph.
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "passes/planner.h"
+#include "tensor/lazy_value.h"
+
+namespace sinter {
+
+/// It refers to the values without owning them, so `lazy_graph_mutex` must be held for as long as it is used. Replaying
+/// a plan needs only `key`, `arguments` and `commit`: no `Graph` is made.
+class Capture {
+ public:
+  /// `roots` are on one device and have elements. They become the first outputs. Any further outputs are values that an
+  /// earlier plan fused away and that will outlive this one too: storing them now is what keeps a loop from growing a
+  /// chain.
+  explicit Capture(std::span<LazyValue* const> roots);
+
+  /// All that the planner may read of `graph()` and of `options`. Scalars' values and source locations are left out.
+  [[nodiscard]] Bytes key(PlanOptions options) const;
+  [[nodiscard]] Graph graph() const;
+  [[nodiscard]] RunArguments arguments() const;
+  /// The inputs, by slot.
+  [[nodiscard]] std::vector<Storage> inputs() const;
+  /// The exact number of pending ops, and the bytes that only they keep alive.
+  [[nodiscard]] Backlog backlog() const { return backlog_; }
+
+  /// Completes what a run of `plan` has delivered. The operands that this frees move to `dropped`.
+  void commit(const Plan& plan, std::vector<Storage> delivered, std::vector<Tensor>& dropped) const;
+
+ private:
+  struct Entry {
+    LazyValue* value = nullptr;
+    /// The references to it that are operands of captured values.
+    std::uint32_t inner_references = 0;
+    std::uint32_t slot = 0;
+    bool output = false;
+    /// Something outside the graph refers to it, directly or through views.
+    bool referred = false;
+    /// It can still be reached once the outputs have dropped their operands.
+    bool survives = false;
+    bool held = false;
+    bool dead = false;
+  };
+
+  void walk(std::span<LazyValue* const> roots);
+  void trace_outside_references();
+  void assign_slots();
+  void judge_buffer(std::span<const NodeId> owners);
+
+  /// Operands first.
+  std::vector<Entry> entries_;
+  std::vector<NodeId> outputs_;
+  /// The first node of each input slot.
+  std::vector<NodeId> inputs_;
+  Backlog backlog_;
+};
+
+}  // namespace sinter

@@ -1,0 +1,22 @@
+#include "sinter/insight.h"
+
+#include "runtime/counters.h"
+#include "tensor/service.h"
+
+namespace sinter {
+
+Explanation explain(std::span<const Tensor> tensors) { return explain_evaluation(tensors); }
+
+Stats stats() {
+  return {.kernels_launched = counters.kernels_launched,
+          .kernels_compiled = counters.kernels_compiled,
+          .plans_built = counters.plans_built,
+          .plans_restored = counters.plans_restored,
+          .live_bytes = counters.live_bytes,
+          .peak_bytes = counters.peak_bytes,
+          .reserved_bytes = counters.reserved_bytes};
+}
+
+void reset_peak_bytes() { counters.peak_bytes = counters.live_bytes.load(); }
+
+}  // namespace sinter

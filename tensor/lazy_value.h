@@ -1,0 +1,78 @@
+// What a tensor refers to: an op that is still to run, or the memory that holds its result.
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <mutex>
+#include <vector>
+
+#include "absl/container/inlined_vector.h"
+#include "runtime/device_context.h"
+#include "tensor/record.h"
+
+namespace sinter {
+
+/// Guards what can change in every `LazyValue`. Copying and dropping handles do not take it, and nobody holds it while
+/// planning, compiling or waiting for a result.
+inline constinit std::mutex lazy_graph_mutex;
+
+/// Upper bounds on the work that a value waits for. What it reaches by two paths counts twice.
+struct Backlog {
+  double ops = 0;
+  /// Of the complete values that those ops read.
+  double bytes = 0;
+};
+
+/// One node of the lazy graph, owned by the tensors that refer to it. Those of other nodes' operands are among them.
+class LazyValue {
+ public:
+  /// The only handle to a new value, which the caller is to fill in.
+  static Tensor make(DeviceContext& device, DType dtype, Shape shape);
+  /// Throws `kInvalidArgument` for a handle to nothing.
+  static LazyValue& of(const Tensor& tensor) {
+    if (tensor.value_ == nullptr) throw_undefined();
+    return *tensor.value_;
+  }
+
+  void retain() { references_.fetch_add(1, std::memory_order_relaxed); }
+  /// Destroys whatever is no longer referred to, using no stack however long the chain.
+  void release();
+  [[nodiscard]] std::uint32_t references() const { return references_.load(std::memory_order_acquire); }
+
+  [[nodiscard]] bool pending() const { return op != Op::kInput; }
+  /// Turns a pending value into an input of later graphs. Its operands move to `dropped`.
+  void complete(Storage result, std::vector<Tensor>& dropped);
+
+  DeviceContext& device;
+  const DType dtype;
+  const Shape shape;
+
+  // The rest is guarded by `lazy_graph_mutex`.
+
+  /// `kInput` once the value is complete.
+  Op op = Op::kInput;
+  bool strict = false;
+  /// It was computed inside a kernel and not stored, though something still referred to it.
+  bool fused_away = false;
+  absl::InlinedVector<Tensor, 3> operands;
+  /// As in `Node`, less the slot.
+  Attributes attributes;
+  std::uint64_t scalar_bits = 0;
+  Origin origin;
+  Backlog backlog;
+  /// Of a complete value.
+  Storage storage;
+
+  /// The last capture that reached the value, and its position there.
+  std::uint64_t capture = 0;
+  NodeId id = 0;
+
+ private:
+  LazyValue(DeviceContext& device, DType dtype, Shape shape) : device(device), dtype(dtype), shape(std::move(shape)) {}
+  [[noreturn]] static void throw_undefined();
+
+  std::atomic<std::uint32_t> references_ = 1;
+  LazyValue* next_to_destroy_ = nullptr;
+};
+
+}  // namespace sinter

@@ -1,0 +1,107 @@
+#include "tensor/record.h"
+
+#include "ir/view.h"
+#include "sinter/settings.h"
+#include "tensor/budget.h"
+#include "tensor/capture.h"
+#include "tensor/service.h"
+
+namespace sinter {
+namespace {
+
+// A value that is complete if it has no elements.
+Tensor start_value(Device device, DType dtype, Shape shape) {
+  DeviceContext& context = DeviceContext::open(device);
+  start_service();
+  return LazyValue::make(context, dtype, std::move(shape));
+}
+
+void define(LazyValue& value, Op op, const Origin& origin) {
+  value.op = op;
+  value.origin = origin;
+  value.strict = current_numerics().strict;
+}
+
+View view_of(const LazyValue& value) {
+  return {value.shape, Strides(value.attributes.begin() + 1, value.attributes.end()), value.attributes[0]};
+}
+
+// Skips a pending view under a new one. If what is left only reshapes a complete value, it shares that value's buffer.
+void shorten_view(LazyValue& value) {
+  View view = view_of(value);
+  if (const LazyValue& inner = LazyValue::of(value.operands[0]); inner.op == Op::kView) {
+    if (std::optional<View> composed = compose(view, view_of(inner))) {
+      view = std::move(*composed);
+      value.attributes = view_attributes(view);
+      value.operands[0] = inner.operands[0];
+    }
+  }
+  const LazyValue& source = LazyValue::of(value.operands[0]);
+  if (source.pending() || !is_reshape(view, element_count(source.shape))) return;
+  std::vector<Tensor> dropped;
+  value.complete(source.storage, dropped);
+}
+
+}  // namespace
+
+Tensor record(Op op, DType dtype, Shape shape, std::span<Tensor> operands, Attributes attributes,
+              const Origin& origin) {
+  Tensor result = LazyValue::make(LazyValue::of(operands.front()).device, dtype, std::move(shape));
+  LazyValue& value = LazyValue::of(result);
+  if (element_count(value.shape) == 0) return result;
+  define(value, op, origin);
+  value.attributes = std::move(attributes);
+  for (Tensor& operand : operands) {
+    LazyValue::of(operand);  // Throws for a handle to nothing.
+    value.operands.push_back(std::move(operand));
+  }
+
+  std::unique_lock lock(lazy_graph_mutex);
+  if (op == Op::kView) shorten_view(value);
+  const bool may_be_over_budget = value.pending() && charge_to_budget(value);
+  lock.unlock();
+  if (may_be_over_budget) enforce_budget(result);
+  return result;
+}
+
+Tensor record_source(Op op, DType dtype, Shape shape, std::uint64_t bits, Device device, const Origin& origin) {
+  Tensor result = start_value(device, dtype, std::move(shape));
+  LazyValue& value = LazyValue::of(result);
+  if (element_count(value.shape) == 0) return result;
+  define(value, op, origin);
+  if (op == Op::kConstant) value.attributes = {static_cast<std::int64_t>(bits)};
+  if (op == Op::kScalar) value.scalar_bits = bits;
+  value.backlog = {.ops = 1};
+  return result;
+}
+
+Tensor upload(ByteView data, DType dtype, Shape shape, Device device) {
+  Tensor result = start_value(device, dtype, std::move(shape));
+  LazyValue& value = LazyValue::of(result);
+  if (!data.empty()) value.storage = value.device.default_stream().upload(data);
+  return result;
+}
+
+GraphSnapshot snapshot(std::span<const Tensor> outputs) {
+  std::vector<LazyValue*> roots;
+  for (const Tensor& output : outputs) {
+    roots.push_back(&LazyValue::of(output));
+    if (output.device() != outputs.front().device()) {
+      throw Error(ErrorCode::kDeviceMismatch, "snapshot: the tensors are on several devices");
+    }
+  }
+  std::unique_lock lock(lazy_graph_mutex);
+  const Capture capture(roots);
+  GraphSnapshot result{.graph = capture.graph(), .scalars = capture.arguments().scalars};
+  const std::vector<Storage> inputs = capture.inputs();
+  lock.unlock();
+
+  result.graph.outputs.resize(outputs.size());
+  for (const Storage& input : inputs) {
+    Bytes& bytes = result.inputs.emplace_back(static_cast<std::size_t>(input.buffer->bytes()));
+    roots.front()->device.default_stream().download(bytes, input);
+  }
+  return result;
+}
+
+}  // namespace sinter

@@ -1,0 +1,149 @@
+#include "tensor/service.h"
+
+#include <algorithm>
+#include <functional>
+#include <map>
+#include <optional>
+
+#include "fusers/registry.h"
+#include "ir/archive.h"
+#include "sinter/settings.h"
+#include "tensor/capture.h"
+
+namespace sinter {
+namespace {
+
+using Roots = absl::InlinedVector<LazyValue*, 4>;
+
+class Service {
+ public:
+  // It is never destroyed, so that tensors can be evaluated after `main` has returned.
+  static Service& instance() {
+    static auto* const service = new Service(ProviderRegistry::global());
+    return *service;
+  }
+
+  [[nodiscard]] const ProviderSet& providers() const { return providers_; }
+
+  // Calls `use` with the planner of this thread's stream.
+  template <typename Use>
+  auto with_planner(DeviceContext& device, const Use& use) {
+    const Stream* stream = &device.default_stream();
+    std::unique_lock planners_lock(mutex_);
+    StreamPlanner& own = planners_[stream];
+    planners_lock.unlock();
+    const std::lock_guard lock(own.mutex);
+    if (!own.planner) own.planner.emplace(*registry_, device.properties());
+    return use(*own.planner);
+  }
+
+ private:
+  struct StreamPlanner {
+    std::mutex mutex;
+    std::optional<Planner> planner;
+  };
+
+  explicit Service(ProviderRegistry& registry) : registry_(&registry) {
+    registry.seal();
+    ArchiveWriter identity;
+    for (const auto& provider : registry.providers()) identity(provider->name(), provider->revision());
+    providers_.identity = identity.take();
+    providers_.resolver = [&registry](std::string_view name, std::uint32_t revision, ByteView state) {
+      const std::shared_ptr<const Provider> provider = registry.find(name);
+      return provider != nullptr && provider->revision() == revision ? provider->restore(state) : nullptr;
+    };
+  }
+
+  const ProviderRegistry* registry_;
+  ProviderSet providers_;
+  std::mutex mutex_;
+  std::map<const Stream*, StreamPlanner> planners_;
+};
+
+PlanOptions current_options() { return {.fuse = fusion_enabled()}; }
+
+// The pending values among `tensors` that are on the same device as the first. The caller holds the lock.
+Roots pending_on_one_device(std::span<const Tensor> tensors) {
+  Roots roots;
+  for (const Tensor& tensor : tensors) {
+    LazyValue& value = LazyValue::of(tensor);
+    if (value.pending() && (roots.empty() || &value.device == &roots.front()->device)) roots.push_back(&value);
+  }
+  return roots;
+}
+
+std::shared_ptr<const LoadedPlan> prepare(DeviceContext& device, ByteView key, const Graph& graph,
+                                          PlanOptions options) {
+  Service& service = Service::instance();
+  try {
+    return device.plans().add(key, graph, service.providers(), [&] {
+      return service.with_planner(device, [&](Planner& planner) { return planner.plan(graph, options); });
+    });
+  } catch (...) {
+    throw Error(*current_failure(ErrorCode::kProviderFailed));  // The methods of an operation may throw anything.
+  }
+}
+
+// While the lock is released for planning, other threads may evaluate parts of the graph or drop their handles, so it
+// is captured again. Such changes only go one way, which is why this ends.
+void evaluate_on(DeviceContext& device, Roots roots) {
+  Stream& stream = device.default_stream();
+  stream.throttle();
+  const PlanOptions options = current_options();
+  Bytes prepared_key;
+  std::shared_ptr<const LoadedPlan> prepared;  // Kept here too, since the cache may evict it at once.
+  std::vector<Tensor> dropped;                 // Outlives the lock: a large graph takes a while to destroy.
+  for (;;) {
+    std::unique_lock lock(lazy_graph_mutex);
+    roots.erase(std::remove_if(roots.begin(), roots.end(), std::not_fn(&LazyValue::pending)), roots.end());
+    if (roots.empty()) return;
+    const Capture capture(roots);
+    Bytes key = capture.key(options);
+    if (const auto plan = key == prepared_key ? prepared : device.plans().find(key)) {
+      capture.commit(plan->plan, stream.run(plan, capture.arguments()), dropped);
+      return;
+    }
+    const Graph graph = capture.graph();
+    lock.unlock();
+    prepared = prepare(device, key, graph, options);
+    prepared_key = std::move(key);
+  }
+}
+
+}  // namespace
+
+void start_service() { Service::instance(); }
+
+void evaluate(std::span<const Tensor> tensors) {
+  for (;;) {
+    std::unique_lock lock(lazy_graph_mutex);
+    Roots roots = pending_on_one_device(tensors);
+    lock.unlock();
+    if (roots.empty()) return;
+    DeviceContext& device = roots.front()->device;
+    evaluate_on(device, std::move(roots));
+  }
+}
+
+Explanation explain_evaluation(std::span<const Tensor> tensors) {
+  std::unique_lock lock(lazy_graph_mutex);
+  const Roots roots = pending_on_one_device(tensors);
+  if (roots.empty()) return {.device = tensors.empty() ? "" : LazyValue::of(tensors.front()).device.properties().name};
+  DeviceContext& device = roots.front()->device;
+  for (const Tensor& tensor : tensors) {
+    if (!LazyValue::of(tensor).pending() || tensor.device() == device.device()) continue;
+    throw Error(ErrorCode::kDeviceMismatch, "explain: the tensors are on " + to_string(device.device()) + " and on " +
+                                                to_string(tensor.device()) + "; explain one device's at a time");
+  }
+  Graph graph = Capture(roots).graph();
+  lock.unlock();
+  return Service::instance().with_planner(
+      device, [&](Planner& planner) { return planner.explain(std::move(graph), current_options()); });
+}
+
+Storage storage_of(const Tensor& tensor) {
+  const std::lock_guard lock(lazy_graph_mutex);
+  return LazyValue::of(tensor).storage;
+}
+
+}  // namespace sinter

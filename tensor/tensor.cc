@@ -1,0 +1,51 @@
+#include "sinter/tensor.h"
+
+#include <sstream>
+
+#include "tensor/service.h"
+
+namespace sinter {
+
+Tensor::Tensor(const Tensor& other) noexcept : value_(other.value_) {
+  if (value_ != nullptr) value_->retain();
+}
+
+Tensor::~Tensor() {
+  if (value_ != nullptr) value_->release();
+}
+
+const Shape& Tensor::shape() const { return LazyValue::of(*this).shape; }
+
+DType Tensor::dtype() const { return LazyValue::of(*this).dtype; }
+
+Device Tensor::device() const { return LazyValue::of(*this).device.device(); }
+
+Tensor Tensor::to(Device device) const {
+  if (device == this->device()) return *this;
+  DeviceContext::open(device);  // A device that is not there is reported before any work is done.
+  Bytes bytes(static_cast<std::size_t>(size() * item_size(dtype())));
+  read(dtype(), bytes);
+  return upload(bytes, dtype(), shape(), device);
+}
+
+void Tensor::read(DType dtype, std::span<std::byte> destination, Location location) const {
+  if (std::ssize(destination) != size() * item_size(dtype)) {
+    std::ostringstream text;
+    text << "read: a tensor of shape " << shape() << " has " << size() << " elements, but there is room for "
+         << static_cast<double>(destination.size()) / item_size(dtype) << "; at " << location.file_name() << ':'
+         << location.line();
+    throw Error(ErrorCode::kShapeMismatch, text.str());
+  }
+  if (destination.empty()) return;
+
+  // The value is stored before it is cast, so its bits do not depend on the type that it is first read as.
+  Tensor source = *this;
+  evaluate(std::span(&source, 1));
+  if (dtype != source.dtype()) {
+    source = record(Op::kCast, dtype, shape(), std::span(&source, 1), {}, {.location = location});
+    evaluate(std::span(&source, 1));
+  }
+  value_->device.default_stream().download(destination, storage_of(source));
+}
+
+}  // namespace sinter
