@@ -202,7 +202,7 @@ def tables() -> list[str]:
         polynomial(
             "kErfFar",
             "erf(x) = 1 - P(x - 1)^8, for x from 1 to 4 (6 in f64).",
-            erf_far_fit(1, 4, 8),
+            erf_far_fit(1, 4, 7),
             erf_far_fit(1, 6, 18),
         ),
         polynomial(

@@ -67,8 +67,12 @@ Remainders remainders(const Val& a, const Val& b) {
 Val divide(const Val& a, const Val& b) { return has_fma(a) ? a / b : divide_on_vulkan(a, b); }
 
 Val floor_divide(const Val& a, const Val& b) {
-  const Remainders left = remainders(a, b);
-  const Val truncated = divide(select(b == 0, a, a - left.truncated), b);
+  // Small operands are lifted together, since a subnormal remainder counts even on a device that would flush it.
+  const Val lift = select((abs(a) < 1) & (abs(b) < 1), 0x1p64, a.constant(1));
+  const Val dividend = a * lift;
+  const Val divisor = b * lift;
+  const Remainders left = remainders(dividend, divisor);
+  const Val truncated = divide(select(b == 0, a, dividend - left.truncated), divisor);
   const Val nearly_whole = select(left.differ, truncated - 1, truncated);
   const Val below = floor(nearly_whole);
   const Val result = select(nearly_whole - below > 0.5, below + 1, below);
