@@ -105,8 +105,8 @@ def exp_fit(terms: int) -> Fit:
     return Fit(lambda r: (mp.expm1(r) - r) / r**2, lambda r: r**2 / mp.expm1(r), -reach, reach, terms)
 
 
-def log_fit(terms: int) -> Fit:
-    return Fit(lambda f: (mp.log1p(f) - f) / f**2, lambda f: f**2 / mp.log1p(f), -0.293, 0.415, terms)
+def log_fit(low: Real, high: Real, terms: int) -> Fit:
+    return Fit(lambda f: (mp.log1p(f) - f) / f**2, lambda f: f**2 / mp.log1p(f), low, high, terms)
 
 
 def pow_fit(terms: int) -> Fit:
@@ -196,7 +196,13 @@ def tables() -> list[str]:
             [27] * 4 + [F64_BITS],
         ),
         polynomial("kExp", "exp(r) - 1 = r + r^2 P(r), for |r| up to ln(2)/2.", exp_fit(5), exp_fit(11)),
-        polynomial("kLog", "log(1 + f) = f + f^2 P(f), for 1 + f from sqrt(1/2) to sqrt(2).", log_fit(8), log_fit(20)),
+        polynomial(
+            "kLog",
+            "log(1 + f) = f + f^2 P(f), for 1 + f from sqrt(1/2) to sqrt(2).",
+            log_fit(-0.293, 0.415, 8),
+            log_fit(-0.293, 0.415, 20),
+        ),
+        polynomial("kLogOfSum", "The same, for f from 0 to 1.", log_fit(0, 1, 9), log_fit(0, 1, 20)),
         polynomial("kPowLog", "3 atanh(s) = s (3 + s^2 + s^4 P(s^2)), for |s| up to 0.1716.", pow_fit(3), pow_fit(7)),
         polynomial("kErfNear", "erf(x) = x P(x^2), for |x| up to 1.", erf_near_fit(1, 6), erf_near_fit(1, 12)),
         polynomial(

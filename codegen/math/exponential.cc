@@ -65,8 +65,8 @@ Val logaddexp(const Val& a, const Val& b) {
   const Val gap = smaller - larger;
   // The exponential would magnify the rounding of a wide gap, so what that lost is put back.
   const auto [n, rest] = reduce_exp_argument(gap);
-  const Val ratio = scale(reduced_exp(rest + ((smaller - gap) - larger)), n);
-  return select(gap > -exp_limit(a), larger + log1p(ratio), larger);
+  const Val ratio = scale(1 + reduced_expm1(rest + ((smaller - gap) - larger)), n);
+  return select(gap > -exp_limit(a), mad(polynomial(ratio, kLogOfSum), ratio * ratio, larger + ratio), larger);
 }
 
 }  // namespace sinter::codegen::math
