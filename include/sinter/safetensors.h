@@ -1,0 +1,68 @@
+// Reading and writing safetensors files.
+#pragma once
+
+#include <filesystem>
+#include <functional>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "sinter/device.h"
+#include "sinter/dtype.h"
+#include "sinter/export.h"
+#include "sinter/settings.h"
+#include "sinter/shape.h"
+#include "sinter/tensor.h"
+
+namespace sinter {
+
+/// Tensors by name.
+using NamedTensors = std::map<std::string, Tensor, std::less<>>;
+/// The free text that a file may carry beside its tensors.
+using Metadata = std::map<std::string, std::string, std::less<>>;
+
+/// What a file's header says of one tensor.
+struct StoredTensor {
+  /// The element type as the file spells it: "BF16".
+  std::string type;
+  /// Empty for a type that the format has and Sinter lacks, such as U16 or F8_E4M3.
+  std::optional<DType> dtype;
+  Shape shape;
+};
+
+/// An open safetensors file, whose tensors are read only when asked for. Copies share it, and may be used from any
+/// thread. Loaded tensors do not depend on it.
+class SINTER_API SafetensorsFile {
+ public:
+  /// Reads and checks the header. Throws `kIo` if the file cannot be read and `kBadFile` if it is not valid.
+  explicit SafetensorsFile(const std::filesystem::path& path);
+
+  /// The tensors' names, sorted.
+  [[nodiscard]] std::vector<std::string> names() const;
+  [[nodiscard]] bool contains(std::string_view name) const;
+  /// Throws `kInvalidArgument` if there is no such tensor.
+  [[nodiscard]] const StoredTensor& info(std::string_view name) const;
+  [[nodiscard]] const Metadata& metadata() const;
+
+  /// Copies one tensor to `device`. Throws as `info` does, and `kUnsupported` if Sinter lacks its type.
+  /// A boolean's byte is true unless it is 0.
+  [[nodiscard]] Tensor load(std::string_view name, Device device = default_device()) const;
+
+ private:
+  struct Contents;
+
+  std::shared_ptr<const Contents> contents_;
+};
+
+/// Every tensor in the file, on `device`.
+SINTER_API NamedTensors load_safetensors(const std::filesystem::path& path, Device device = default_device());
+
+/// Computes the tensors and writes them. An earlier file at `path` is replaced only once the new one is whole, so it
+/// survives any failure. Names and metadata must be UTF-8.
+SINTER_API void save_safetensors(const std::filesystem::path& path, const NamedTensors& tensors,
+                                 const Metadata& metadata = {});
+
+}  // namespace sinter

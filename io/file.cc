@@ -1,0 +1,97 @@
+#include "io/file.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <atomic>
+#include <cerrno>
+#include <cstdio>
+#include <string>
+#include <system_error>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "sinter/error.h"
+
+namespace sinter {
+namespace {
+
+[[noreturn]] void fail(const char* action, const std::filesystem::path& path, const std::string& reason) {
+  throw Error(ErrorCode::kIo, absl::StrCat("cannot ", action, " '", path.string(), "': ", reason));
+}
+
+std::string system_reason() { return std::generic_category().message(errno); }
+
+std::string why_not_regular(const struct stat& status) {
+  return S_ISDIR(status.st_mode) ? "it is a folder, not a file" : "it is not a regular file";
+}
+
+}  // namespace
+
+InputFile::InputFile(std::filesystem::path path)
+    : path_(std::move(path)),
+      descriptor_(::open(path_.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK)) {  // A pipe would wait for its writer.
+  if (descriptor_ < 0) fail("read", path_, system_reason());
+  struct stat status{};
+  if (::fstat(descriptor_, &status) != 0 || !S_ISREG(status.st_mode)) {
+    ::close(descriptor_);
+    fail("read", path_, why_not_regular(status));
+  }
+  size_ = static_cast<std::uint64_t>(status.st_size);
+}
+
+InputFile::~InputFile() { ::close(descriptor_); }
+
+void InputFile::read(std::uint64_t offset, std::span<std::byte> destination) const {
+  while (!destination.empty()) {
+    const ssize_t count = ::pread(descriptor_, destination.data(), destination.size(), static_cast<off_t>(offset));
+    if (count < 0 && errno == EINTR) continue;
+    if (count <= 0) fail("read", path_, count == 0 ? "it was truncated after it was opened" : system_reason());
+    destination = destination.subspan(static_cast<std::size_t>(count));
+    offset += static_cast<std::uint64_t>(count);
+  }
+}
+
+AtomicOutputFile::AtomicOutputFile(std::filesystem::path path) : path_(std::move(path)) {
+  struct stat earlier{};
+  const bool replaces = ::stat(path_.c_str(), &earlier) == 0;
+  if (replaces && !S_ISREG(earlier.st_mode)) fail("write", path_, why_not_regular(earlier));
+  std::error_code error;
+  target_ = replaces ? std::filesystem::canonical(path_, error) : path_;
+  if (error) fail("write", path_, error.message());
+
+  // A rename is atomic only within one file system, so the temporary file lies beside its target.
+  static std::atomic<std::uint64_t> serial = 0;
+  const mode_t mode = replaces ? earlier.st_mode & ACCESSPERMS : DEFFILEMODE;
+  while (descriptor_ < 0) {
+    temporary_ = target_.parent_path() / absl::StrCat(".sinter-", ::getpid(), "-", serial++, ".partial");
+    descriptor_ = ::open(temporary_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
+    if (descriptor_ < 0 && errno != EEXIST) fail("write", path_, system_reason());
+  }
+  if (replaces) ::fchmod(descriptor_, mode);  // Undoes the umask, on a file system that has permissions.
+}
+
+AtomicOutputFile::~AtomicOutputFile() {
+  if (descriptor_ >= 0) ::close(descriptor_);
+  if (!temporary_.empty()) ::unlink(temporary_.c_str());
+}
+
+void AtomicOutputFile::append(std::span<const std::byte> bytes) {
+  while (!bytes.empty()) {
+    const ssize_t count = ::write(descriptor_, bytes.data(), bytes.size());
+    if (count < 0 && errno == EINTR) continue;
+    if (count < 0) fail("write", path_, system_reason());
+    bytes = bytes.subspan(static_cast<std::size_t>(count));
+  }
+}
+
+void AtomicOutputFile::commit() {
+  if (::fsync(descriptor_) != 0 || ::close(std::exchange(descriptor_, -1)) != 0 ||
+      std::rename(temporary_.c_str(), target_.c_str()) != 0) {
+    fail("write", path_, system_reason());
+  }
+  temporary_.clear();
+}
+
+}  // namespace sinter

@@ -1,0 +1,51 @@
+// Files for the formats to read and write. Every failure is a `kIo` error with the path and the system's reason.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <filesystem>
+#include <span>
+
+namespace sinter {
+
+/// A regular file, read at any offset from any thread. It is not mapped, since a mapped file that another process
+/// shortens ends this one with SIGBUS.
+class InputFile {
+ public:
+  explicit InputFile(std::filesystem::path path);
+  ~InputFile();
+  InputFile(const InputFile&) = delete;
+  InputFile& operator=(const InputFile&) = delete;
+
+  [[nodiscard]] const std::filesystem::path& path() const { return path_; }
+  /// The size when it was opened.
+  [[nodiscard]] std::uint64_t size() const { return size_; }
+  /// Fills all of `destination`.
+  void read(std::uint64_t offset, std::span<std::byte> destination) const;
+
+ private:
+  std::filesystem::path path_;
+  int descriptor_ = -1;
+  std::uint64_t size_ = 0;
+};
+
+/// A file that appears at its path whole or not at all. Without `commit`, nothing is left behind.
+class AtomicOutputFile {
+ public:
+  explicit AtomicOutputFile(std::filesystem::path path);
+  ~AtomicOutputFile();
+  AtomicOutputFile(const AtomicOutputFile&) = delete;
+  AtomicOutputFile& operator=(const AtomicOutputFile&) = delete;
+
+  void append(std::span<const std::byte> bytes);
+  /// Flushes to the disk and takes the place of any earlier file, with its permissions. A link to it is kept.
+  void commit();
+
+ private:
+  std::filesystem::path path_;
+  std::filesystem::path target_;  // `path_` with its links followed.
+  std::filesystem::path temporary_;
+  int descriptor_ = -1;
+};
+
+}  // namespace sinter

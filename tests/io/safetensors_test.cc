@@ -1,0 +1,275 @@
+// Safetensors files: those of the reference package, our own, and bad ones.
+#include "sinter/safetensors.h"
+
+#include <sys/resource.h>
+#include <sys/stat.h>
+
+#include <csignal>
+#include <cstdlib>
+#include <cstring>
+#include <fstream>
+#include <iterator>
+#include <limits>
+#include <string>
+
+#include "gmock/gmock.h"
+#include "sinter/sinter.h"
+
+namespace sinter {
+namespace {
+
+namespace fs = std::filesystem;
+using namespace std::string_literals;
+using testing::AllOf;
+using testing::ElementsAre;
+using testing::HasSubstr;
+
+auto fails(ErrorCode code, const testing::Matcher<std::string>& message) {
+  return testing::Throws<Error>(AllOf(testing::Property(&Error::code, code), testing::Property(&Error::what, message)));
+}
+
+std::string length_field(std::uint64_t length) {
+  std::string bytes(sizeof length, '\0');
+  std::memcpy(bytes.data(), &length, sizeof length);
+  return bytes;
+}
+
+std::string file_of(const std::string& header, const std::string& data = "") {
+  return length_field(header.size()) + header + data;
+}
+
+std::string entry(const std::string& name, const std::string& dtype, const std::string& shape,
+                  const std::string& offsets) {
+  return '"' + name + R"(":{"dtype":")" + dtype + R"(","shape":[)" + shape + R"(],"data_offsets":[)" + offsets + "]}";
+}
+
+// A file of one tensor, "w", and eight bytes of data.
+std::string single(const std::string& dtype, const std::string& shape, const std::string& offsets) {
+  return file_of("{" + entry("w", dtype, shape, offsets) + "}", "12345678");
+}
+
+std::vector<std::byte> bytes_of(const Tensor& x) {
+  std::vector<std::byte> bytes(x.size() * item_size(x.dtype()));
+  x.read(x.dtype(), bytes);
+  return bytes;
+}
+
+// A copy of the tree, run from its root, has its own.
+fs::path reference_file() {
+  const fs::path relative = "tests/io/data/dtypes.safetensors";
+  return fs::exists(relative) ? relative : SINTER_SOURCE_DIR / relative;
+}
+
+class Safetensors : public testing::Test {
+ protected:
+  Safetensors() {
+    std::string pattern = fs::temp_directory_path() / "sinter-io-XXXXXX";
+    folder = mkdtemp(pattern.data());
+    path = folder / "weights.safetensors";
+  }
+  ~Safetensors() override { fs::remove_all(folder); }
+
+  void write(const std::string& contents) const { std::ofstream(path, std::ios::binary) << contents; }
+  [[nodiscard]] std::string contents() const {
+    std::ifstream file(path, std::ios::binary);
+    return {std::istreambuf_iterator<char>(file), {}};
+  }
+  [[nodiscard]] std::ptrdiff_t file_count() const { return std::distance(fs::directory_iterator(folder), {}); }
+
+  fs::path folder;
+  fs::path path;
+};
+
+TEST_F(Safetensors, ReadsWhatThePythonPackageWrote) {
+  const SafetensorsFile file(reference_file());
+  EXPECT_EQ(file.metadata(), (Metadata{{"format", "pt"}}));
+  for (const DType dtype : kAllDTypes) {
+    const Tensor x = file.load(name(dtype));
+    EXPECT_EQ(x.dtype(), dtype);
+    EXPECT_EQ(x.shape(), (Shape{2, 3}));
+    const std::vector<int> expected = dtype == boolean ? std::vector{0, 1, 1, 1, 1, 1} : std::vector{0, 1, 2, 3, 4, 5};
+    EXPECT_EQ(x.to_vector<int>(), expected) << dtype;
+  }
+  EXPECT_EQ(file.load("scalar").shape(), Shape{});
+  EXPECT_EQ(file.load("scalar").item<float>(), -2.5F);
+  EXPECT_EQ(file.load("empty").shape(), (Shape{2, 0}));
+}
+
+TEST_F(Safetensors, ListsATypeThatSinterLacksButDoesNotLoadIt) {
+  const SafetensorsFile file(reference_file());
+  EXPECT_EQ(file.info("u16").type, "U16");
+  EXPECT_EQ(file.info("u16").dtype, std::nullopt);
+  EXPECT_EQ(file.info("u16").shape, (Shape{2, 3}));
+  EXPECT_THAT(
+      [&] { return file.load("u16"); },
+      fails(ErrorCode::kUnsupported, AllOf(HasSubstr("\"u16\""), HasSubstr("dtypes.safetensors"), HasSubstr("U16"))));
+  EXPECT_FALSE(file.contains("u17"));
+  EXPECT_THAT([&] { return file.load("u17"); }, fails(ErrorCode::kInvalidArgument, HasSubstr("has no tensor \"u17\"")));
+}
+
+TEST_F(Safetensors, KeepsEveryBitOfEveryDTypeAndAnyName) {
+  std::vector<std::byte> pattern(3 * sizeof(double), std::byte{0xFF});  // As floats, NaNs with a payload.
+  pattern[0] = std::byte{1};
+  NamedTensors saved{
+      {"", tensor({7.5F}, {})}, {"empty \"\\\n\u00e9", zeros({0, 3}, i64)}, {"lazy", flip(arange(3)) * 2}};
+  for (const DType dtype : kAllDTypes) {
+    saved.emplace(name(dtype), tensor(std::span<const std::byte>(pattern).first(3 * item_size(dtype)), {3, 1}, dtype));
+  }
+  const Metadata metadata{{"note", "two\nlines, \u65e5\u672c"}, {"", ""}};
+  save_safetensors(path, saved, metadata);
+
+  EXPECT_EQ(SafetensorsFile(path).metadata(), metadata);
+  const NamedTensors loaded = load_safetensors(path);
+  ASSERT_EQ(loaded.size(), saved.size());
+  for (const auto& [name, x] : saved) {
+    EXPECT_EQ(loaded.at(name).dtype(), x.dtype()) << name;
+    EXPECT_EQ(loaded.at(name).shape(), x.shape()) << name;
+    EXPECT_EQ(bytes_of(loaded.at(name)), bytes_of(x)) << name;
+  }
+  EXPECT_THAT(loaded.at("lazy").to_vector<std::int64_t>(), ElementsAre(4, 2, 0));
+}
+
+TEST_F(Safetensors, WritesTheWidestElementsFirstAfterAPaddedHeader) {
+  save_safetensors(path, {{"a", tensor<std::uint8_t>({9})}, {"b", tensor<std::int32_t>({0x44434241})}});
+  EXPECT_EQ(contents(), file_of(R"({"a":{"data_offsets":[4,5],"dtype":"U8","shape":[1]},)"
+                                R"("b":{"data_offsets":[0,4],"dtype":"I32","shape":[1]}}      )",
+                                "ABCD\x09"));
+  save_safetensors(path, {});
+  EXPECT_EQ(contents(), file_of("{}      "));
+  EXPECT_TRUE(load_safetensors(path).empty());
+}
+
+TEST_F(Safetensors, ReadsUnalignedDataAndOddBooleans) {
+  write(file_of("{" + entry("x", "I32", "2", "3,11") + "," + entry("flags", "BOOL", "3", "0,3") + "}",
+                "\0\2\xFF\1\0\0\0\2\1\0\0"s));
+  const SafetensorsFile file(path);
+  EXPECT_THAT(file.names(), ElementsAre("flags", "x"));
+  EXPECT_THAT((file.load("x") + 1).to_vector<int>(), ElementsAre(2, 259));
+  EXPECT_EQ(sum(file.load("flags")).item<int>(), 2);
+}
+
+TEST_F(Safetensors, DoesNotMistakeAHeaderLengthForAPickle) {
+  write(file_of("{}" + std::string(0x0280 - 2, ' ')));
+  EXPECT_TRUE(SafetensorsFile(path).names().empty());
+}
+
+TEST_F(Safetensors, LoadsOntoTheChosenDeviceAndOutlivesTheFile) {
+  save_safetensors(path, {{"x", tensor({1, 2})}});
+  EXPECT_EQ(load_safetensors(path, Device::cpu()).at("x").device(), Device::cpu());
+  const SafetensorsFile file(path);
+  const Tensor x = file.load("x");
+  EXPECT_EQ(x.device(), default_device());
+  fs::resize_file(path, 0);
+  EXPECT_THAT(x.to_vector<int>(), ElementsAre(1, 2));
+  EXPECT_THAT([&] { return file.load("x"); }, fails(ErrorCode::kIo, HasSubstr("truncated")));
+}
+
+TEST_F(Safetensors, NamesTheFileAndTheCauseWhenItIsBad) {
+  const std::string four = entry("a", "U8", "4", "0,4");
+  std::string too_many_axes = "1";
+  for (int axis = 0; axis < kMaxRank; ++axis) too_many_axes += ",1";
+  const std::pair<std::string, std::string> cases[] = {
+      {"", "it is empty"},
+      {"abc", "truncated"},
+      {length_field(64) + "{}", "truncated: the header is 64 bytes long"},
+      {length_field(100'000'001) + "{}", "header is too long"},
+      {length_field(std::numeric_limits<std::uint64_t>::max()) + "{}", "header is too long"},
+      {"version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 1\n", "Git LFS pointer"},
+      {"PK\3\4\0\0\x08\x08"s, "torch.save"},
+      {"\x80\x02\x8a\x0a\x6c\xfc\x9c\x46", "pickle"},
+      {"<!DOCTYPE html>", "web page"},
+      {file_of(""), "not valid JSON"},
+      {file_of("{\"a\":"), "not valid JSON"},
+      {file_of("{\"\xFF\":1}"), "not valid JSON"},
+      {file_of("{}\0junk"s), "NUL"},
+      {file_of("[]"), "not an object"},
+      {file_of("{\"a\":" + std::string(100'000, '[')), "nested"},
+      {file_of("{" + four + "," + four + "}", "1234"), "duplicate name, \"a\""},
+      {file_of(R"({"w":{"shape":[],"shape":[]}})"), R"(duplicate name, "shape", in "w")"},
+      {file_of(R"({"__metadata__":[]})"), "__metadata__ is not an object"},
+      {file_of(R"({"__metadata__":{"epoch":3}})"), "\"epoch\" is not a string"},
+      {file_of(R"({"w\u001b":3})"), R"("w\u001b" is not described)"},
+      {file_of(R"({"w":{}})"), "\"w\" has no dtype"},
+      {file_of(R"({"w":{"dtype":"U8"}})"), "\"w\" has no shape"},
+      {single("F33", "2", "0,8"), R"("w" has the unknown dtype "F33")"},
+      {single("F32", "-2", "0,8"), "\"w\": shape must be"},
+      {single("F32", "2.0", "0,8"), "\"w\": shape must be"},
+      {single("F64", too_many_axes, "0,8"), "\"w\" has 33 axes"},
+      {single("F32", "4611686018427387906", "0,8"), "\"w\" has a shape whose size overflows"},
+      {single("U8", "4294967296,4294967296,0", "0,0"), "overflows"},
+      {single("U8", "18446744073709551615", "0,8"), "overflows"},
+      {single("F4", "3", "0,2"), "whole number of bytes"},
+      {single("F32", "2", "0"), "\"w\" has 1 data_offsets"},
+      {single("F32", "2", "8,0"), "before it begins"},
+      {single("F32", "3", "0,8"), "\"w\" has a size mismatch: F32 of shape (3) needs 12 bytes"},
+      {single("F32", "3", "0,12"), "\"w\" is out of range"},
+      {single("U8", "1", "18446744073709551614,18446744073709551615"), "\"w\" is out of range"},
+      {single("F32", "1", "4,8"), "hole of 4 bytes before tensor \"w\""},
+      {single("F32", "1", "0,4"), "4 bytes at the end"},
+      {file_of("{" + four + "," + entry("b", "U8", "4", "2,6") + "}", "123456"), R"("b" overlaps tensor "a")"},
+  };
+  for (const auto& [bytes, cause] : cases) {
+    write(bytes);
+    EXPECT_THAT([&] { return SafetensorsFile(path); },
+                fails(ErrorCode::kBadFile, AllOf(HasSubstr(path.string()), HasSubstr(cause))));
+  }
+}
+
+TEST_F(Safetensors, RejectsEveryTruncationOfAGoodFile) {
+  save_safetensors(path, {{"a", tensor({1, 2})}, {"b", tensor({3.0})}});
+  for (std::uintmax_t size = fs::file_size(path) - 1; size > 0; --size) {
+    fs::resize_file(path, size);
+    EXPECT_THAT([&] { return SafetensorsFile(path); }, fails(ErrorCode::kBadFile, HasSubstr("truncated"))) << size;
+  }
+}
+
+TEST_F(Safetensors, ReadsAndWritesOnlyRegularFiles) {
+  EXPECT_THAT([&] { load_safetensors(path); },
+              fails(ErrorCode::kIo, AllOf(HasSubstr(path.string()), HasSubstr("No such file"))));
+  EXPECT_THAT([&] { save_safetensors(path / "below", {}); }, fails(ErrorCode::kIo, HasSubstr("No such file")));
+  ASSERT_EQ(mkfifo(path.c_str(), S_IRWXU), 0);
+  for (const auto& kind : {std::pair(folder, "a folder"), std::pair(path, "not a regular file")}) {
+    EXPECT_THAT([&] { load_safetensors(kind.first); }, fails(ErrorCode::kIo, HasSubstr(kind.second)));
+    EXPECT_THAT([&] { save_safetensors(kind.first, {}); }, fails(ErrorCode::kIo, HasSubstr(kind.second)));
+  }
+}
+
+TEST_F(Safetensors, AFailedSaveLeavesTheEarlierFileAndNothingElse) {
+  write("earlier");
+  const Tensor x = tensor(std::vector<float>(1024));
+  EXPECT_THAT([&] { save_safetensors(path, {{"__metadata__", x}}); },
+              fails(ErrorCode::kInvalidArgument, HasSubstr("reserves")));
+  EXPECT_THAT([&] { save_safetensors(path, {{"\xFF", x}}); }, fails(ErrorCode::kInvalidArgument, HasSubstr("UTF-8")));
+  EXPECT_THAT([&] { save_safetensors(path, {}, {{"k", "\xFF"}}); },
+              fails(ErrorCode::kInvalidArgument, HasSubstr("UTF-8")));
+  EXPECT_THAT([&] { save_safetensors(path, {{"u", Tensor()}}); },
+              fails(ErrorCode::kInvalidArgument, HasSubstr("\"u\"")));
+  EXPECT_THAT([&] { save_safetensors(path, {{"a", x}, {"b", take(x, tensor({5000}))}}); },
+              fails(ErrorCode::kIndexOutOfRange, HasSubstr("take")));
+
+  // A limit on the size of files stands in for a full disk.
+  rlimit before{};
+  getrlimit(RLIMIT_FSIZE, &before);
+  const rlimit small{1000, before.rlim_max};
+  const auto handler = std::signal(SIGXFSZ, SIG_IGN);
+  setrlimit(RLIMIT_FSIZE, &small);
+  EXPECT_THAT([&] { save_safetensors(path, {{"x", x}}); }, fails(ErrorCode::kIo, HasSubstr(path.string())));
+  setrlimit(RLIMIT_FSIZE, &before);
+  std::signal(SIGXFSZ, handler);
+
+  EXPECT_EQ(contents(), "earlier");
+  EXPECT_EQ(file_count(), 1);
+}
+
+TEST_F(Safetensors, ReplacingAFileKeepsItsPermissionsAndLinks) {
+  write("earlier");
+  fs::permissions(path, fs::perms::owner_read | fs::perms::owner_write);
+  fs::create_symlink(path, folder / "link");
+  save_safetensors(folder / "link", {{"x", tensor({1})}});
+  EXPECT_TRUE(fs::is_symlink(folder / "link"));
+  EXPECT_TRUE(SafetensorsFile(path).contains("x"));
+  EXPECT_EQ(fs::status(path).permissions(), fs::perms::owner_read | fs::perms::owner_write);
+}
+
+}  // namespace
+}  // namespace sinter
