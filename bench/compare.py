@@ -1,0 +1,163 @@
+"""Times Sinter and its peers side by side, one process after another, and prints the table."""
+
+import argparse
+import importlib.util
+import json
+import os
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack
+from pathlib import Path
+
+from runner import Contender, Record, measure
+from table import COPY, render
+
+BENCH = Path(__file__).resolve().parent
+# The package that each peer needs, and the columns that its script reports.
+PEERS = {"torch": ("torch", "inductor"), "jax": ("xla",)}
+HOPPER_TFLOPS = 790.0  # Dense bf16.
+
+
+def comma_list(text: str) -> list[str]:
+    return [item.strip() for item in text.split(",") if item.strip()]
+
+
+def positive(text: str) -> float:
+    if not float(text) > 0:
+        raise argparse.ArgumentTypeError("must be above 0")
+    return float(text)
+
+
+def make_parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog="scripts/bench", description=__doc__)
+    add = parser.add_argument
+    add("workloads", nargs="*", metavar="WORKLOAD", help="default: all of sinter-bench --list")
+    add("--device", type=comma_list, default=[], help="such as cuda,vulkan (default: Sinter's)")
+    add(
+        "--bin",
+        type=Path,
+        default=BENCH.parent / "build/bin",
+        metavar="DIR",
+        help="the folder of sinter-bench (default: build/bin)",
+    )
+    add("--peers", type=comma_list, default=list(PEERS), help="torch,jax (default), or none")
+    add("--scale", type=positive, default=1.0, help="shrink Sinter's workloads, and run no peer")
+    add("--save", type=Path, metavar="FILE", help="append each result to FILE as a JSON line")
+    add("--load", type=Path, metavar="FILE", help="take the peers' times from a saved FILE")
+    add(
+        "--timeout",
+        type=positive,
+        default=180.0,
+        metavar="SECONDS",
+        help="give up on a workload after this long (default: %(default)g)",
+    )
+    add(
+        "--tflops",
+        type=positive,
+        default=HOPPER_TFLOPS,
+        help="the matrix rate in the floor (default: %(default)g, bf16 on Hopper)",
+    )
+    return parser
+
+
+def load_peers(path: Path) -> list[Record]:
+    """The peers' records in a file that --save wrote."""
+    records = []
+    for number, line in enumerate(path.read_text(encoding="utf-8-sig").splitlines(), 1):
+        try:
+            if line.strip() and (record := json.loads(line))["peer"] != "sinter":
+                records.append(record)
+        except (ValueError, KeyError, TypeError):
+            raise ValueError(f"{path}, line {number}: not a result that --save wrote") from None
+    return records
+
+
+def choose_workloads(program: Path, named: list[str]) -> list[str]:
+    if not program.is_file():
+        raise ValueError(f"{program} is missing: build it with scripts/run, or pass --bin")
+    listing = subprocess.run([program, "--list"], capture_output=True, text=True, check=False)
+    if listing.returncode:
+        raise ValueError(f"{program} does not run: {listing.stderr.strip()}")
+    known = listing.stdout.split()
+    if unknown := [name for name in named if name not in known]:
+        raise ValueError(f"unknown workload {', '.join(unknown)}; choose from {', '.join(known)}")
+    return [name for name in dict.fromkeys(named or known) if name != COPY]
+
+
+def choose_peers(options: argparse.Namespace, notes: list[str]) -> list[str]:
+    """The peers that can run. Why another cannot is added to `notes`."""
+    wanted = [peer for peer in options.peers if peer != "none"]
+    if unknown := [peer for peer in wanted if peer not in PEERS]:
+        raise ValueError(f"unknown peer {', '.join(unknown)}; choose from torch, jax, none")
+    if options.load:
+        if options.scale != 1:
+            raise ValueError("--load cannot go with --scale: the peers run at full size")
+        notes.append(f"The peers' times are from {options.load}.")
+        return []
+    if wanted and options.scale != 1:
+        notes.append("The peers were not run: they have only the full sizes.")
+        return []
+    missing = [peer for peer in wanted if importlib.util.find_spec(peer) is None]
+    notes += [f"{peer} is not installed for {sys.executable}, so it was not run." for peer in missing]
+    return [peer for peer in wanted if peer not in missing]
+
+
+def cold_environment(folder: str) -> dict[str, str]:
+    """Settings under which a first call finds nothing compiled, by a library or by a driver."""
+    return {
+        "TORCHINDUCTOR_CACHE_DIR": f"{folder}/inductor",
+        "XLA_PYTHON_CLIENT_PREALLOCATE": "false",
+        **os.environ,
+        "SINTER_CACHE_DIR": f"{folder}/sinter",
+        "CUDA_CACHE_DISABLE": "1",
+        "__GL_SHADER_DISK_CACHE": "0",
+        "MESA_SHADER_CACHE_DISABLE": "true",
+    }
+
+
+def contenders(options: argparse.Namespace, peers: list[str], names: list[str]) -> Iterator[Contender]:
+    for device in options.device or [""]:
+        command = [str(options.bin.resolve() / "sinter-bench"), "--json", f"--scale={options.scale}"]
+        command += [f"--device={device}"] if device else []
+        labels = {"device": device or "default"}
+        yield Contender(f"sinter {device}".strip(), command, [COPY, *names], ("sinter",), labels)
+    for peer in peers:
+        command = [sys.executable, str(BENCH / "peers" / f"{peer}_peer.py")]
+        yield Contender(peer, command, names, PEERS[peer], {})
+
+
+def compare(options: argparse.Namespace) -> bool:
+    """Runs everything and prints the table. True if Sinter failed nowhere."""
+    notes: list[str] = []
+    names = choose_workloads(options.bin.resolve() / "sinter-bench", options.workloads)
+    peers = choose_peers(options, notes) if names else []
+    records = load_peers(options.load) if options.load else []
+    with ExitStack() as stack:
+        saved = stack.enter_context(options.save.open("a")) if options.save else None
+        environment = cold_environment(stack.enter_context(tempfile.TemporaryDirectory()))
+        try:
+            for contender in contenders(options, peers, names):
+                for record in measure(contender, environment, options.timeout):
+                    records.append(record)
+                    outcome = record.get("error") or record.get("skipped") or record.get("us", "")
+                    print(f"[{contender.name}] {record['workload']} {outcome}", file=sys.stderr)
+                    if saved:  # At once, so that a run that is cut short keeps what it measured.
+                        print(json.dumps(record), file=saved, flush=True)
+        except KeyboardInterrupt:
+            notes.append("Interrupted: the table is incomplete.")
+    print(render(records, names, options.tflops, notes))
+    return not any(r["peer"] == "sinter" and "error" in r for r in records)
+
+
+def main() -> int:
+    parser = make_parser()
+    try:
+        return 0 if compare(parser.parse_intermixed_args()) else 1
+    except (OSError, ValueError) as error:
+        parser.exit(2, f"scripts/bench: {error}\n")
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,33 @@
+// Running one workload on the default device: its inputs, its check, then its time, taken as peers/timing.py takes it.
+#pragma once
+
+#include <cstdint>
+#include <iosfwd>
+#include <optional>
+
+#include "bench/workloads.h"
+
+namespace bench {
+
+struct MeasureOptions {
+  bool timed = true;
+  /// Where to print the plan, if anywhere.
+  std::ostream* explanation = nullptr;
+};
+
+struct Measurement {
+  /// Each input read once and each output written once.
+  std::int64_t least_bytes = 0;
+  /// The first call, with whatever planning and compiling the caches leave to it.
+  double first_seconds = 0;
+  /// Launched by each call.
+  std::int64_t kernels = 0;
+  double worst_error = 0;
+  /// A call in the steady state, recording included.
+  std::optional<double> seconds;
+};
+
+/// Throws if the workload cannot run, gives a wrong result, or does not launch its kernels on every call.
+Measurement measure(const Workload& workload, const MeasureOptions& options);
+
+}  // namespace bench

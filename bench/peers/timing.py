@@ -1,0 +1,37 @@
+"""One way of timing for every peer, and one JSON line per result."""
+
+import json
+import statistics
+import sys
+import time
+from collections.abc import Callable
+from typing import Any, NoReturn
+
+CANNOT_START = 2  # The exit status of a program that can run no workload at all.
+
+Call = Callable[[], Any]
+Wait = Callable[[Any], Any]
+
+
+def seconds(call: Call, wait: Wait, repeats: int = 1) -> float:
+    """Wall time per call, of calls issued back to back and awaited once."""
+    start = time.perf_counter()
+    for _ in range(repeats):
+        result = call()
+    wait(result)
+    return (time.perf_counter() - start) / repeats
+
+
+def steady_us(call: Call, wait: Wait) -> float:
+    """Median of five batches of about 30 ms, after a warm-up."""
+    repeats = max(5, min(200, int(0.03 / seconds(call, wait, 3))))
+    return round(statistics.median(seconds(call, wait, repeats) for _ in range(5)) * 1e6, 1)
+
+
+def report(workload: str, peer: str, **figures: float) -> None:
+    print(json.dumps({"workload": workload, "peer": peer, **figures}), flush=True)
+
+
+def cannot_start(reason: str) -> NoReturn:
+    print(reason, file=sys.stderr)
+    sys.exit(CANNOT_START)

@@ -1,0 +1,38 @@
+// The benchmark's workloads. peers/workloads.py gives the same inputs, and peers/torch_peer.py the same functions.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "bench/check.h"
+#include "sinter/tensor.h"
+
+namespace bench {
+
+/// The workload that only moves memory, and so gives the floor of the others.
+inline constexpr char kCopy[] = "copy";
+
+/// Standard normal values times `scale`; as i32, labels uniform in [0, scale).
+struct Input {
+  sinter::Shape shape;
+  sinter::DType dtype = sinter::bf16;
+  double scale = 1;
+};
+
+/// Something to time, and the way to know that it is right.
+struct Workload {
+  std::string name;
+  std::vector<Input> inputs;
+  /// Records the ops, as a user would write them.
+  Tensors (*record)(const Tensors& inputs);
+  /// Computes samples of every output on the host.
+  void (*verify)(Check& check);
+  /// The arithmetic of its matrix products, where that is what bounds it.
+  std::int64_t flops = 0;
+};
+
+/// All the workloads, the copy first. `scale` multiplies their outer extents, and so roughly their work.
+std::vector<Workload> workloads(double scale);
+
+}  // namespace bench

@@ -1,0 +1,47 @@
+// The benchmark refuses to time what is wrong, or what does not run.
+#include "bench/measure.h"
+
+#include <cmath>
+#include <stdexcept>
+
+#include "gmock/gmock.h"
+#include "sinter/sinter.h"
+
+namespace bench {
+namespace {
+
+using testing::HasSubstr;
+using testing::ThrowsMessage;
+
+// A workload whose first output should be its input.
+Measurement measure_identity(Tensors (*record)(const Tensors&)) {
+  const auto verify = [](Check& check) { check.expect_row(0, 0, check.input(0).row(0)); };
+  return measure({"identity", {{{64}, sinter::f32}}, record, verify}, {});
+}
+
+auto fails(const char* cause) { return ThrowsMessage<std::exception>(HasSubstr(cause)); }
+
+TEST(Measure, CountsTheKernelsAndBytesOfARightResult) {
+  const Measurement result = measure_identity([](const Tensors& in) { return Tensors{in[0] * 3 - in[0] * 2}; });
+  EXPECT_EQ(result.kernels, 1);
+  EXPECT_EQ(result.least_bytes, 2 * 64 * 4);
+  EXPECT_TRUE(result.seconds.has_value());
+}
+
+TEST(Measure, RefusesAWrongResult) {
+  EXPECT_THAT([] { measure_identity([](const Tensors& in) { return Tensors{in[0] * 1.001}; }); },
+              fails("wrong result"));
+  EXPECT_THAT([] { measure_identity([](const Tensors& in) { return Tensors{in[0] * NAN}; }); }, fails("wrong result"));
+}
+
+TEST(Measure, RefusesAnOutputThatWasNotChecked) {
+  EXPECT_THAT([] { measure_identity([](const Tensors& in) { return Tensors{in[0], -in[0]}; }); },
+              fails("leaves an output out"));
+}
+
+TEST(Measure, RefusesCallsThatLaunchNothing) {
+  EXPECT_THAT([] { measure_identity([](const Tensors& in) { return in; }); }, fails("launched 0 kernels"));
+}
+
+}  // namespace
+}  // namespace bench
