@@ -1,0 +1,3 @@
+add_subdirectory(quickstart)
+add_subdirectory(embed)
+add_subdirectory(custom_provider)

@@ -1,0 +1,20 @@
+if(TARGET embed)
+  sinter_test(embed_input SOURCES embed_input_test.cc LINKS embed_model)
+  sinter_device_test(embed SOURCES embed_test.cc LINKS embed_model)
+
+  add_test(NAME quickstart COMMAND quickstart)
+  set_tests_properties(quickstart PROPERTIES PASS_REGULAR_EXPRESSION "Fused: .* in 1 kernel\nUnfused: .* kernels"
+    ENVIRONMENT "SINTER_DEVICE=cpu;SINTER_CACHE_DIR=${PROJECT_BINARY_DIR}/tests/cache/quickstart")
+
+  # Where the download fails, the tests of the model skip themselves, or with CI=true fail.
+  add_test(NAME fetch_model COMMAND sh -c "\"$0\" || exit 77" ${PROJECT_SOURCE_DIR}/scripts/fetch-model)
+  set_tests_properties(fetch_model PROPERTIES FIXTURES_SETUP minilm SKIP_RETURN_CODE 77)
+  set_tests_properties(embed.cpu embed.vulkan embed.cuda PROPERTIES
+    FIXTURES_REQUIRED minilm SKIP_REGULAR_EXPRESSION "\\[  SKIPPED \\]")
+endif()
+
+if(TARGET custom_provider)
+  add_test(NAME custom_provider
+    COMMAND ${CMAKE_COMMAND} -DPROGRAM=$<TARGET_FILE:custom_provider> -DFOLDER=${PROJECT_BINARY_DIR}/tests/cache/custom_provider
+            -P ${CMAKE_CURRENT_SOURCE_DIR}/custom_provider_test.cmake)
+endif()
