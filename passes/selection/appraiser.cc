@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstddef>
 
 #include "absl/strings/str_cat.h"
 #include "fusers/segment.h"
@@ -12,6 +13,12 @@ namespace {
 // Two sums of the same times differ by far less than this share of either, and a real saving by far more.
 constexpr double kRoundingError = 1e-9;
 
+std::optional<std::size_t> position_of(std::span<const NodeId> ascending, NodeId id) {
+  const auto found = std::lower_bound(ascending.begin(), ascending.end(), id);
+  if (found == ascending.end() || *found != id) return std::nullopt;
+  return found - ascending.begin();
+}
+
 /// A node of the offer that is no output and that none of the others reads.
 std::optional<NodeId> find_loose_end(const Graph& graph, const Offer& offer) {
   const std::vector<NodeId>& nodes = offer.nodes;
@@ -19,8 +26,7 @@ std::optional<NodeId> find_loose_end(const Graph& graph, const Offer& offer) {
   for (std::size_t i = nodes.size(); i-- > 0;) {
     if (!is_read[i] && !is_among(offer.outputs, nodes[i])) return nodes[i];
     for (const NodeId operand : graph[nodes[i]].operands) {
-      const auto position = std::lower_bound(nodes.begin(), nodes.end(), operand);
-      if (*position == operand) is_read[position - nodes.begin()] = true;
+      if (const auto position = position_of(nodes, operand)) is_read[*position] = true;
     }
   }
   return std::nullopt;
@@ -44,7 +50,7 @@ std::optional<std::string> find_fault(const Auction& auction, const Offer& offer
   return std::nullopt;
 }
 
-Appraiser::Appraiser(const Auction& auction) : auction_(auction), alone_(auction.graph().size()) {
+Appraiser::Appraiser(const AuctionState& auction) : auction_(auction), alone_(auction.graph().size()) {
   const Graph& graph = auction.graph();
   for (NodeId id = 0; id < graph.size(); ++id) {
     if (graph[id].op != Op::kInput) alone_[id] = seconds(offer_alone(graph, id, [](NodeId) { return true; }));
@@ -67,6 +73,27 @@ double Appraiser::score(const Segment& segment, std::span<const NodeId> owned, d
   }
   const double saved = one_by_one - seconds;
   return std::abs(saved) <= kRoundingError * one_by_one ? 0 : saved;
+}
+
+// A node's share is the mean of its open users' shares: 1 for a user that is owned, and 0 for one outside.
+double Appraiser::prospect(const Segment& segment, std::span<const NodeId> owned) const {
+  const std::vector<NodeId>& nodes = segment.nodes;
+  if (owned.size() == nodes.size()) return 0;
+  std::vector<double> shares(nodes.size());
+  double total = 0;
+  for (std::size_t i = nodes.size(); i-- > 0;) {
+    const Node& node = auction_.graph()[nodes[i]];
+    if (is_among(owned, nodes[i])) {
+      shares[i] = 1;
+    } else {
+      shares[i] = auction_.is_demanded(nodes[i]) ? 0 : shares[i] / auction_.open_users(nodes[i]);
+      if (!is_view_or_fill(node)) total += shares[i] * alone_[nodes[i]];
+    }
+    for (const NodeId operand : distinct_operands(node)) {
+      if (const auto position = position_of(nodes, operand)) shares[*position] += shares[i];
+    }
+  }
+  return total;
 }
 
 double Appraiser::unfused_seconds() const {

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "sinter/provider.h"
+#include "passes/selection/auction_state.h"
 
 namespace sinter {
 
@@ -17,7 +17,7 @@ std::optional<std::string> find_fault(const Auction& auction, const Offer& offer
 class Appraiser {
  public:
   /// `auction` must outlive the appraiser.
-  explicit Appraiser(const Auction& auction);
+  explicit Appraiser(const AuctionState& auction);
 
   /// The time that a valid offer takes.
   [[nodiscard]] double seconds(const Offer& offer) const;
@@ -25,11 +25,14 @@ class Appraiser {
   /// A view or a fill is free until it must be in memory: the segment that first needs it there is charged for a
   /// kernel, and the segment that then stores it is credited with one.
   [[nodiscard]] double score(const Segment& segment, std::span<const NodeId> owned, double seconds) const;
+  /// The segment's share in the time of the ops that it recomputes. Their saving is scored by the last segment to take
+  /// them, but there would be no last unless the first had a reason to start.
+  [[nodiscard]] double prospect(const Segment& segment, std::span<const NodeId> owned) const;
   /// The time of the whole graph when nothing is fused.
   [[nodiscard]] double unfused_seconds() const;
 
  private:
-  const Auction& auction_;
+  const AuctionState& auction_;
   /// For each node but the inputs, the time of a kernel that stores it alone.
   std::vector<double> alone_;
 };

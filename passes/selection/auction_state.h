@@ -26,6 +26,8 @@ class AuctionState final : public Auction {
   [[nodiscard]] bool is_demanded(NodeId node) const override { return nodes_[node].demanded; }
   [[nodiscard]] bool waits_for(std::span<const NodeId> nodes, std::span<const NodeId> sources) const override;
 
+  /// How many of `users(node)` are open.
+  [[nodiscard]] std::uint32_t open_users(NodeId node) const { return nodes_[node].open_users; }
   /// Counts the changes to what a fuser can see, starting from 1.
   [[nodiscard]] std::uint32_t time() const { return time_; }
   /// Whether one of `nodes` has become owned or demanded after `time`.

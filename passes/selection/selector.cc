@@ -16,7 +16,8 @@ namespace {
 
 /// A valid offer that waits for its turn.
 struct Candidate {
-  double score = 0;
+  /// Its score plus its prospect.
+  double merit = 0;
   std::size_t bidder = 0;
   NodeId anchor = 0;
   /// `AuctionState::time()` when it was made.
@@ -24,9 +25,9 @@ struct Candidate {
   double seconds = 0;
   Offer offer;
 
-  /// The greatest goes first: the best score, then the earlier provider, then the later anchor.
+  /// The greatest goes first: the best merit, then the earlier provider, then the later anchor.
   friend bool operator<(const Candidate& a, const Candidate& b) {
-    return std::tie(a.score, b.bidder, a.anchor, a.time) < std::tie(b.score, a.bidder, b.anchor, b.time);
+    return std::tie(a.merit, b.bidder, a.anchor, a.time) < std::tie(b.merit, a.bidder, b.anchor, b.time);
   }
 };
 
@@ -128,8 +129,8 @@ class Selector {
     const double seconds = appraiser_.seconds(offer);
     const double score = appraiser_.score(segment, owned, seconds);
     if (log_ != nullptr) log_->add_offer(owned, {bidders_[bidder].name, score, static_cast<int>(offer.nodes.size())});
-    if (score >= 0) {
-      queue_.push_back({score, bidder, anchor, state_.time(), seconds, std::move(offer)});
+    if (const double merit = score + appraiser_.prospect(segment, owned); merit >= 0) {
+      queue_.push_back({merit, bidder, anchor, state_.time(), seconds, std::move(offer)});
       std::push_heap(queue_.begin(), queue_.end());
     }
   }

@@ -89,6 +89,20 @@ TEST(Selection, ACheapProducerIsRecomputedAndItsSavingCountsOnce) {
   EXPECT_NEAR(explanation.unfused_seconds - explanation.seconds, 3e-6, 1e-12);
 }
 
+TEST(Selection, RecomputingBeatsStoringOnlyIfItsShareOfTheSavingCoversItsCost) {
+  GraphBuilder g;
+  const NodeId shared = g.exp(g.input({250}));
+  const NodeId first = g.abs(shared);
+  const Graph graph = g.finish({first, g.negative(shared)});
+  const auto recomputing_in = [&](double seconds) {
+    return steps(
+        graph, {producers_of_anchor("lone", 1), offering("a", {{{1, 2}, {2}, 1, seconds}, {{1, 3}, {3}, 1, seconds}})});
+  };
+  // Storing it takes three kernels of 3 us.
+  EXPECT_EQ(recomputing_in(4.4e-6), "a(1 2) a(1 3)");
+  EXPECT_EQ(recomputing_in(4.6e-6), "lone(1) lone(2) lone(3)");
+}
+
 TEST(Selection, ADemandedNodeThatAWinnerOnlyPassesThroughIsStillStored) {
   Graph graph = chain(2);
   graph.outputs = {1, 2};
