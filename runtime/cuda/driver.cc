@@ -40,7 +40,8 @@ void* driver_symbol(const char* name) {
 void fail(Status status, std::string_view action, std::string_view detail) {
   throw Error(status == Status::kOutOfMemory ? ErrorCode::kOutOfMemory : ErrorCode::kDeviceFailure,
               absl::StrCat(std::string(action), " failed: ", describe("cuGetErrorString", status), " (",
-                           describe("cuGetErrorName", status), ")", detail.empty() ? "" : "\n", std::string(detail)));
+                           describe("cuGetErrorName", status), ", ", static_cast<int>(status), ")",
+                           detail.empty() ? "" : "\n", std::string(detail)));
 }
 
 const Driver& driver() {

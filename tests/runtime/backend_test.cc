@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cfenv>
+#include <cstdlib>
 #include <future>
 #include <numeric>
 #include <sstream>
@@ -52,6 +53,18 @@ Words download(Queue& queue, Address source, std::size_t count) {
   queue.download(std::as_writable_bytes(std::span(words)), source);
   return words;
 }
+
+/// What a global tensor would keep alive.
+struct Survivors {
+  ~Survivors() {
+    if (fence) fence->wait();
+  }
+
+  std::unique_ptr<Backend> backend;
+  std::optional<StepKernel> kernel;
+  std::unique_ptr<Queue> queue;
+  std::shared_ptr<const Fence> fence;
+} survivors;
 
 class BackendContract : public testing::TestWithParam<Device> {
  protected:
@@ -218,6 +231,23 @@ TEST_P(BackendContract, OnlyTheCpuCallsHostFunctions) {
   } else {
     EXPECT_THAT(enqueue, throws_error(ErrorCode::kUnsupported, "host call"));
   }
+}
+
+TEST_P(BackendContract, ItsObjectsMayBeDestroyedAfterMain) {
+  GTEST_FLAG_SET(death_test_style, "threadsafe");
+  const auto exit_with_work_pending = [] {
+    // These were constructed before any driver was loaded, so they are destroyed after its own objects.
+    survivors.backend = open_backend(GetParam());
+    survivors.kernel.emplace(*survivors.backend, kLargeBlockBytes);
+    survivors.queue = survivors.backend->make_queue();
+    const Address buffer = survivors.backend->allocate(100'000 * kWordBytes).value();
+    upload(*survivors.queue, buffer, counting(100'000));
+    survivors.kernel->launch(*survivors.queue, buffer, buffer, 100'000, 1);
+    survivors.fence = survivors.queue->signal();
+    survivors.kernel->launch(*survivors.queue, buffer, buffer, 100'000, 1);
+    std::exit(EXIT_SUCCESS);
+  };
+  EXPECT_EXIT(exit_with_work_pending(), testing::ExitedWithCode(EXIT_SUCCESS), "");
 }
 
 std::vector<Device> all_devices() {

@@ -30,7 +30,7 @@ __attribute__((section("sinter_step"), used, retain, no_stack_protector,
                no_sanitize("address", "thread", "undefined"))) void
 step_on_cpu(const void* arguments, std::uint32_t workgroup, void* scratch) {
   const auto* head = static_cast<const Head*>(arguments);
-  volatile std::uint32_t* shared = static_cast<std::uint32_t*>(scratch) + head->shared_offset / sizeof(std::uint32_t);
+  auto* shared = reinterpret_cast<volatile std::uint32_t*>(static_cast<std::byte*>(scratch) + head->shared_offset);
   *shared = head->in[workgroup];
   head->out[workgroup] = 3 * *shared + static_cast<const std::uint32_t*>(arguments)[head->last_word];
 }
