@@ -53,14 +53,14 @@ Tensor tensor(std::initializer_list<T> values) {
 }
 
 /// A tensor of zeros. Like the other fills, it takes no memory until something needs it stored.
-SINTER_API Tensor zeros(Shape shape, DType dtype = f32, std::optional<Device> device = {},
+SINTER_API Tensor zeros(const Shape& shape, DType dtype = f32, std::optional<Device> device = {},
                         Location location = Location::current());
 /// A tensor of ones.
-SINTER_API Tensor ones(Shape shape, DType dtype = f32, std::optional<Device> device = {},
+SINTER_API Tensor ones(const Shape& shape, DType dtype = f32, std::optional<Device> device = {},
                        Location location = Location::current());
 /// A tensor filled with `value`. The dtype defaults to `boolean`, i64 or f32, by the kind of the value.
-SINTER_API Tensor full(Shape shape, Number value, std::optional<DType> dtype = {}, std::optional<Device> device = {},
-                       Location location = Location::current());
+SINTER_API Tensor full(const Shape& shape, Number value, std::optional<DType> dtype = {},
+                       std::optional<Device> device = {}, Location location = Location::current());
 
 /// Zeros with the shape of `x`, and by default its dtype and device.
 SINTER_API Tensor zeros_like(const Tensor& x, std::optional<DType> dtype = {}, std::optional<Device> device = {},

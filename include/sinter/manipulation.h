@@ -12,7 +12,7 @@
 namespace sinter {
 
 /// The same elements, in row-major order, in another shape. One extent may be -1, for whatever is left.
-SINTER_API Tensor reshape(Tensor x, Shape shape, Location location = Location::current());
+SINTER_API Tensor reshape(Tensor x, const Shape& shape, Location location = Location::current());
 /// Axis `i` of the result is axis `axes[i]` of `x`.
 SINTER_API Tensor permute_dims(Tensor x, const Axes& axes, Location location = Location::current());
 /// Swaps the last two axes.

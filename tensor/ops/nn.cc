@@ -1,0 +1,150 @@
+#include "sinter/nn.h"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+#include <numbers>
+#include <utility>
+
+#include "absl/strings/str_format.h"
+#include "tensor/ops/promotion.h"
+
+namespace sinter {
+namespace {
+
+// Since (1 + tanh(u)) / 2 is sigmoid(2u), the tanh form of GELU is x * sigmoid(x * (linear + cubic * x^2)).
+constexpr double kGeluLinear = 2 * std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
+constexpr double kGeluCubic = kGeluLinear * 0.044715;
+
+// Records `formula(recorder, x)` with `x` in f32 or f64, and rounds the result once.
+template <typename Formula>
+Tensor in_working_type(const Call& call, Tensor x, Formula formula) {
+  const Recorder r = call.composition();
+  const DType dtype = floating_type(x.dtype());
+  return r.cast(formula(r, r.cast(std::move(x), working_type(dtype))), dtype);
+}
+
+// 1 + erf(t) is written as erfc(-t), which keeps the digits of the negative tail.
+Tensor exact_gelu(const Recorder& r, const Tensor& x) {
+  Tensor tail = r.apply(Op::kErfc, r.apply(Op::kMultiply, x, literal(-std::numbers::sqrt2 / 2)));
+  return r.apply(Op::kMultiply, r.apply(Op::kMultiply, x, literal(0.5)), std::move(tail));
+}
+
+Tensor tanh_gelu(const Recorder& r, const Tensor& x) {
+  Tensor cubic = r.apply(Op::kMultiply, r.apply(Op::kMultiply, x, x), literal(kGeluCubic));
+  Tensor gate = r.apply(Op::kMultiply, x, r.apply(Op::kAdd, std::move(cubic), literal(kGeluLinear)));
+  return r.apply(Op::kMultiply, x, r.apply(Op::kSigmoid, std::move(gate)));
+}
+
+Tensor below_maximum(const Recorder& r, const Tensor& x, const AxisList& axes) {
+  return r.apply(Op::kSubtract, x, r.reduce(Op::kMax, x, axes, true));
+}
+
+// Checks the arguments of a norm, and returns the axes that it runs over.
+AxisList normalized_axes(const Call& call, const Tensor& x, const Shape& normalized_shape,
+                         std::initializer_list<const Tensor*> parameters, double eps) {
+  const Shape& shape = x.shape();
+  if (normalized_shape.empty() || normalized_shape.size() > shape.size() ||
+      !std::equal(normalized_shape.begin(), normalized_shape.end(), shape.end() - normalized_shape.size())) {
+    call.fail(ErrorCode::kShapeMismatch,
+              "the normalized shape " + to_string(normalized_shape) + " is not that of the input's last axes");
+  }
+  for (const Tensor* parameter : parameters) {
+    if (parameter != nullptr && parameter->shape() != normalized_shape) {
+      call.fail(ErrorCode::kShapeMismatch,
+                "a weight or a bias must have the normalized shape " + to_string(normalized_shape));
+    }
+  }
+  if (!std::isfinite(eps) || eps < 0) {
+    call.fail(ErrorCode::kInvalidArgument, absl::StrFormat("eps (%g) must be finite and not negative", eps));
+  }
+  return axis_range(x.ndim() - static_cast<int>(normalized_shape.size()), x.ndim());
+}
+
+Tensor over_root_mean_square(const Recorder& r, const Tensor& x, const AxisList& axes, double eps) {
+  Tensor mean_square = r.mean(r.apply(Op::kMultiply, x, x), axes, true);
+  return r.apply(Op::kMultiply, x, r.apply(Op::kRsqrt, r.apply(Op::kAdd, std::move(mean_square), argument(eps))));
+}
+
+// `x op parameter`, or `x` if there is no parameter.
+Tensor with_parameter(const Recorder& r, Op op, Tensor x, std::optional<Tensor> parameter) {
+  if (!parameter) return x;
+  Tensor wide = r.cast(std::move(*parameter), x.dtype());
+  return r.apply(op, std::move(x), std::move(wide));
+}
+
+// The shape of a norm's weight. If the weight is undefined, the norm itself says so.
+Shape shape_of(const Tensor& weight) { return weight.defined() ? weight.shape() : Shape{}; }
+
+}  // namespace
+
+Tensor relu(Tensor x, Location location) {
+  const Call call("relu", location, {&x});
+  call.check_dtype(x.dtype(), DTypeSet::kNumeric);
+  return call.composition().apply(Op::kMaximum, std::move(x), literal(0));
+}
+
+Tensor silu(Tensor x, Location location) {
+  const Call call("silu", location, {&x});
+  return in_working_type(call, std::move(x), [](const Recorder& r, const Tensor& wide) {
+    return r.apply(Op::kMultiply, wide, r.apply(Op::kSigmoid, wide));
+  });
+}
+
+Tensor gelu(Tensor x, GeluForm form, Location location) {
+  const Call call("gelu", location, {&x});
+  return in_working_type(call, std::move(x), form == GeluForm::kTanh ? tanh_gelu : exact_gelu);
+}
+
+Tensor softmax(Tensor x, int axis, Location location) {
+  const Call call("softmax", location, {&x});
+  const AxisList axes = {call.axis(axis, x.ndim())};
+  return in_working_type(call, std::move(x), [&](const Recorder& r, const Tensor& wide) {
+    const Tensor weights = r.apply(Op::kExp, below_maximum(r, wide, axes));
+    return r.apply(Op::kMultiply, weights, r.apply(Op::kDivide, literal(1), r.reduce(Op::kSum, weights, axes, true)));
+  });
+}
+
+Tensor log_softmax(Tensor x, int axis, Location location) {
+  const Call call("log_softmax", location, {&x});
+  const AxisList axes = {call.axis(axis, x.ndim())};
+  return in_working_type(call, std::move(x), [&](const Recorder& r, const Tensor& wide) {
+    const Tensor shifted = below_maximum(r, wide, axes);
+    Tensor total = r.reduce(Op::kSum, r.apply(Op::kExp, shifted), axes, true);
+    return r.apply(Op::kSubtract, shifted, r.apply(Op::kLog, std::move(total)));
+  });
+}
+
+Tensor layer_norm(Tensor x, const Shape& normalized_shape, std::optional<Tensor> weight, std::optional<Tensor> bias,
+                  double eps, Location location) {
+  const Call call("layer_norm", location, {&x, tensor_in(weight), tensor_in(bias)});
+  const AxisList axes = normalized_axes(call, x, normalized_shape, {tensor_in(weight), tensor_in(bias)}, eps);
+  return in_working_type(call, std::move(x), [&](const Recorder& r, const Tensor& wide) {
+    Tensor result = over_root_mean_square(r, r.apply(Op::kSubtract, wide, r.mean(wide, axes, true)), axes, eps);
+    result = with_parameter(r, Op::kMultiply, std::move(result), std::move(weight));
+    return with_parameter(r, Op::kAdd, std::move(result), std::move(bias));
+  });
+}
+
+Tensor layer_norm(Tensor x, Tensor weight, std::optional<Tensor> bias, double eps, Location location) {
+  const Shape normalized_shape = shape_of(weight);
+  return layer_norm(std::move(x), normalized_shape, std::move(weight), std::move(bias), eps, location);
+}
+
+Tensor rms_norm(Tensor x, const Shape& normalized_shape, std::optional<Tensor> weight, std::optional<double> eps,
+                Location location) {
+  const Call call("rms_norm", location, {&x, tensor_in(weight)});
+  const double epsilon =
+      eps.value_or(x.dtype() == f64 ? std::numeric_limits<double>::epsilon() : std::numeric_limits<float>::epsilon());
+  const AxisList axes = normalized_axes(call, x, normalized_shape, {tensor_in(weight)}, epsilon);
+  return in_working_type(call, std::move(x), [&](const Recorder& r, const Tensor& wide) {
+    return with_parameter(r, Op::kMultiply, over_root_mean_square(r, wide, axes, epsilon), std::move(weight));
+  });
+}
+
+Tensor rms_norm(Tensor x, Tensor weight, std::optional<double> eps, Location location) {
+  const Shape normalized_shape = shape_of(weight);
+  return rms_norm(std::move(x), normalized_shape, std::move(weight), eps, location);
+}
+
+}  // namespace sinter

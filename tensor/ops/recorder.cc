@@ -1,0 +1,155 @@
+#include "tensor/ops/recorder.h"
+
+#include <algorithm>
+#include <array>
+#include <cstddef>
+#include <span>
+
+#include "ir/interpreter/element.h"
+#include "ir/view.h"
+
+namespace sinter {
+namespace {
+
+// Each operand of a concat is a buffer and a branch in the kernel that reads it, so a longer list becomes a tree.
+constexpr std::size_t kMaxConcatOperands = 8;
+
+const Tensor& tensor_among(const Term& a, const Term& b) { return a.tensor.defined() ? a.tensor : b.tensor; }
+
+}  // namespace
+
+Tensor Recorder::conform(Term term, DType dtype, const Shape& shape) const {
+  if (term.tensor.defined()) return broadcast(cast(std::move(term.tensor), dtype), shape);
+  return record_source(term.source, dtype, shape, encode_element(term.number, dtype), device_, origin_);
+}
+
+Tensor Recorder::iota(Shape shape) const {
+  return record_source(Op::kIota, i64, std::move(shape), 0, device_, origin_);
+}
+
+Tensor Recorder::unary(Op op, DType dtype, Tensor x) const {
+  Shape shape = x.shape();
+  return record(op, dtype, std::move(shape), std::span(&x, 1), {}, origin_);
+}
+
+Tensor Recorder::cast(Tensor x, DType dtype) const {
+  if (x.dtype() == dtype) return x;
+  return unary(Op::kCast, dtype, std::move(x));
+}
+
+Tensor Recorder::bitcast(Tensor x, DType dtype) const { return unary(Op::kBitcast, dtype, std::move(x)); }
+
+Tensor Recorder::apply(Op op, Tensor x) const {
+  const DType dtype = x.dtype();
+  return unary(op, dtype, std::move(x));
+}
+
+Tensor Recorder::apply(Op op, Term a, Term b) const {
+  const DType dtype = tensor_among(a, b).dtype();
+  Shape shape = broadcast_shapes(tensor_among(a, b).shape(), tensor_among(b, a).shape());
+  std::array operands = {conform(std::move(a), dtype, shape), conform(std::move(b), dtype, shape)};
+  return record(op, info(op).result == ResultRule::kBool ? boolean : dtype, std::move(shape), operands, {}, origin_);
+}
+
+Tensor Recorder::select(Tensor condition, Term a, Term b) const {
+  const DType dtype = tensor_among(a, b).dtype();
+  Shape shape = condition.shape();
+  std::array operands = {std::move(condition), conform(std::move(a), dtype, shape),
+                         conform(std::move(b), dtype, shape)};
+  return record(Op::kWhere, dtype, std::move(shape), operands, {}, origin_);
+}
+
+Tensor Recorder::random_bits(Tensor position, std::uint64_t key, std::uint64_t counter) const {
+  Shape shape = position.shape();
+  std::array operands = {std::move(position), record_source(Op::kScalar, i64, shape, key, device_, origin_),
+                         record_source(Op::kScalar, i64, shape, counter, device_, origin_)};
+  return record(Op::kRandomBits, u32, std::move(shape), operands, {}, origin_);
+}
+
+Tensor Recorder::view(Tensor x, const View& view) const {
+  if (view.shape == x.shape() && is_reshape(view, x.size())) return x;
+  const DType dtype = x.dtype();
+  return record(Op::kView, dtype, view.shape, std::span(&x, 1), view_attributes(view), origin_);
+}
+
+Tensor Recorder::reshape(Tensor x, const Shape& shape) const {
+  return view(std::move(x), {shape, contiguous_strides(shape)});
+}
+
+Tensor Recorder::broadcast(Tensor x, const Shape& shape) const {
+  const Shape& from = x.shape();
+  if (from == shape) return x;
+  const Strides dense = contiguous_strides(from);
+  View stretched{shape};
+  stretched.strides.resize(shape.size() - from.size(), 0);
+  for (std::size_t axis = 0; axis < from.size(); ++axis) stretched.strides.push_back(from[axis] == 1 ? 0 : dense[axis]);
+  return view(std::move(x), stretched);
+}
+
+Tensor Recorder::permute(Tensor x, const AxisList& order) const {
+  const Strides dense = contiguous_strides(x.shape());
+  View permuted;
+  for (const int axis : order) {
+    permuted.shape.push_back(x.shape()[axis]);
+    permuted.strides.push_back(dense[axis]);
+  }
+  return view(std::move(x), permuted);
+}
+
+Tensor Recorder::concat(std::vector<Tensor> parts, int axis) const {
+  const auto is_gap = [axis](const Tensor& part) { return part.shape()[axis] == 0; };
+  if (std::all_of(parts.begin(), parts.end(), is_gap)) return parts.front();
+  std::erase_if(parts, is_gap);
+
+  const auto join = [&](std::span<Tensor> group) {
+    if (group.size() == 1) return std::move(group[0]);
+    Shape shape = group[0].shape();
+    for (const Tensor& part : group.subspan(1)) shape[axis] += part.shape()[axis];
+    return record(Op::kConcat, group[0].dtype(), std::move(shape), group, {axis}, origin_);
+  };
+  while (parts.size() > 1) {
+    std::vector<Tensor> joined;
+    for (std::size_t first = 0; first < parts.size(); first += kMaxConcatOperands) {
+      joined.push_back(join(std::span(parts).subspan(first, std::min(kMaxConcatOperands, parts.size() - first))));
+    }
+    parts = std::move(joined);
+  }
+  return std::move(parts.front());
+}
+
+Tensor Recorder::take(Tensor x, Tensor indices, int axis) const {
+  const DType dtype = x.dtype();
+  Shape shape = x.shape();
+  shape[axis] = indices.size();
+  std::array operands = {std::move(x), std::move(indices)};
+  return record(Op::kTake, dtype, std::move(shape), operands, {axis}, origin_);
+}
+
+Tensor Recorder::reduce(Op op, Tensor x, const AxisList& axes, bool keepdims) const {
+  const bool gives_position = info(op).result == ResultRule::kOwn;
+  const DType dtype = gives_position ? i64 : x.dtype();
+  Shape shape = reduced_shape(x.shape(), axes, keepdims);
+  if (x.size() == 0) return conform(literal(op == Op::kProd || op == Op::kMin ? 1 : 0), dtype, shape);
+  if (count_along(x.shape(), axes) == 1) {
+    return gives_position ? conform(literal(0), dtype, shape) : reshape(std::move(x), shape);
+  }
+  std::int64_t mask = 0;
+  for (const int axis : axes) mask |= std::int64_t{1} << axis;
+  return record(op, dtype, std::move(shape), std::span(&x, 1), {mask}, origin_);
+}
+
+Tensor Recorder::mean(Tensor x, const AxisList& axes, bool keepdims, double correction) const {
+  const double divisor = std::max(static_cast<double>(count_along(x.shape(), axes)) - correction, 0.0);
+  return apply(Op::kDivide, reduce(Op::kSum, std::move(x), axes, keepdims), argument(divisor));
+}
+
+Tensor Recorder::matmul(Tensor a, Tensor b) const {
+  const DType dtype = a.dtype();
+  Shape shape = a.shape();
+  shape.back() = b.shape().back();
+  if (a.size() == 0) return conform(literal(0), dtype, shape);
+  std::array operands = {std::move(a), std::move(b)};
+  return record(Op::kMatmul, dtype, std::move(shape), operands, {}, origin_);
+}
+
+}  // namespace sinter
