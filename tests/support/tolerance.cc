@@ -1,0 +1,286 @@
+#include "tests/support/tolerance.h"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <cstring>
+#include <limits>
+
+#include "ir/interpreter/element.h"
+#include "ir/interpreter/interpreter.h"
+#include "ir/interpreter/positions.h"
+#include "ir/interpreter/scalar_ops.h"
+#include "tests/support/inputs.h"
+
+namespace sinter::test {
+namespace {
+
+constexpr double kAnything = HUGE_VAL;
+// Too small to admit another value of a narrower dtype, but it frees the sign of a zero.
+constexpr double kEitherZero = std::numeric_limits<double>::denorm_min();
+// What math functions promise, the first with half a unit for the rounding of the reference.
+constexpr double kF32MathUlps = 4.5;
+constexpr double kF64MathRelative = 1e-14;
+
+int fraction_bits(DType dtype) {
+  if (is_half(dtype)) return dtype == f16 ? 10 : 7;
+  return dtype == f32 ? 23 : 52;
+}
+
+// The spacing of a floating dtype at `value`.
+double ulp(long double value, DType dtype) {
+  const auto least = static_cast<double>(decode_element(1, dtype));
+  if (value == 0 || !std::isfinite(value)) return least;
+  return std::max(least, std::ldexp(1.0, std::ilogb(static_cast<double>(value)) - fraction_bits(dtype)));
+}
+
+double distance(long double a, long double b) {
+  if (a == b) return std::signbit(a) == std::signbit(b) ? 0 : kEitherZero;
+  if (std::isnan(a) || std::isnan(b)) return std::isnan(a) && std::isnan(b) ? 0 : kAnything;
+  return static_cast<double>(std::abs(a - b));
+}
+
+bool is_special(long double value) { return value == 0 || !std::isfinite(value); }
+
+bool is_math_function(const Node& node) {
+  return is_floating(node.dtype) && node.op_class() == OpClass::kElementwise &&
+         (node.op >= Op::kSqrt || node.op == Op::kDivide || node.op == Op::kFloorDivide || node.op == Op::kPow);
+}
+
+double math_error(long double value, DType dtype) {
+  if (dtype == f64 && std::isfinite(value))
+    return kF64MathRelative * static_cast<double>(std::abs(value)) + 4 * ulp(0, f64);
+  return (is_half(dtype) ? 1 : kF32MathUlps) * ulp(value, dtype);
+}
+
+double accumulator_epsilon(DType dtype) { return ulp(1, dtype == f64 ? f64 : f32); }
+
+// The error of summing `count` terms in any order, as a share of the sum of their magnitudes. Roundings that are not
+// correlated grow as the root of their number; the worst case would be too loose to notice a missing term.
+double summation_error(std::int64_t count, DType dtype) {
+  return accumulator_epsilon(dtype) * (2 + std::sqrt(static_cast<double>(count)) / 2);
+}
+
+bool any_doubt(const Tolerances& doubts) {
+  return std::any_of(doubts.begin(), doubts.end(), [](double doubt) { return doubt != 0; });
+}
+
+Bytes to_bytes(const std::vector<double>& numbers) {
+  const ByteView bytes = std::as_bytes(std::span(numbers));
+  return {bytes.begin(), bytes.end()};
+}
+
+class Derivation {
+ public:
+  Derivation(const Graph& graph, std::span<const Bytes> values, bool may_flush)
+      : graph_(graph), values_(values), may_flush_(may_flush) {
+    for (NodeId id = 0; id < graph.size(); ++id) {
+      stored.push_back(derive(id));
+      allow_for_storage(id);
+    }
+  }
+
+  std::vector<Tolerances> stored;
+
+ private:
+  [[nodiscard]] std::uint64_t bits(NodeId id, std::size_t i) const {
+    return load_element(values_[id], i, graph_[id].dtype);
+  }
+  [[nodiscard]] long double value(NodeId id, std::size_t i) const {
+    return decode_element(bits(id, i), graph_[id].dtype);
+  }
+
+  [[nodiscard]] Tolerances derive(NodeId id) const {
+    const Node& node = graph_[id];
+    if (node.op_class() == OpClass::kMovement) return moved(node);
+    if (node.op_class() == OpClass::kReduction) return reduced(id);
+    if (node.op_class() == OpClass::kContraction) return multiplied(id);
+    Tolerances result(node.elements());
+    if (node.op_class() == OpClass::kElementwise) {
+      for (std::size_t i = 0; i < result.size(); ++i) result[i] = elementwise(id, i);
+    }
+    return result;
+  }
+
+  // Works out what the node's readers may see. Outside strict mode that may be an f16 or bf16 value that has not been
+  // rounded yet, or a product that is contracted into them.
+  void allow_for_storage(NodeId id) {
+    const Node& node = graph_[id];
+    Tolerances& seen = seen_.emplace_back(stored[id]);
+    if (!is_floating(node.dtype) || node.op_class() == OpClass::kMovement) return;
+    const bool computed = node.op_class() != OpClass::kSource;
+    const bool unrounded = computed && !node.strict && node.op != Op::kCast && node.op != Op::kBitcast &&
+                           (is_half(node.dtype) || node.op == Op::kMultiply);
+    const bool may_flush = may_flush_ && node.dtype != f16;  // Those of f16 are normal in f32.
+    const long double least_normal = decode_element(std::uint64_t{1} << fraction_bits(node.dtype), node.dtype);
+    for (std::size_t i = 0; i < seen.size() && (unrounded || may_flush); ++i) {
+      const long double magnitude = std::abs(value(id, i));
+      if (may_flush && magnitude != 0 && magnitude - seen[i] <= least_normal) {
+        seen[i] = std::max(seen[i], static_cast<double>(magnitude));
+        if (computed) stored[id][i] = seen[i];
+      }
+      if (unrounded && !is_special_case(id, i))
+        seen[i] += std::isinf(magnitude) ? kAnything : ulp(magnitude, node.dtype);
+    }
+  }
+
+  // Whether a zero, an infinity or a NaN gave one of those, which involves no rounding.
+  [[nodiscard]] bool is_special_case(NodeId id, std::size_t i) const {
+    const Node& node = graph_[id];
+    return node.op_class() == OpClass::kElementwise && is_special(value(id, i)) &&
+           std::ranges::any_of(node.operands, [&](NodeId operand) { return is_special(value(operand, i)); });
+  }
+
+  // How far the result moves when the operands go to the ends of their ranges.
+  [[nodiscard]] double sensitivity(NodeId id, std::size_t i) const {
+    const Node& node = graph_[id];
+    double most = 0;
+    for (unsigned corner = 0; corner < 1U << node.operands.size(); ++corner) {
+      std::array<std::uint64_t, 3> arguments{};
+      for (std::size_t k = 0; k < node.operands.size(); ++k) {
+        const NodeId operand = node.operands[k];
+        const long double shift = ((corner >> k) & 1) != 0 ? seen_[operand][i] : -seen_[operand][i];
+        arguments[k] = shift == 0 ? bits(operand, i) : encode_element(value(operand, i) + shift, graph_[operand].dtype);
+      }
+      const std::uint64_t result = apply_to_element(node.op, node.dtype, graph_.operand(node).dtype, arguments);
+      most = std::max(most, distance(decode_element(result, node.dtype), value(id, i)));
+    }
+    return most;
+  }
+
+  [[nodiscard]] double elementwise(NodeId id, std::size_t i) const {
+    const Node& node = graph_[id];
+    if (node.op == Op::kWhere && seen_[node.operands[0]][i] == 0) {
+      return seen_[node.operands[bits(node.operands[0], i) != 0 ? 1 : 2]][i];
+    }
+    double doubt = 0;
+    for (const NodeId operand : node.operands) doubt = std::max(doubt, seen_[operand][i]);
+    // Integers wrap, so the ends of a range say nothing about its middle.
+    if (doubt == kAnything || (doubt != 0 && is_integer(graph_.operand(node).dtype))) return kAnything;
+    double tolerance = doubt == 0 ? 0 : sensitivity(id, i);
+    if (!is_floating(node.dtype)) return tolerance;
+
+    if (doubt != 0) tolerance += ulp(std::abs(value(id, i)) + tolerance, node.dtype);
+    if (is_math_function(node) && !is_special_case(id, i)) tolerance += math_error(value(id, i), node.dtype);
+    const bool picks_a_zero = (node.op == Op::kMaximum || node.op == Op::kMinimum) &&
+                              distance(value(node.operands[0], i), value(node.operands[1], i)) == kEitherZero;
+    return picks_a_zero ? std::max(tolerance, kEitherZero) : tolerance;
+  }
+
+  // Runs the node's op on f64 `operands`. Operands past those are given their own values.
+  [[nodiscard]] std::vector<double> run_on(const Node& node, const std::vector<std::vector<double>>& operands) const {
+    Graph graph;
+    std::vector<Bytes> inputs;
+    Node copy = node;
+    copy.dtype = f64;
+    for (NodeId k = 0; k < node.operands.size(); ++k) {
+      const Node& operand = graph_[node.operands[k]];
+      const bool replaced = k < operands.size();
+      graph.nodes.push_back({.dtype = replaced ? f64 : operand.dtype, .shape = operand.shape, .attributes = {k}});
+      inputs.push_back(replaced ? to_bytes(operands[k]) : values_[node.operands[k]]);
+      copy.operands[k] = k;
+    }
+    graph.outputs = {graph.size()};
+    graph.nodes.push_back(copy);
+    std::vector<double> result(node.elements());
+    std::memcpy(result.data(), interpret(graph, inputs, {})[0].data(), result.size() * sizeof(double));
+    return result;
+  }
+
+  [[nodiscard]] Tolerances moved(const Node& node) const {
+    std::vector<Tolerances> doubts;
+    for (const NodeId operand : node.operands) doubts.push_back(seen_[operand]);
+    const bool exact = std::none_of(doubts.begin(), doubts.end(), any_doubt);
+    if (exact || (node.op == Op::kTake && any_doubt(doubts[1])))
+      return Tolerances(node.elements(), exact ? 0 : kAnything);
+    if (node.op == Op::kTake) doubts.pop_back();
+    return run_on(node, doubts);
+  }
+
+  static double reduced_row(const Node& node, long double result, const Values& row, const Tolerances& doubts) {
+    const double greatest_doubt = *std::max_element(doubts.begin(), doubts.end());
+    if (greatest_doubt == kAnything) return kAnything;
+    if (node.op == Op::kArgMax || node.op == Op::kArgMin) {
+      const auto best = static_cast<std::size_t>(result);
+      for (std::size_t j = 0; j < row.size(); ++j) {
+        const double margin = doubts[j] + doubts[best];
+        if (j != best && margin != 0 && distance(row[j], row[best]) <= margin) return kAnything;
+      }
+      return 0;
+    }
+    if (!is_floating(node.dtype)) return greatest_doubt == 0 ? 0 : kAnything;
+    if (node.op == Op::kMax || node.op == Op::kMin) return std::max(greatest_doubt, result == 0 ? kEitherZero : 0);
+    if (!std::isfinite(result)) return 0;
+
+    long double total = 0;
+    long double grown = 1;
+    for (std::size_t j = 0; j < row.size(); ++j) {
+      total += doubts[j] + std::abs(row[j]) * summation_error(std::ssize(row), node.dtype);
+      grown *= (std::abs(row[j]) + doubts[j]) * (1 + accumulator_epsilon(node.dtype));
+    }
+    return static_cast<double>(node.op == Op::kSum ? total : std::abs(grown - std::abs(result))) +
+           ulp(result, node.dtype);
+  }
+
+  [[nodiscard]] Tolerances reduced(NodeId id) const {
+    const NodeId input = graph_[id].operands[0];
+    const auto [starts, offsets] = rows_of(graph_[id], graph_[input].shape);
+    Tolerances result;
+    for (const std::int64_t start : starts) {
+      Values row;
+      Tolerances doubts;
+      for (const std::int64_t offset : offsets) {
+        row.push_back(value(input, start + offset));
+        doubts.push_back(seen_[input][start + offset]);
+      }
+      result.push_back(reduced_row(graph_[id], value(id, result.size()), row, doubts));
+    }
+    return result;
+  }
+
+  // Each element's magnitude times `scale`, plus its doubt times `doubt_scale`.
+  [[nodiscard]] std::vector<double> blend(NodeId id, double scale, double doubt_scale) const {
+    std::vector<double> result;
+    for (const double doubt : seen_[id]) {
+      const auto magnitude = static_cast<double>(std::abs(value(id, result.size())));
+      result.push_back((std::isfinite(magnitude) ? magnitude * scale : 0) + doubt * doubt_scale);
+    }
+    return result;
+  }
+
+  [[nodiscard]] Tolerances multiplied(NodeId id) const {
+    const Node& node = graph_[id];
+    const NodeId a = node.operands[0];
+    const NodeId b = node.operands[1];
+    if (!is_floating(node.dtype))
+      return Tolerances(node.elements(), any_doubt(seen_[a]) || any_doubt(seen_[b]) ? kAnything : 0);
+    Tolerances result =
+        run_on(node, {blend(a, summation_error(graph_[a].shape.back(), node.dtype), 1), blend(b, 1, 1)});
+    const Tolerances from_b =
+        any_doubt(seen_[b]) ? run_on(node, {blend(a, 1, 0), seen_[b]}) : Tolerances(result.size());
+    for (std::size_t i = 0; i < result.size(); ++i) {
+      result[i] += from_b[i] + ulp(value(id, i), node.dtype);
+      if (std::isnan(result[i])) result[i] = kAnything;  // Zero met an element that could be anything.
+    }
+    return result;
+  }
+
+  const Graph& graph_;
+  std::span<const Bytes> values_;
+  bool may_flush_;
+  // By node: the tolerances of what its readers see.
+  std::vector<Tolerances> seen_;
+};
+
+}  // namespace
+
+std::vector<Tolerances> derive_tolerances(const Graph& graph, std::span<const Bytes> values,
+                                          bool may_flush_subnormals) {
+  return Derivation(graph, values, may_flush_subnormals).stored;
+}
+
+bool is_within(long double actual, long double expected, double tolerance) {
+  return distance(actual, expected) <= tolerance;
+}
+
+}  // namespace sinter::test
