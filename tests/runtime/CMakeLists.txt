@@ -4,3 +4,5 @@ sinter_test(backend SOURCES backend_test.cc step_kernel.cc LINKS sinter_backends
 set_property(TEST backend APPEND PROPERTY ENVIRONMENT VK_INSTANCE_LAYERS=VK_LAYER_KHRONOS_validation
              VK_LAYER_ENABLES=VK_VALIDATION_FEATURE_ENABLE_SYNCHRONIZATION_VALIDATION_EXT)
 set_tests_properties(backend PROPERTIES FAIL_REGULAR_EXPRESSION "Validation (Error|Warning)")
+
+sinter_test(runtime SOURCES storage_test.cc stream_test.cc LINKS sinter_runtime)
