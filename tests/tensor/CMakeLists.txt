@@ -1,0 +1,8 @@
+add_executable(service_client client.cc)
+target_link_libraries(service_client PRIVATE sinter::sinter Threads::Threads)
+
+sinter_device_test(service SOURCES endurance_test.cc evaluation_test.cc processes_test.cc LINKS sinter_internals)
+add_dependencies(service_test service_client)
+set_source_files_properties(processes_test.cc PROPERTIES COMPILE_DEFINITIONS
+  "SINTER_TEST_CLIENT=\"$<TARGET_FILE:service_client>\";SINTER_TEST_LIBRARY=\"$<TARGET_SONAME_FILE:sinter>\"")
+add_subdirectory(ops)

@@ -1,0 +1,159 @@
+// One small case for each mistake that an op reports.
+#include <cmath>
+#include <cstdint>
+#include <functional>
+#include <limits>
+#include <string>
+#include <vector>
+
+#include "gtest/gtest.h"
+#include "sinter/sinter.h"
+
+namespace sinter {
+namespace {
+
+constexpr ErrorCode kArgument = ErrorCode::kInvalidArgument;
+constexpr ErrorCode kShape = ErrorCode::kShapeMismatch;
+constexpr ErrorCode kDType = ErrorCode::kDTypeMismatch;
+constexpr std::int64_t kHuge = std::int64_t{1} << 40;
+constexpr std::int64_t kGreatest = std::numeric_limits<std::int64_t>::max();
+
+// The call must throw `code`, with a message that starts with `start` and ends with the caller's line.
+void expect_error(const std::function<void()>& call, ErrorCode code, const std::string& start,
+                  Location here = Location::current()) {
+  const std::string place = std::string("; at ") + here.file_name() + ":" + std::to_string(here.line());
+  try {
+    call();
+    ADD_FAILURE() << "nothing was thrown" << place;
+  } catch (const Error& error) {
+    const std::string message = error.what();
+    EXPECT_EQ(error.code(), code) << message;
+    EXPECT_TRUE(message.starts_with(start) && message.ends_with(place)) << message << "\nexpected " << start << place;
+  }
+}
+
+Shape with_rank(int rank) { return std::vector<std::int64_t>(rank, 1); }
+
+class OpErrors : public testing::Test {
+ protected:
+  Tensor x = ones({2, 3});
+  Tensor v = ones({4}, i8);
+  Tensor flags = ones({3}, boolean);
+  Tensor empty = ones({2, 0});
+};
+
+TEST_F(OpErrors, NameTheOpTheOperandsAndTheLine) {
+  const std::string message = "add: shapes (2, 3) and (4) do not broadcast; given f32 (2, 3), i8 (4); at";
+  expect_error([&] { x + v; }, kShape, message);
+  expect_error([&] { add(x, v); }, kShape, message);
+  expect_error([&] { x += v; }, kShape, message);
+  expect_error([&] { (void)(x > v); }, kShape, "greater: shapes (2, 3) and (4)");
+  expect_error([&] { ~x; }, kDType, "bitwise_invert: needs an integer or boolean dtype, not f32; given f32 (2, 3)");
+}
+
+TEST_F(OpErrors, AnUndefinedTensorIsNoOperand) {
+  expect_error([&] { x* Tensor(); }, kArgument, "multiply: an operand is undefined");
+  expect_error([&] { sum(Tensor()); }, kArgument, "sum: an operand is undefined");
+  expect_error([&] { concat({x, Tensor()}); }, kArgument, "concat: an operand is undefined");
+  expect_error([&] { layer_norm(x, Tensor()); }, kArgument, "layer_norm: an operand is undefined");
+  expect_error([&] { zeros_like(Tensor()); }, kArgument, "zeros_like: an operand is undefined");
+  expect_error([&] { maximum(1, 2); }, kArgument, "maximum: one operand must be a tensor");
+}
+
+TEST_F(OpErrors, OperandsMustShareADevice) {
+  const Device other = devices().front();
+  if (other == x.device()) GTEST_SKIP() << "there is only one device";
+  const Tensor far = ones({3}, f32, other);
+  expect_error([&] { x + far; }, ErrorCode::kDeviceMismatch, "add: the operands are on cpu and " + to_string(other));
+  expect_error([&] { rms_norm(x, far); }, ErrorCode::kDeviceMismatch, "rms_norm: the operands are on");
+}
+
+TEST_F(OpErrors, OpsRefuseDTypesThatTheyAreNotDefinedFor) {
+  expect_error([&] { flags - flags; }, kDType, "subtract: needs a numeric dtype, not boolean");
+  expect_error([&] { -flags; }, kDType, "negative: needs a numeric dtype");
+  expect_error([&] { relu(flags); }, kDType, "relu: needs a numeric dtype");
+  expect_error([&] { matmul(flags, flags); }, kDType, "matmul: needs a numeric dtype");
+  expect_error([&] { flags << flags; }, kDType, "bitwise_left_shift: needs an integer dtype");
+  expect_error([&] { v | 1.0; }, kDType, "bitwise_or: needs an integer or boolean dtype, not f32");
+  expect_error([&] { where(x, x, x); }, kDType, "where: the condition must be boolean");
+  expect_error([&] { take(v, x); }, kDType, "take: the indices must be integers");
+  expect_error([&] { arange(0, 1, 0.5, i32); }, kDType, "arange: needs a floating dtype");
+  expect_error([&] { linspace(0, 1, 3, i32); }, kDType, "linspace: needs a floating dtype");
+  expect_error([&] { random::uniform({2}, i32); }, kDType, "random::uniform: needs a floating dtype");
+}
+
+TEST_F(OpErrors, ANumberMustFitAnIntegerDType) {
+  expect_error([&] { v + 128; }, kArgument, "add: i8 cannot hold the number 128; given i8 (4)");
+  expect_error([&] { (void)(-1 < ones({1}, u32)); }, kArgument, "less: u32 cannot hold the number -1");
+  expect_error([&] { flags + ~0ULL; }, kArgument, "add: i64 cannot hold the number 18446744073709551615");
+  expect_error([&] { clip(v, {}, 200); }, kArgument, "clip: i8 cannot hold the number 200");
+  expect_error([&] { full({1}, 0.1, i32); }, kArgument, "full: i32 cannot hold the number 0.1;");
+  expect_error([&] { pad(v, 0, 1, 1, NAN); }, kArgument, "pad: i8 cannot hold the number nan");
+  expect_error([&] { arange(257, u8); }, kArgument, "arange: u8 cannot hold the number 256");
+}
+
+TEST_F(OpErrors, ShapesHaveLimits) {
+  const Tensor tall = ones({kHuge, 1});
+  const Tensor deep = ones(with_rank(kMaxRank));
+  expect_error([&] { zeros({2, -1}); }, kArgument, "zeros: shape (2, -1) has a negative extent");
+  expect_error([&] { ones({kHuge, 0, kHuge}); }, kArgument, "ones: shape (1099511627776, 0, 1099511627776) has too");
+  expect_error([&] { tall + ones({kHuge}); }, kArgument, "add: shape (1099511627776, 1099511627776) has too many");
+  expect_error([&] { matmul(tall, ones({1, kHuge})); }, kArgument, "matmul: shape (1099511627776, 1099511627776)");
+  expect_error([&] { pad(v, 0, kGreatest, kGreatest); }, kArgument, "pad: the result would have too many elements");
+  expect_error([&] { arange(1e30); }, kArgument, "arange: shape (9223372036854775807) has too many elements");
+  expect_error([&] { zeros(with_rank(33)); }, kArgument, "zeros: the result would have 33 axes, and the most is 32");
+  expect_error([&] { expand_dims(deep); }, kArgument, "expand_dims: the result would have 33 axes");
+  expect_error([&] { take(deep, zeros({1, 1}, i64), 0); }, kArgument, "take: the result would have 33 axes");
+}
+
+TEST_F(OpErrors, AxesMustExistAndDiffer) {
+  expect_error([&] { mean(x, 2); }, kArgument, "mean: axis 2 is out of range for rank 2; given f32 (2, 3)");
+  expect_error([&] { softmax(x, -3); }, kArgument, "softmax: axis -3 is out of range");
+  expect_error([&] { flip(x, kHuge); }, kArgument, "flip: axis 1099511627776 is out of range");
+  expect_error([&] { std(x, {1, -1}); }, kArgument, "std: axis 1 is named twice");
+  expect_error([&] { permute_dims(x, {1}); }, kArgument, "permute_dims: the order (1) does not name every axis");
+  expect_error([&] { moveaxis(x, {0, 1}, 0); }, kArgument, "moveaxis: cannot move 2 axes to 1 places");
+  expect_error([&] { take(x, v); }, kArgument, "take: needs an axis");
+}
+
+TEST_F(OpErrors, ShapesMustFitTheOp) {
+  expect_error([&] { tensor({1, 2, 3}, {2}); }, kShape,
+               "tensor: shape (2) needs 2 values of i32, and the data holds 3");
+  expect_error([&] { reshape(x, {4, -1}); }, kShape, "reshape: shape (4, -1) cannot hold exactly 6 elements");
+  expect_error([&] { reshape(x, {-1, -1}); }, kArgument, "reshape: shape (-1, -1) has more than one -1");
+  expect_error([&] { reshape(empty, {0, -1}); }, kArgument, "reshape: the -1 in shape (0, -1) could be any extent");
+  expect_error([&] { broadcast_to(x, {3}); }, kShape, "broadcast_to: cannot broadcast to (3)");
+  expect_error([&] { squeeze(x, 0); }, kShape, "squeeze: axis 0 does not have extent 1");
+  expect_error([&] { matrix_transpose(v); }, kShape, "matrix_transpose: needs at least two axes");
+  expect_error([&] { concat({x, x, empty}); }, kShape, "concat: tensor 2 has shape (2, 0), which differs from (2, 3)");
+  expect_error([&] { where(flags, v, 0); }, kShape, "where: shapes (3) and (4) do not broadcast");
+  expect_error([&] { matmul(x, x); }, kShape, "matmul: the inner extents 3 and 2 differ; given f32 (2, 3), f32 (2, 3)");
+  expect_error([&] { matmul(sum(x), x); }, kShape, "matmul: each operand needs at least one axis");
+  expect_error([&] { matmul(ones({2, 1, 1}), ones({3, 1, 1})); }, kShape, "matmul: shapes (2) and (3) do not");
+  expect_error([&] { linear(v, x); }, kShape, "linear: needs an input of shape (..., in)");
+  expect_error([&] { linear(x, x, v); }, kShape, "linear: needs a bias of shape (2)");
+  expect_error([&] { layer_norm(x, {2}); }, kShape, "layer_norm: the normalized shape (2) is not");
+  expect_error([&] { rms_norm(x, {3}, v); }, kShape, "rms_norm: a weight or a bias must have the normalized shape (3)");
+}
+
+TEST_F(OpErrors, NothingCanBePickedFromNothing) {
+  expect_error([&] { max(empty); }, kShape, "max: a reduced axis has no elements; given f32 (2, 0)");
+  expect_error([&] { argmin(empty, 1); }, kShape, "argmin: a reduced axis has no elements");
+  expect_error([&] { take(empty, v, 1); }, ErrorCode::kIndexOutOfRange, "take: axis 1 is empty");
+  expect_error([&] { concat({}); }, kArgument, "concat: needs at least one tensor");
+}
+
+TEST_F(OpErrors, OtherArgumentsMustMakeSense) {
+  expect_error([&] { slice(x, 0, 0, 1, 0); }, kArgument, "slice: the step must not be zero");
+  expect_error([&] { pad(x, 0, -1, 0); }, kArgument, "pad: the widths -1 and 0 must not be negative");
+  expect_error([&] { arange(0, 1, 0); }, kArgument, "arange: the bounds and the step must be finite");
+  expect_error([&] { var(x, 0, false, NAN); }, kArgument, "var: the correction must be finite");
+  expect_error([&] { layer_norm(x, {3}, {}, {}, -1); }, kArgument, "layer_norm: eps (-1) must be finite");
+  expect_error([&] { random::uniform({1}, f32, 1, 0); }, kArgument, "random::uniform: [1, 0) is not a finite range");
+  expect_error([&] { random::uniform({1}, f16, 0, 1e6); }, kArgument, "random::uniform: [0, 1e+06) is not a finite");
+  expect_error([&] { random::normal({1}, f32, 0, -1); }, kArgument, "random::normal: the mean (0) and the deviation");
+  expect_error([&] { random::split({}, -1); }, kArgument, "random::split: cannot make -1 keys");
+}
+
+}  // namespace
+}  // namespace sinter
