@@ -1,0 +1,105 @@
+// Matrix products: every dtype, sizes on and off the tiles, every layout of the operands, and the ops around them.
+#include <cmath>
+#include <vector>
+
+#include "gtest/gtest.h"
+#include "sinter/sinter.h"
+#include "tests/conformance/per_dtype.h"
+#include "tests/support/reference.h"
+
+namespace sinter::test {
+namespace {
+
+Tensor product(const Shape& a, const Shape& b, DType dtype) {
+  return matmul(random_tensor(a, dtype, 1), random_tensor(b, dtype, 2));
+}
+
+// A matrix whose columns are contiguous.
+Tensor transposed(std::int64_t rows, std::int64_t columns, DType dtype) {
+  return matrix_transpose(random_tensor({columns, rows}, dtype, 3));
+}
+
+class Matmul : public PerDType {};
+
+TEST_P(Matmul, OfRaggedSizes) { EXPECT_TRUE(matches_interpreter({product({37, 53}, {53, 29}, dtype())})); }
+
+INSTANTIATE_TEST_SUITE_P(, Matmul, dtypes_in(DTypeSet::kNumeric), testing::PrintToStringParamName());
+
+// On CUDA, f16 and bf16 go to the tensor cores, which load rows by 8 elements where they are so aligned.
+class TiledMatmul : public PerDType {};
+
+TEST_P(TiledMatmul, SpansSeveralTiles) {
+  EXPECT_TRUE(matches_interpreter({product({256, 64}, {64, 256}, dtype()), product({264, 72}, {72, 136}, dtype()),
+                                   product({131, 67}, {67, 259}, dtype())}));
+}
+
+TEST_P(TiledMatmul, ReadsTransposedOperands) {
+  const Tensor a = random_tensor({136, 40}, dtype(), 1);
+  const Tensor b = random_tensor({40, 144}, dtype(), 2);
+  const Tensor at = transposed(136, 40, dtype());
+  const Tensor bt = transposed(40, 144, dtype());
+  EXPECT_TRUE(matches_interpreter({matmul(a, bt), matmul(at, b), matmul(at, bt),
+                                   matmul(transposed(35, 21, dtype()), transposed(21, 43, dtype()))}));
+}
+
+TEST_P(TiledMatmul, ReadsStridedOperands) {
+  const Tensor x = random_tensor({64, 96}, dtype(), 1);
+  const Tensor b = random_tensor({32, 48}, dtype(), 2);
+  EXPECT_TRUE(matches_interpreter(
+      {matmul(slice(x, 1, 8, 40), b), matmul(slice(x, 1, 3, 35), b), matmul(slice(x, 1, {}, {}, -3), flip(b, 0))}));
+}
+
+TEST_P(TiledMatmul, TakesBatchesAndBroadcastsThem) {
+  const Tensor heads = permute_dims(random_tensor({2, 24, 3, 16}, dtype(), 1), {0, 2, 1, 3});
+  EXPECT_TRUE(matches_interpreter({matmul(heads, matrix_transpose(heads)), product({3, 1, 9, 20}, {4, 20, 11}, dtype()),
+                                   product({5, 7, 16}, {16, 24}, dtype())}));
+}
+
+TEST_P(TiledMatmul, FeedsABiasAnActivationAResidualAndACast) {
+  const Tensor x = random_tensor({2, 70, 48}, dtype(), 1);
+  const Tensor y = linear(x, random_tensor({136, 48}, dtype(), 2), random_tensor({136}, dtype(), 3));
+  const Tensor z = gelu(y, GeluForm::kTanh) + random_tensor({2, 70, 136}, dtype(), 4);
+  EXPECT_TRUE(matches_interpreter({astype(z, dtype() == f32 ? f16 : f32)}));
+}
+
+INSTANTIATE_TEST_SUITE_P(, TiledMatmul, testing::Values(f16, bf16, f32), testing::PrintToStringParamName());
+
+TEST(Matmuls, TakeVectorsAndExtentsOfOne) {
+  EXPECT_TRUE(
+      matches_interpreter({product({300}, {300}, f32), product({70, 130}, {130}, f32), product({130}, {130, 70}, f16),
+                           product({9}, {4, 9, 5}, i32), product({33, 1}, {1, 17}, f32)}));
+}
+
+// Counting in f16 stops at 2,048, and in bf16 at 256.
+TEST(Matmuls, AccumulateHalvesInF32) {
+  for (const DType dtype : {f16, bf16}) {
+    const Tensor x = tensor_of(Values(std::size_t{2} * 8192, 1), {2, 8192}, dtype);
+    EXPECT_TRUE(same_values(values_of(matmul(x, matrix_transpose(x))), Values(4, 8192))) << dtype;
+  }
+}
+
+TEST(Matmuls, UseEveryBitOfAnF32) {
+  const Tensor x = random_tensor({64, 64}, f32, 1);
+  EXPECT_TRUE(same_values(values_of(matmul(x, eye(64))), values_of(x)));
+}
+
+// A tile that hangs over the edge must not multiply its padding by its neighbours' infinities.
+TEST(Matmuls, KeepSpecialValuesInTheirOwnRowsAndColumns) {
+  for (const DType dtype : {f32, f16}) {
+    const Tensor a = tensor_of({1, 1, 1, HUGE_VAL, 1, 1, NAN, 1, 1}, {3, 3}, dtype);
+    const Tensor b = tensor_of({1, 0, 2, 2, 3, 3}, {3, 2}, dtype);
+    EXPECT_TRUE(same_values(values_of(matmul(a, b)), {6, 5, HUGE_VAL, NAN, NAN, NAN})) << dtype;
+  }
+}
+
+// The padding of a tile is zero after the prologue, not before: exp(0) is 1.
+TEST(Matmuls, ReadComputedOperandsAndFeedViewsAndReductions) {
+  const Tensor a = random_tensor({19, 21}, f32, 1);
+  const Tensor b = random_tensor({21, 19}, f32, 2);
+  const Tensor y = matmul(a, b);
+  EXPECT_TRUE(matches_interpreter({matmul(exp(a), b + 1), y + matrix_transpose(y), matmul(softmax(y * 0.1), a),
+                                   matmul(concat({a, a}, 0), astype(random_tensor({21, 8}, i8, 3), f32))}));
+}
+
+}  // namespace
+}  // namespace sinter::test

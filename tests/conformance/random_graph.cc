@@ -1,0 +1,177 @@
+#include "tests/conformance/random_graph.h"
+
+#include <algorithm>
+#include <iterator>
+#include <random>
+#include <utility>
+
+#include "sinter/sinter.h"
+#include "tests/support/inputs.h"
+
+namespace sinter::test {
+namespace {
+
+// Extents that are often equal, and on both sides of the widths of vectors and subgroups.
+constexpr std::int64_t kExtents[] = {1, 2, 3, 4, 4, 5, 8, 8, 16, 33, 70};
+constexpr DType kDTypes[] = {f32, f32, f32, f16, bf16, i32, i8, u32, i64};
+// Few enough to keep the interpreter quick and a failing graph readable.
+constexpr std::int64_t kMostElements = 20000;
+constexpr int kMostSteps = 12;
+
+// Every choice is made in a statement of its own, since compilers differ in the order of a call's arguments.
+class Generator {
+ public:
+  explicit Generator(std::uint64_t seed) : engine_(seed), usual_dtype_(pick(kDTypes)) {}
+
+  RandomProgram run() {
+    Shape shape;
+    for (int rank = 1 + below(3); rank > 0; --rank) shape.push_back(pick(kExtents));
+    if (element_count(shape) > kMostElements) shape.pop_back();
+    values_.push_back(input(shape));
+
+    constexpr Tensor (Generator::* kSteps[])(const Tensor&) = {
+        &Generator::unary,  &Generator::unary,  &Generator::binary,  &Generator::binary,
+        &Generator::binary, &Generator::view,   &Generator::view,    &Generator::gather,
+        &Generator::reduce, &Generator::reduce, &Generator::multiply};
+    for (int steps = kMostSteps - below(kMostSteps / 2); steps > 0; --steps) {
+      const Tensor x = below(4) == 0 ? pick(values_) : values_.back();
+      const auto step = x.ndim() == 0 ? &Generator::binary : pick(kSteps);
+      Tensor result = (this->*step)(x);
+      if (result.size() <= kMostElements) values_.push_back(std::move(result));
+    }
+    for (const Tensor& value : values_) {
+      if (&value == &values_.back() || below(5) == 0) program_.outputs.push_back(value);
+    }
+    return std::move(program_);
+  }
+
+ private:
+  int below(std::int64_t limit) { return static_cast<int>(engine_() % limit); }
+  template <typename Choices>
+  std::ranges::range_value_t<Choices> pick(const Choices& choices) {
+    return choices[below(std::ssize(choices))];
+  }
+
+  Tensor input(const Shape& shape) {
+    const DType dtype = below(5) == 0 ? pick(kDTypes) : usual_dtype_;
+    return random_tensor(shape, dtype, engine_());
+  }
+
+  // An earlier value that broadcasts with `x`, or else a new input that does.
+  Tensor partner(const Tensor& x) {
+    const auto fits = [](std::int64_t a, std::int64_t b) { return a == b || a == 1 || b == 1; };
+    for (int attempt = 0; attempt < 3; ++attempt) {
+      Tensor other = pick(values_);
+      const int shared = std::min(x.ndim(), other.ndim());
+      if (std::equal(x.shape().end() - shared, x.shape().end(), other.shape().end() - shared, fits)) return other;
+    }
+    Shape shape = x.shape();
+    for (std::int64_t& extent : shape) extent = below(3) == 0 ? 1 : extent;
+    return input(shape);
+  }
+
+  Tensor unary(const Tensor& x) {
+    // clang-format off
+    switch (below(is_floating(x.dtype()) ? 9 : 4)) {
+      case 0:  return -x;
+      case 1:  return x * 3;
+      case 2:  return relu(x);
+      case 3:  return astype(x, pick(kDTypes));
+      case 4:  return tanh(x);
+      case 5:  return sqrt(abs(x));
+      case 6:  return x + 0.1;
+      case 7:  return silu(x);
+      default: return floor(x);
+    }
+    // clang-format on
+  }
+
+  Tensor binary(const Tensor& x) {
+    const Tensor y = partner(x);
+    // clang-format off
+    switch (below(6)) {
+      case 0:  return x + y;
+      case 1:  return y - x;
+      case 2:  return x * y;
+      case 3:  return x * y + x;
+      case 4:  return maximum(x, y);
+      default: return where(x < y, x, -y);
+    }
+    // clang-format on
+  }
+
+  Tensor view(const Tensor& x) {
+    const int axis = below(x.ndim());
+    const int other = below(x.ndim());
+    const std::int64_t start = below(x.shape()[axis]);
+    Shape shape = x.shape();
+    switch (below(6)) {
+      case 0:
+        return flip(x, axis);
+      case 1:
+        return slice(x, axis, start, {}, pick(std::vector{1, 1, 2, -1, -3}));
+      case 2:
+        std::swap(shape[axis], shape[other]);
+        return reshape(x, shape);
+      case 3:
+        shape.insert(shape.begin() + axis, 3);
+        return broadcast_to(expand_dims(x, axis), shape);
+      default:
+        return moveaxis(x, axis, axis == other ? -1 : other);
+    }
+  }
+
+  Tensor gather(const Tensor& x) {
+    const int axis = below(x.ndim());
+    const std::int64_t count = pick(kExtents);
+    const auto extent = static_cast<double>(x.shape()[axis]);
+    Shape shape = x.shape();
+    shape[axis] = count;
+    // clang-format off
+    switch (below(4)) {
+      case 0:  return pad(x, axis, count, below(3), 1);
+      case 1:  return concat({input(shape), x}, axis);
+      case 2:  return concat({x, -x}, axis);
+      default: return take(x, random_tensor({count}, i32, engine_(), -extent, extent), axis);
+    }
+    // clang-format on
+  }
+
+  Tensor reduce(const Tensor& x) {
+    std::vector<int> axes = {below(2) == 0 ? x.ndim() - 1 : below(x.ndim())};
+    if (const int other = below(x.ndim()); other != axes[0] && below(2) == 0) axes.push_back(other);
+    const bool keepdims = below(2) == 0;
+    const int kind = below(is_floating(x.dtype()) ? 7 : 4);
+    program_.accumulates |= is_floating(x.dtype()) && kind >= 3;
+    // clang-format off
+    switch (kind) {
+      case 0:  return min(x, axes, keepdims);
+      case 1:  return x - max(x, axes, true);
+      case 2:  return astype(argmax(x, axes, keepdims), x.dtype());
+      case 3:  return sum(x, axes, keepdims);
+      case 4:  return mean(x, axes, keepdims);
+      case 5:  return softmax(x, axes[0]);
+      default: return rms_norm(x, {x.shape().back()});
+    }
+    // clang-format on
+  }
+
+  Tensor multiply(const Tensor& x) {
+    const std::int64_t columns = pick(kExtents);
+    const bool by_itself = x.ndim() > 1 && below(3) == 0;
+    Tensor product = matmul(x, by_itself ? matrix_transpose(x) : input({x.shape().back(), columns}));
+    program_.accumulates |= is_floating(product.dtype());
+    return product;
+  }
+
+  std::mt19937_64 engine_;
+  DType usual_dtype_;
+  std::vector<Tensor> values_;
+  RandomProgram program_;
+};
+
+}  // namespace
+
+RandomProgram record_random_program(std::uint64_t seed) { return Generator(seed).run(); }
+
+}  // namespace sinter::test
