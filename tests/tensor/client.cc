@@ -1,0 +1,87 @@
+// A user's program, for the tests that need a process of their own. Its one argument says what to do.
+#include <fstream>
+#include <future>
+#include <iostream>
+#include <sstream>
+#include <string_view>
+#include <thread>
+
+#include "sinter/sinter.h"
+
+namespace st = sinter;
+
+namespace {
+
+bool compiler_is_loaded() {
+  std::ostringstream maps;
+  maps << std::ifstream("/proc/self/maps").rdbuf();
+  return maps.str().find("libsinter_codegen") != std::string::npos;
+}
+
+// A matmul and a reduction, which go to different providers.
+void compute() {
+  const st::Tensor x = st::tensor({1.F, 2.F, 3.F, 4.F}, {2, 2});
+  const float result = st::max(st::matmul(x, x) + 1).item<float>();
+  const st::Stats stats = st::stats();
+  std::cout << "result=" << result << " compiled=" << (stats.kernels_compiled > 0) << " built=" << stats.plans_built
+            << " restored=" << stats.plans_restored << " compiler=" << compiler_is_loaded();
+}
+
+void start_long_work() {
+  st::Tensor x = st::tensor(std::vector<float>(std::size_t{1} << 20));
+  for (int i = 0; i < 20; ++i) {
+    x = st::sin(x);
+    st::eval(x);
+  }
+}
+
+// It is made before Sinter's first use, and so is destroyed after everything that Sinter might destroy.
+struct ReadsAtExit {
+  ~ReadsAtExit() {
+    if (!tensor.defined()) return;
+    try {
+      std::cout << st::sin(tensor).item<float>();
+    } catch (const std::exception& error) {
+      std::cout << error.what();
+    }
+  }
+  st::Tensor tensor;
+} reads_at_exit;
+
+void run(std::string_view action) {
+  if (action == "compute") compute();
+  if (action == "compute-without-matmul") {
+    st::remove_provider("matmul");
+    compute();
+  }
+  if (action == "register-late") {
+    const st::Tensor first_op = st::zeros({1});
+    st::remove_provider("matmul");
+  }
+  if (action == "leave-work") {
+    std::promise<void> started;
+    std::future<void> has_started = started.get_future();
+    std::thread([started = std::move(started)]() mutable {
+      start_long_work();
+      started.set_value();
+      std::this_thread::sleep_for(std::chrono::hours(1));
+    }).detach();
+    has_started.wait();
+    start_long_work();
+    std::cout << "left";
+  }
+  if (action == "read-after-main") {
+    reads_at_exit.tensor = st::sin(st::tensor({0.F}));
+    st::eval(reads_at_exit.tensor);
+  }
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  try {
+    run(argc == 2 ? argv[1] : "");
+  } catch (const std::exception& error) {
+    std::cout << error.what();
+  }
+}
