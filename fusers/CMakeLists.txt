@@ -1,3 +1,10 @@
 sinter_component(fusers
   SOURCES cost_model.cc global_registry.cc registry.cc segment.cc unfused.cc
-  LINKS sinter_ir $<TARGET_NAME_IF_EXISTS:sinter_builtin_fusers>)
+  LINKS sinter_ir sinter_builtin_fusers)
+
+sinter_component(builtin_fusers
+  SOURCES builtin.cc generating_provider.cc elementwise/bid.cc matmul/bid.cc reduce/bid.cc reduce_broadcasted/bid.cc
+          kernels/cpu_scheduling.cc kernels/domain.cc kernels/draft.cc kernels/generate.cc kernels/gpu_scheduling.cc
+          kernels/growth.cc kernels/kernel_budget.cc kernels/lowering.cc kernels/scheduling.cc kernels/splitting.cc
+          kernels/vectorization.cc
+  LINKS sinter_ir sinter_fusers absl::inlined_vector)

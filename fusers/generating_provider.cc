@@ -1,0 +1,47 @@
+#include "fusers/generating_provider.h"
+
+#include <utility>
+
+#include "sinter/fusion.h"
+
+namespace sinter {
+namespace {
+
+class GeneratingFuser final : public Fuser {
+ public:
+  GeneratingFuser(BidFunction bid, const DeviceProperties& device) : bid_(bid), device_(device) {}
+
+  Bid bid(const Auction& auction, NodeId anchor) override { return bid_(auction, anchor); }
+  std::unique_ptr<Operation> build(const Graph& graph, const Segment& segment) override {
+    return generate_kernels(graph, segment, device_);
+  }
+
+ private:
+  BidFunction bid_;
+  const DeviceProperties& device_;
+};
+
+class GeneratingProvider final : public Provider {
+ public:
+  GeneratingProvider(std::string name, BidFunction bid) : name_(std::move(name)), bid_(bid) {}
+
+  [[nodiscard]] std::string name() const override { return name_; }
+  // The library's build is in every plan's key, so a change to these providers needs no new revision.
+  [[nodiscard]] std::uint32_t revision() const override { return 1; }
+  [[nodiscard]] std::unique_ptr<Fuser> make_fuser(const DeviceProperties& device) const override {
+    return std::make_unique<GeneratingFuser>(bid_, device);
+  }
+  [[nodiscard]] std::unique_ptr<Operation> restore(ByteView state) const override { return restore_kernels(state); }
+
+ private:
+  std::string name_;
+  BidFunction bid_;
+};
+
+}  // namespace
+
+std::shared_ptr<const Provider> make_generating_provider(std::string name, BidFunction bid) {
+  return std::make_shared<GeneratingProvider>(std::move(name), bid);
+}
+
+}  // namespace sinter

@@ -1,0 +1,57 @@
+#include "fusers/kernels/domain.h"
+
+namespace sinter {
+
+Domain::Domain(IndexAlgebra& algebra, const Graph& graph, const Node& core)
+    : is_reduction_(core.op_class() == OpClass::kReduction), result_count_(core.elements()) {
+  if (core.op == Op::kMatmul) {
+    lay_out_matmul(algebra, core, graph.operand(core).shape);
+    return;
+  }
+  extents_[Dim::kElement] = result_count_;
+  result_ = algebra.dimension(Dim::kElement, result_count_);
+  if (is_reduction_) lay_out_reduction(algebra, core, graph.operand(core).shape);
+}
+
+void Domain::lay_out_reduction(IndexAlgebra& algebra, const Node& core, const Shape& shape) {
+  const Strides strides = contiguous_strides(shape);
+  View kept;
+  View reduced;
+  for (std::size_t axis = 0; axis < shape.size(); ++axis) {
+    View& part = core.reduces(static_cast<int>(axis)) ? reduced : kept;
+    part.shape.push_back(shape[axis]);
+    part.strides.push_back(strides[axis]);
+  }
+  extents_[Dim::kReduced] = element_count(reduced.shape);
+  const ExprId along = algebra.apply(reduced, algebra.dimension(Dim::kReduced, extents_[Dim::kReduced]));
+  operands_ = {algebra.scale_add(algebra.apply(kept, result_), 1, along)};
+}
+
+void Domain::lay_out_matmul(IndexAlgebra& algebra, const Node& core, const Shape& left) {
+  const std::int64_t rows = left[left.size() - 2];
+  const std::int64_t columns = core.shape.back();
+  const std::int64_t depth = left.back();
+  extents_ = {{result_count_ / (rows * columns), rows, columns, depth}};
+  const auto along = [&](Dim dim) { return algebra.dimension(dim, extents_[dim]); };
+  const auto matrix = [&](Dim outer, Dim inner) {
+    const ExprId row = algebra.scale_add(along(Dim::kBatch), extents_[outer], along(outer));
+    return algebra.scale_add(row, extents_[inner], along(inner));
+  };
+  result_ = matrix(Dim::kRow, Dim::kElement);
+  operands_ = {matrix(Dim::kRow, Dim::kReduced), matrix(Dim::kReduced, Dim::kElement)};
+}
+
+std::optional<ExprId> Domain::home(const Node& node) const {
+  const std::int64_t elements = node.elements();
+  if (elements == result_count_) return result_;
+  if (is_reduction_ && elements == result_count_ * extents_[Dim::kReduced]) return operand();
+  return std::nullopt;
+}
+
+bool Domain::shares_grid(IndexAlgebra& algebra, const Graph& graph, const Node& node) const {
+  return is_reduction_ && node.op_class() == OpClass::kReduction && node.elements() == result_count_ &&
+         graph.operand(node).elements() == result_count_ * extents_[Dim::kReduced] &&
+         Domain(algebra, graph, node).operand() == operand();
+}
+
+}  // namespace sinter

@@ -1,0 +1,42 @@
+// The grid of a kernel, and where on it each node's elements are computed.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include "ir/index_algebra.h"
+#include "ir/kernel.h"
+#include "sinter/graph.h"
+
+namespace sinter {
+
+/// The grid that a node asks for as the core of a kernel: a reduction's, a matmul's, or else a loop over its elements.
+///
+/// A node that has one element for each result, or for each point of a reduction, has a *home*: the row-major position
+/// of the element that belongs to a point of the grid. A kernel can store a node only at its home.
+class Domain {
+ public:
+  Domain(IndexAlgebra& algebra, const Graph& graph, const Node& core);
+
+  [[nodiscard]] const PerDim<std::int64_t>& extents() const { return extents_; }
+  /// The position of the core's result.
+  [[nodiscard]] ExprId result() const { return result_; }
+  /// The position that the core reads in its operand.
+  [[nodiscard]] ExprId operand(int index = 0) const { return operands_[index]; }
+  [[nodiscard]] std::optional<ExprId> home(const Node& node) const;
+
+  /// Whether `node` is a reduction over the same grid as the core.
+  [[nodiscard]] bool shares_grid(IndexAlgebra& algebra, const Graph& graph, const Node& node) const;
+
+ private:
+  void lay_out_reduction(IndexAlgebra& algebra, const Node& core, const Shape& shape);
+  void lay_out_matmul(IndexAlgebra& algebra, const Node& core, const Shape& left);
+
+  bool is_reduction_;
+  std::int64_t result_count_;
+  PerDim<std::int64_t> extents_{{1, 1, 1, 1}};
+  ExprId result_ = 0;
+  SmallVector<ExprId, 2> operands_;
+};
+
+}  // namespace sinter

@@ -1,0 +1,125 @@
+#include "fusers/kernels/draft.h"
+
+#include <algorithm>
+#include <cstring>
+#include <limits>
+#include <utility>
+
+#include "absl/container/flat_hash_map.h"
+
+namespace sinter {
+namespace {
+
+// Schedules step past an extent by up to a tile before they clamp, and division needs dividends below 2^31.
+constexpr std::int64_t kNarrowIndexLimit = (std::int64_t{1} << 31) - (std::int64_t{1} << 24);
+
+class Extraction {
+ public:
+  explicit Extraction(const ScalarProgram& program) : program_(program) {}
+
+  KernelDraft run() && {
+    KernelDescription& kernel = draft_.kernel;
+    for (const Dim dim : {Dim::kBatch, Dim::kRow, Dim::kElement, Dim::kReduced}) {
+      kernel.extents[dim] = {program_.extents[dim]};
+      note_magnitude(program_.extents[dim]);
+    }
+    for (Store store : program_.stores) {
+      store.value = copy(store.value);
+      store.index = copy(store.index);
+      store.buffer = buffer(store.buffer);
+      kernel.stores.push_back(store);
+    }
+    kernel.buffer_count = draft_.buffers.size();
+    kernel.scalar_count = draft_.scalars.size();
+    return std::move(draft_);
+  }
+
+ private:
+  void note_magnitude(std::int64_t value) { draft_.kernel.wide |= std::abs(value) >= kNarrowIndexLimit; }
+
+  std::uint32_t buffer(std::uint64_t original) {
+    const auto [entry, added] = buffers_.try_emplace(original, draft_.buffers.size());
+    if (added) draft_.buffers.push_back(program_.buffers[original]);
+    return entry->second;
+  }
+
+  ExprId copy(ExprId id) {
+    if (const auto known = copies_.find(id); known != copies_.end()) return known->second;
+    Expr expr = program_.algebra.exprs()[id];
+    for (ExprId& operand : expr.operands) operand = copy(operand);
+    if (expr.kind == ExprKind::kLoad || expr.kind == ExprKind::kLookup) expr.immediate = buffer(expr.immediate);
+    if (expr.kind == ExprKind::kScalar) {
+      draft_.scalars.push_back(std::exchange(expr.immediate, draft_.scalars.size()));
+    }
+    note_magnitude(program_.algebra.range(id).low);
+    note_magnitude(program_.algebra.range(id).high);
+    for (const Size size : expr.sizes) note_magnitude(size.value);
+    draft_.kernel.exprs.push_back(std::move(expr));
+    return copies_[id] = draft_.kernel.exprs.size() - 1;
+  }
+
+  const ScalarProgram& program_;
+  KernelDraft draft_;
+  absl::flat_hash_map<ExprId, ExprId> copies_;
+  absl::flat_hash_map<std::uint64_t, std::uint32_t> buffers_;
+};
+
+}  // namespace
+
+KernelDraft make_draft(const ScalarProgram& program) { return Extraction(program).run(); }
+
+Launch generalize(KernelDraft draft) {
+  KernelDescription& kernel = draft.kernel;
+  if (kernel.groups.value > std::numeric_limits<std::int32_t>::max()) {
+    throw Error(ErrorCode::kUnsupported, "a kernel would need " + std::to_string(kernel.groups.value) +
+                                             " workgroups, and a launch can have 2^31 - 1");
+  }
+  Launch launch{.groups = static_cast<std::uint32_t>(kernel.groups.value),
+                .buffers = std::move(draft.buffers),
+                .scalars = std::move(draft.scalars)};
+
+  const int widths[] = {kernel.vector.lanes, kernel.tile.left.lanes, kernel.tile.right.lanes};
+  std::vector<std::int64_t> values;
+  const auto pass = [&](Size& size) {
+    values.push_back(size.value);
+    size = {1, static_cast<std::uint32_t>(values.size())};
+  };
+  const auto pass_with_alignment = [&](Size& size) {
+    int multiple = 1;
+    for (const int width : widths) multiple = size.is_multiple_of(width) ? std::max(multiple, width) : multiple;
+    pass(size);
+    size.value = multiple;
+  };
+
+  for (Expr& expr : kernel.exprs) {
+    if (expr.kind == ExprKind::kSum) {
+      for (Size& size : expr.sizes) {
+        if (!size.is(&size == &expr.sizes.back() ? 0 : 1)) pass_with_alignment(size);
+      }
+    } else if (!expr.sizes.empty()) {
+      if (expr.kind == ExprKind::kQuotient && !kernel.wide) {
+        const Reciprocal inverse = reciprocal(static_cast<std::uint32_t>(expr.sizes[0].value));
+        expr.sizes.push_back({inverse.multiplier});
+        expr.sizes.push_back({inverse.shift});
+      }
+      pass_with_alignment(expr.sizes[0]);
+      std::for_each(expr.sizes.begin() + 1, expr.sizes.end(), pass);
+    }
+  }
+  for (Size& extent : kernel.extents.values) {
+    if (!extent.is(1)) pass(extent);
+  }
+  for (Size* size : {&kernel.part_span, &kernel.group_span, &kernel.groups}) {
+    if (!size->is(0)) pass(*size);
+  }
+
+  kernel.size_count = values.size();
+  launch.arguments.resize(kernel.argument_bytes());
+  for (std::uint32_t i = 0; i < values.size(); ++i) {
+    std::memcpy(&launch.arguments[kernel.size_offset(i + 1)], &values[i], kernel.wide ? 8 : 4);  // Little-endian.
+  }
+  launch.description = encode(kernel);
+  return launch;
+}
+
+}  // namespace sinter

@@ -1,0 +1,42 @@
+// A kernel on its way from exact shapes to a description that many shapes share.
+#pragma once
+
+#include <cstdint>
+#include <tuple>
+#include <vector>
+
+#include "fusers/kernels/lowering.h"
+#include "ir/kernel.h"
+
+namespace sinter {
+
+/// A kernel whose sizes are all still fixed, and what its buffers and scalars stand for.
+struct KernelDraft {
+  KernelDescription kernel;
+  std::vector<Binding> buffers;
+  /// The segment's number for each of the kernel's scalars.
+  std::vector<std::uint32_t> scalars;
+
+  [[nodiscard]] std::int64_t extent(Dim dim) const { return kernel.extents[dim].value; }
+};
+
+/// Takes from the program what its stores need, in an order that depends only on their structure.
+KernelDraft make_draft(const ScalarProgram& program);
+
+/// One launch of a generated kernel.
+struct Launch {
+  /// An encoded `KernelDescription`.
+  Bytes description;
+  std::uint32_t groups = 0;
+  /// The argument block, with the sizes filled in and room before them for the buffers and scalars.
+  Bytes arguments;
+  std::vector<Binding> buffers;
+  std::vector<std::uint32_t> scalars;
+};
+
+auto fields(Record<Launch> auto& l) { return std::tie(l.description, l.groups, l.arguments, l.buffers, l.scalars); }
+
+/// Turns the sizes of a scheduled draft into arguments, keeping of each only whether vectors fit it.
+Launch generalize(KernelDraft draft);
+
+}  // namespace sinter

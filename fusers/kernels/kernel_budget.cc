@@ -1,0 +1,63 @@
+#include "fusers/kernels/kernel_budget.h"
+
+#include <algorithm>
+
+#include "ir/view.h"
+
+namespace sinter {
+namespace {
+
+// In the op table's costs. A kernel this long compiles in a few hundred milliseconds, and is bound by arithmetic.
+constexpr std::int64_t kMostInstructions = 1024;
+// What any node adds in loads, conversions and index arithmetic.
+constexpr int kInstructionsPerNode = 4;
+// A buffer's address, or a scalar.
+constexpr std::int64_t kPointerBytes = 8;
+// The sizes that finding one coordinate takes at worst: two divisions, a remainder and a stride.
+constexpr std::int64_t kSizesPerAxis = 8;
+// For the extents, and for the core's own index arithmetic.
+constexpr std::int64_t kReservedBytes = 512;
+
+std::int64_t instructions(const Node& node) { return info(node.op).cost + kInstructionsPerNode; }
+
+std::int64_t index_bytes(const Node& node, std::int64_t axes) {
+  return axes * kSizesPerAxis * (node.elements() >> 30 == 0 ? 4 : 8);
+}
+
+}  // namespace
+
+KernelBudget::KernelBudget(const Auction& auction)
+    : graph_(auction.graph()),
+      argument_bytes_(auction.costs().device().max_argument_bytes - kReservedBytes),
+      instructions_(kMostInstructions) {}
+
+std::int64_t KernelBudget::argument_bytes(const Node& node) const {
+  std::int64_t bytes = kPointerBytes;
+  if (node.op == Op::kConcat || node.op == Op::kTake) bytes += index_bytes(node, 1 + std::ssize(node.operands));
+  for (const NodeId id : node.operands) {
+    bytes += kPointerBytes;
+    if (graph_[id].op != Op::kView) continue;
+    const Strides strides = coalesce(graph_[id].view()).strides;
+    bytes += index_bytes(graph_[id], std::ssize(strides) - std::ranges::count(strides, 0));
+  }
+  return bytes;
+}
+
+bool KernelBudget::allows(const Node& node, std::size_t copies) const {
+  const auto count = static_cast<std::int64_t>(copies);
+  return count * instructions(node) <= instructions_ && count * argument_bytes(node) <= argument_bytes_;
+}
+
+void KernelBudget::spend(const Node& node, std::size_t copies) {
+  const auto count = static_cast<std::int64_t>(copies);
+  instructions_ -= count * instructions(node);
+  argument_bytes_ -= count * argument_bytes(node);
+}
+
+bool KernelBudget::try_spend(const Node& node, std::size_t copies) {
+  if (!allows(node, copies)) return false;
+  spend(node, copies);
+  return true;
+}
+
+}  // namespace sinter

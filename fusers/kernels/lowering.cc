@@ -1,0 +1,221 @@
+#include "fusers/kernels/lowering.h"
+
+#include <algorithm>
+#include <optional>
+#include <utility>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/strings/str_cat.h"
+#include "fusers/kernels/domain.h"
+
+namespace sinter {
+namespace {
+
+std::optional<std::uint32_t> position_in(const std::vector<NodeId>& sorted, NodeId id) {
+  const auto found = std::ranges::lower_bound(sorted, id);
+  if (found == sorted.end() || *found != id) return std::nullopt;
+  return static_cast<std::uint32_t>(found - sorted.begin());
+}
+
+const Node& core_of(const Graph& graph, const Segment& segment) {
+  for (const NodeId id : segment.nodes) {
+    if (graph[id].op_class() >= OpClass::kReduction) return graph[id];
+  }
+  return graph[segment.outputs.front()];
+}
+
+[[noreturn]] void refuse(const Node& node) {
+  throw Error(ErrorCode::kUnsupported, absl::StrCat("generate_kernels: ", std::string(info(node.op).name), " of shape ",
+                                                    to_string(node.shape), " does not fit the segment's grid"));
+}
+
+/// One axis of a row-major array: the element at (outer, along, inner) has position
+/// `(outer * extent + along) * inner_count + inner`.
+struct AxisCoordinates {
+  AxisCoordinates(IndexAlgebra& algebra, const Node& node, ExprId position)
+      : inner_count(contiguous_strides(node.shape)[node.axis()]),
+        outer(algebra.quotient(position, inner_count * node.shape[node.axis()])),
+        along(algebra.remainder(algebra.quotient(position, inner_count), node.shape[node.axis()])),
+        inner(algebra.remainder(position, inner_count)) {}
+
+  /// The position in an array that differs only in the extent of the axis, at another coordinate along it.
+  ExprId position(IndexAlgebra& algebra, std::int64_t extent, ExprId coordinate) const {
+    return algebra.scale_add(algebra.scale_add(outer, extent, coordinate), inner_count, inner);
+  }
+
+  std::int64_t inner_count;
+  ExprId outer;
+  ExprId along;
+  ExprId inner;
+};
+
+// The recursion is as deep as the segment, whose size `grow_segment` limits.
+class Lowering {
+ public:
+  Lowering(const Graph& graph, const Segment& segment, ScalarProgram& program)
+      : graph_(graph),
+        segment_(segment),
+        program_(program),
+        algebra_(program.algebra),
+        core_(core_of(graph, segment)),
+        domain_(algebra_, graph, core_) {}
+
+  void run() {
+    program_.extents = domain_.extents();
+    bind(Binding::Kind::kInput, segment_.inputs);
+    const std::uint32_t first_output = bind(Binding::Kind::kOutput, segment_.outputs);
+    first_check_ = bind(Binding::Kind::kCheck, segment_.checks);
+    for (std::uint32_t i = 0; i < segment_.outputs.size(); ++i) {
+      const Node& node = graph_[segment_.outputs[i]];
+      const std::optional<ExprId> home = domain_.home(node);
+      if (!home) refuse(node);
+      ExprId value = element(segment_.outputs[i], *home);
+      // The store rounds by itself, to the same bits.
+      if (algebra_.exprs()[value].kind == ExprKind::kRound) value = algebra_.exprs()[value].operands[0];
+      program_.stores.push_back({first_output + i, node.dtype, *home, value, *home != domain_.result()});
+    }
+  }
+
+ private:
+  std::uint32_t bind(Binding::Kind kind, const std::vector<NodeId>& nodes) {
+    const auto first = static_cast<std::uint32_t>(program_.buffers.size());
+    for (std::uint32_t i = 0; i < nodes.size(); ++i) program_.buffers.push_back({kind, i, graph_[nodes[i]].bytes()});
+    return first;
+  }
+
+  ExprId element(NodeId id, ExprId position) {
+    if (const auto known = elements_.find(std::pair(id, position)); known != elements_.end()) return known->second;
+    const Node& node = graph_[id];
+    ExprId value = 0;
+    if (const auto buffer = position_in(segment_.inputs, id)) {
+      value = algebra_.value({ExprKind::kLoad, node.dtype, {}, {position}, {}, *buffer});
+    } else {
+      value = compute(id, position);
+      const bool is_computed = node.op_class() >= OpClass::kElementwise;
+      if (is_computed && is_half(node.dtype) && (node.rounded || node.op == Op::kCast)) {
+        value = algebra_.value({ExprKind::kRound, node.dtype, {}, {value}});
+      }
+    }
+    return elements_[std::pair(id, position)] = value;
+  }
+
+  ExprId compute(NodeId id, ExprId position) {
+    const Node& node = graph_[id];
+    switch (node.op) {
+      case Op::kScalar:
+        return algebra_.value(
+            {ExprKind::kScalar, node.dtype, {}, {}, {}, position_in(segment_.scalars, id).value_or(0)});
+      case Op::kConstant:
+        return algebra_.value({ExprKind::kConstant, node.dtype, {}, {}, {}, node.bits()});
+      case Op::kIota:
+        return as_value(position);
+      case Op::kView:
+        return element(node.operands[0], algebra_.apply(node.view(), position));
+      case Op::kConcat:
+        return concat(node, position);
+      case Op::kTake:
+        return take(id, position);
+      case Op::kMatmul:
+        return product(node, position);
+      default:
+        return node.op_class() == OpClass::kReduction ? reduction(node, position) : elementwise(node, position);
+    }
+  }
+
+  ExprId as_value(ExprId index) { return algebra_.value({ExprKind::kPosition, i64, {}, {index}}); }
+
+  ExprId elementwise(const Node& node, ExprId position) {
+    if (const std::optional<ExprId> contracted = contract(node, position)) return *contracted;
+    Expr expr{ExprKind::kApply, node.dtype, node.op};
+    for (const NodeId operand : node.operands) expr.operands.push_back(element(operand, position));
+    return algebra_.value(std::move(expr));
+  }
+
+  // This looks only at the graph, so every kernel that computes the sum contracts the same product.
+  std::optional<ExprId> contract(const Node& sum, ExprId position) {
+    if ((sum.op != Op::kAdd && sum.op != Op::kSubtract) || !is_floating(sum.dtype) || sum.strict) return std::nullopt;
+    for (int side = 0; side < 2; ++side) {
+      const Node& product = graph_.operand(sum, side);
+      if (product.op != Op::kMultiply || product.rounded || position_in(segment_.inputs, sum.operands[side])) continue;
+      Expr expr{ExprKind::kMultiplyAdd, sum.dtype};
+      for (const NodeId operand : {product.operands[0], product.operands[1], sum.operands[1 - side]}) {
+        expr.operands.push_back(element(operand, position));
+      }
+      if (sum.op == Op::kSubtract) {
+        ExprId& subtracted = expr.operands[side == 0 ? 2 : 0];
+        subtracted = algebra_.value({ExprKind::kApply, sum.dtype, Op::kNegative, {subtracted}});
+      }
+      return algebra_.value(std::move(expr));
+    }
+    return std::nullopt;
+  }
+
+  // Every operand that can be reached is computed, at a clamped position, and a chain of selects picks one.
+  ExprId concat(const Node& node, ExprId position) {
+    const AxisCoordinates at(algebra_, node, position);
+    const IndexAlgebra::Range reach = algebra_.range(at.along);
+    std::optional<ExprId> result;
+    std::int64_t start = 0;
+    for (const NodeId operand : node.operands) {
+      const std::int64_t extent = graph_[operand].shape[node.axis()];
+      if (start <= reach.high && start + extent > reach.low) {
+        const ExprId coordinate = algebra_.clamp(algebra_.scale_add(at.along, 1, algebra_.constant(-start)), extent);
+        ExprId value = element(operand, at.position(algebra_, extent, coordinate));
+        if (result) {
+          const ExprId earlier = algebra_.value({ExprKind::kBelow, boolean, {}, {at.along}, {{start}}});
+          value = algebra_.value({ExprKind::kApply, node.dtype, Op::kWhere, {earlier, *result, value}});
+        }
+        result = value;
+      }
+      start += extent;
+    }
+    if (!result) refuse(node);
+    return *result;
+  }
+
+  ExprId take(NodeId id, ExprId position) {
+    const Node& node = graph_[id];
+    const AxisCoordinates at(algebra_, node, position);
+    const std::int64_t extent = graph_.operand(node).shape[node.axis()];
+    const std::uint32_t check = first_check_ + position_in(segment_.checks, id).value_or(0);
+    const ExprId coordinate = algebra_.lookup(element(node.operands[1], at.along), extent, check);
+    // Whatever is taken may not read its index at all, and the index must still be checked.
+    const ExprId value = element(node.operands[0], at.position(algebra_, extent, coordinate));
+    return algebra_.value({ExprKind::kChecked, node.dtype, {}, {value, coordinate}});
+  }
+
+  ExprId reduction(const Node& node, ExprId position) {
+    if (position != domain_.result() || !domain_.shares_grid(algebra_, graph_, node)) refuse(node);
+    Expr expr{ExprKind::kReduce, node.dtype, node.op, {element(node.operands[0], domain_.operand())}};
+    if (node.op == Op::kArgMax || node.op == Op::kArgMin) {
+      expr.operands.push_back(as_value(algebra_.dimension(Dim::kReduced, domain_.extents()[Dim::kReduced])));
+    }
+    return algebra_.value(std::move(expr));
+  }
+
+  ExprId product(const Node& node, ExprId position) {
+    if (position != domain_.result() || &node != &core_) refuse(node);
+    const ExprId left = element(node.operands[0], domain_.operand(0));
+    const ExprId right = element(node.operands[1], domain_.operand(1));
+    return algebra_.value({ExprKind::kProduct, node.dtype, node.op, {left, right}});
+  }
+
+  const Graph& graph_;
+  const Segment& segment_;
+  ScalarProgram& program_;
+  IndexAlgebra& algebra_;
+  const Node& core_;
+  Domain domain_;
+  std::uint32_t first_check_ = 0;
+  absl::flat_hash_map<std::pair<NodeId, ExprId>, ExprId> elements_;
+};
+
+}  // namespace
+
+ScalarProgram lower(const Graph& graph, const Segment& segment) {
+  ScalarProgram program;
+  Lowering(graph, segment, program).run();
+  return program;
+}
+
+}  // namespace sinter

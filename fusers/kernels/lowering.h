@@ -1,0 +1,37 @@
+// Turns a segment into a scalar program for its exact shapes.
+#pragma once
+
+#include <cstdint>
+#include <tuple>
+#include <vector>
+
+#include "ir/index_algebra.h"
+#include "ir/kernel.h"
+#include "sinter/provider.h"
+
+namespace sinter {
+
+/// What a kernel's buffer is, in the terms of `RunContext`.
+struct Binding {
+  enum class Kind : std::uint8_t { kInput, kOutput, kCheck, kScratch };
+
+  Kind kind = Kind::kInput;
+  /// Its number among those of its kind; for scratch, a byte offset.
+  std::int64_t index = 0;
+  std::int64_t bytes = 0;
+};
+
+auto fields(Record<Binding> auto& b) { return std::tie(b.kind, b.index); }
+
+/// A segment's expressions and stores. Its scalars are numbered as in the segment.
+struct ScalarProgram {
+  IndexAlgebra algebra;
+  std::vector<Store> stores;
+  std::vector<Binding> buffers;
+  PerDim<std::int64_t> extents;
+};
+
+/// Throws `kUnsupported` if the segment's ops do not fit on one grid.
+ScalarProgram lower(const Graph& graph, const Segment& segment);
+
+}  // namespace sinter

@@ -1,0 +1,32 @@
+#include "fusers/kernels/scheduling.h"
+
+#include <algorithm>
+
+namespace sinter {
+
+void schedule(KernelDraft& draft, const DeviceProperties& device, Splitting splitting) {
+  const auto has = [&](ExprKind kind) { return std::ranges::count(draft.kernel.exprs, kind, &Expr::kind) > 0; };
+  const bool cpu = device.target.kind == DeviceKind::kCpu;
+  if (has(ExprKind::kProduct)) {
+    (cpu ? schedule_cpu_matmul : schedule_gpu_matmul)(draft, device);
+  } else if (has(ExprKind::kReduce) || draft.extent(Dim::kReduced) > 1) {
+    (cpu ? schedule_cpu_reduction : schedule_gpu_reduction)(draft, device, splitting);
+  } else {
+    (cpu ? schedule_cpu_loop : schedule_gpu_loop)(draft, device);
+  }
+}
+
+void split_reduced_dim(KernelDraft& draft, std::int64_t parts, std::int64_t step) {
+  const std::int64_t length = draft.extent(Dim::kReduced);
+  const std::int64_t span = round_up(ceil_divide(length, std::max<std::int64_t>(parts, 1)), step);
+  if (span >= length) return;
+  draft.kernel.part_span = {span};
+  draft.kernel.extents[Dim::kBatch] = {ceil_divide(length, span)};
+}
+
+std::int64_t tile_count(const KernelDraft& draft, int rows, int columns) {
+  return draft.extent(Dim::kBatch) * ceil_divide(draft.extent(Dim::kRow), rows) *
+         ceil_divide(draft.extent(Dim::kElement), columns);
+}
+
+}  // namespace sinter

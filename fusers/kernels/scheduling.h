@@ -1,0 +1,36 @@
+// Choosing a kernel's schedule and its parameters.
+#pragma once
+
+#include <cstdint>
+
+#include "fusers/kernels/draft.h"
+#include "sinter/device.h"
+
+namespace sinter {
+
+constexpr std::int64_t ceil_divide(std::int64_t a, std::int64_t b) { return (a + b - 1) / b; }
+constexpr std::int64_t round_up(std::int64_t a, std::int64_t multiple) { return ceil_divide(a, multiple) * multiple; }
+
+/// The most additions in a row into one accumulator, where a reduction can be split: rounding errors grow with it.
+inline constexpr std::int64_t kLongestSerialSum = 4096;
+
+/// Whether a reduction may be cut into parts along `Dim::kReduced`, which a second kernel then combines.
+enum class Splitting : std::uint8_t { kForbidden, kAllowed };
+
+/// Fills in the draft's schedule. A split reduction gets its number of parts as the extent of `Dim::kBatch`.
+void schedule(KernelDraft& draft, const DeviceProperties& device, Splitting splitting);
+
+// The same for each kind of kernel and device.
+void schedule_gpu_loop(KernelDraft& draft, const DeviceProperties& device);
+void schedule_gpu_reduction(KernelDraft& draft, const DeviceProperties& device, Splitting splitting);
+void schedule_gpu_matmul(KernelDraft& draft, const DeviceProperties& device);
+void schedule_cpu_loop(KernelDraft& draft, const DeviceProperties& device);
+void schedule_cpu_reduction(KernelDraft& draft, const DeviceProperties& device, Splitting splitting);
+void schedule_cpu_matmul(KernelDraft& draft, const DeviceProperties& device);
+
+/// Cuts `Dim::kReduced` into about `parts` parts, each a multiple of `step` long.
+void split_reduced_dim(KernelDraft& draft, std::int64_t parts, std::int64_t step);
+/// The workgroups of a matmul with tiles of this size.
+std::int64_t tile_count(const KernelDraft& draft, int rows, int columns);
+
+}  // namespace sinter

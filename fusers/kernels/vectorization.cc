@@ -1,0 +1,111 @@
+#include "fusers/kernels/vectorization.h"
+
+#include <algorithm>
+#include <limits>
+
+#include "ir/lanes.h"
+
+namespace sinter {
+namespace {
+
+// Beyond this the code grows faster than the memory traffic shrinks.
+constexpr int kMostGpuLanes = 8;
+// A buffer this many times smaller than the largest stays in cache, and has no say in the vector width.
+constexpr std::int64_t kSmallBufferRatio = 16;
+// The index arithmetic and loop overhead of one vector, in the units of `access_cost`.
+constexpr double kVectorOverhead = 2;
+
+// Roughly the number of passes through the memory pipeline for one vector.
+double access_cost(const LaneAnalysis& analysis, const Access& access, const Target& target) {
+  const int lanes = analysis.vector().lanes;
+  const LanePattern pattern = analysis.pattern(access.index);
+  if (pattern == LanePattern::kUniform) return 1;
+  if (target.kind == DeviceKind::kCpu) return pattern == LanePattern::kContiguous ? 1 : lanes;
+  // A subgroup covers one cache line a pass when its threads are four bytes apart.
+  const double passes = std::max(1.0, lanes * item_size(access.dtype) / 4.0);
+  return analysis.is_aligned(access.index) ? passes : passes * lanes;
+}
+
+// Whether an index has a term that follows `dim` in steps of one, if only between the carries of a remainder.
+bool follows(const std::vector<Expr>& exprs, ExprId index, Dim dim) {
+  const Expr& expr = exprs[index];
+  switch (expr.kind) {
+    case ExprKind::kDimension:
+      return static_cast<Dim>(expr.immediate) == dim;
+    case ExprKind::kRemainder:
+    case ExprKind::kClamp:
+      return follows(exprs, expr.operands[0], dim);
+    case ExprKind::kSum:
+      for (std::size_t term = 0; term < expr.operands.size(); ++term) {
+        if (std::abs(expr.sizes[term].value) == 1 && follows(exprs, expr.operands[term], dim)) return true;
+      }
+      return false;
+    default:
+      return false;
+  }
+}
+
+}  // namespace
+
+std::vector<Access> loads_of(const KernelDraft& draft, std::span<const ExprId> roots) {
+  const std::vector<Expr>& exprs = draft.kernel.exprs;
+  std::vector<bool> needed(exprs.size());
+  for (const ExprId root : roots) needed[root] = true;
+  std::vector<Access> loads;
+  for (std::size_t id = exprs.size(); id-- > 0;) {
+    const Expr& expr = exprs[id];
+    if (!needed[id] || expr.kind == ExprKind::kProduct) continue;
+    for (const ExprId operand : expr.operands) needed[operand] = true;
+    if (expr.kind == ExprKind::kLoad)
+      loads.push_back({expr.operands[0], expr.dtype, draft.buffers[expr.immediate].bytes});
+  }
+  return loads;
+}
+
+std::vector<Access> accesses_of(const KernelDraft& draft) {
+  std::vector<ExprId> values;
+  for (const Store& store : draft.kernel.stores) values.push_back(store.value);
+  std::vector<Access> accesses = loads_of(draft, values);
+  for (const Store& store : draft.kernel.stores) {
+    accesses.push_back({store.index, store.dtype, draft.buffers[store.buffer].bytes});
+  }
+  return accesses;
+}
+
+Dim contiguous_dim(const KernelDraft& draft, std::span<const Access> accesses, std::initializer_list<Dim> dims) {
+  const auto contiguous_bytes = [&](Dim dim) {
+    std::int64_t bytes = draft.extent(dim) == 1 ? -1 : 0;
+    for (const Access& access : accesses) bytes += follows(draft.kernel.exprs, access.index, dim) ? access.bytes : 0;
+    return bytes;
+  };
+  return *std::ranges::max_element(dims, {}, contiguous_bytes);
+}
+
+Vectorization vectorize(const KernelDraft& draft, std::span<const Access> accesses, Dim dim, int most,
+                        const Target& target) {
+  Vectorization best{dim, 1};
+  double best_cost = std::numeric_limits<double>::infinity();
+  for (int lanes = most; lanes >= 1; lanes /= 2) {
+    const LaneAnalysis analysis(draft.kernel.exprs, {dim, lanes});
+    double cost = kVectorOverhead;
+    for (const Access& access : accesses) cost += access_cost(analysis, access, target);
+    if (cost / lanes < best_cost) {
+      best.lanes = lanes;
+      best_cost = cost / lanes;
+    }
+  }
+  return best;
+}
+
+int widest_gpu_lanes(std::span<const Access> accesses, const Target& target) {
+  std::int64_t largest = 0;
+  for (const Access& access : accesses) largest = std::max(largest, access.bytes);
+  int lanes = kMostGpuLanes;
+  for (const Access& access : accesses) {
+    if (access.bytes * kSmallBufferRatio < largest) continue;
+    lanes = std::min(lanes, target.vector_bytes / item_size(access.dtype));
+  }
+  return lanes;
+}
+
+}  // namespace sinter

@@ -1,0 +1,42 @@
+#include "ir/kernel.h"
+
+#include <algorithm>
+#include <bit>
+
+namespace sinter {
+
+// With s = ceil(log2 d) and m = floor(2^(31+s) / d) + 1, m * d exceeds 2^(31+s) by at most 2^s. So n * m / 2^(31+s)
+// exceeds n / d by less than 1 / d, which cannot carry it to the next integer.
+Reciprocal reciprocal(std::uint32_t divisor) {
+  const auto shift = static_cast<std::uint32_t>(std::bit_width(divisor - 1));
+  return {static_cast<std::uint32_t>(((std::uint64_t{1} << (31 + shift)) / divisor) + 1), shift};
+}
+
+std::string_view name(Schedule schedule) {
+  constexpr std::string_view kNames[] = {"loop", "row", "column", "matmul", "tensor_core_matmul"};
+  return kNames[static_cast<std::size_t>(schedule)];
+}
+
+ExprId KernelDescription::product() const {
+  return static_cast<ExprId>(std::ranges::find(exprs, ExprKind::kProduct, &Expr::kind) - exprs.begin());
+}
+
+std::vector<ReductionPass> reduction_passes(const KernelDescription& kernel) {
+  std::vector<ReductionPass> passes;
+  const auto pass = [&](std::size_t index) -> ReductionPass& {
+    if (index >= passes.size()) passes.resize(index + 1);
+    return passes[index];
+  };
+  std::vector<std::size_t> known_after(kernel.exprs.size());  // The number of passes that each value waits for.
+  for (ExprId id = 0; id < kernel.exprs.size(); ++id) {
+    const Expr& expr = kernel.exprs[id];
+    for (const ExprId operand : expr.operands) known_after[id] = std::max(known_after[id], known_after[operand]);
+    if (expr.kind == ExprKind::kReduce) pass(known_after[id]++).reductions.push_back(id);
+  }
+  for (const Store& store : kernel.stores) {
+    if (store.at_every_point) pass(known_after[store.value]).stores.push_back(store);
+  }
+  return passes;
+}
+
+}  // namespace sinter

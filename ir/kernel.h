@@ -1,0 +1,196 @@
+// A kernel description: all that the code generator reads.
+//
+// It is a scalar program over a grid of at most four flat dimensions, and a schedule that says how to walk the grid.
+// Shapes appear only in index arithmetic, whose coefficients are launch arguments, so one kernel serves many shapes.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <string_view>
+#include <tuple>
+#include <vector>
+
+#include "ir/archive.h"
+#include "sinter/dtype.h"
+#include "sinter/op.h"
+#include "sinter/small_vector.h"
+
+namespace sinter {
+
+/// An integer in index arithmetic: fixed, or a launch argument of which only a divisor is known.
+struct Size {
+  /// The value if it is fixed, and otherwise a power of two that divides it.
+  std::int64_t value = 0;
+  /// Its position among the size arguments, counting from 1; 0 if it is fixed.
+  std::uint32_t argument = 0;
+
+  [[nodiscard]] bool is_fixed() const { return argument == 0; }
+  [[nodiscard]] bool is(std::int64_t fixed) const { return is_fixed() && value == fixed; }
+  [[nodiscard]] bool is_multiple_of(int factor) const { return value % factor == 0; }
+};
+
+/// A dimension of the grid. One that a schedule does not use has extent 1.
+enum class Dim : std::uint8_t {
+  kBatch,    ///< A matmul's batch, or the part of a split reduction.
+  kRow,      ///< A matmul's M.
+  kElement,  ///< A loop's elements, a reduction's results, or a matmul's N.
+  kReduced,  ///< What a reduction runs over, or a matmul's K.
+};
+inline constexpr int kDimCount = 4;
+
+/// One `T` for each dimension.
+template <typename T>
+struct PerDim {
+  T& operator[](Dim dim) { return values[static_cast<std::size_t>(dim)]; }
+  const T& operator[](Dim dim) const { return values[static_cast<std::size_t>(dim)]; }
+
+  std::array<T, kDimCount> values{};
+};
+
+using ExprId = std::uint32_t;
+
+enum class ExprKind : std::uint8_t {
+  // Indices. None is negative, but for the operand of a clamp.
+  kDimension,  ///< The coordinate along the dimension `immediate`.
+  kSum,        ///< Each operand times its size, plus the last size.
+  kQuotient,   ///< The operand over sizes[0]. With 32-bit indices, sizes[1] and sizes[2] are its `Reciprocal`.
+  kRemainder,  ///< operands[0] - operands[1] * sizes[0], operands[1] being their quotient.
+  kClamp,      ///< The operand if it is in [0, sizes[0]), and otherwise any index that is.
+  kLookup,     ///< An i64 value as an index below sizes[0]. If it is none, 0, and buffer `immediate` is set to 1.
+  // Values.
+  kLoad,         ///< The element of buffer `immediate` at an index.
+  kScalar,       ///< Scalar argument number `immediate`.
+  kConstant,     ///< `immediate` holds the bits.
+  kPosition,     ///< An index as an i64.
+  kBelow,        ///< Whether an index is less than sizes[0].
+  kChecked,      ///< operands[0]. operands[1] is a lookup, which is evaluated for its check.
+  kApply,        ///< The elementwise `op`. An f16 or bf16 result stays in f32.
+  kMultiplyAdd,  ///< operands[0] * operands[1] + operands[2], contracted where the target can.
+  kRound,        ///< The operand rounded to `dtype`.
+  kReduce,       ///< `op` over `Dim::kReduced`. Argmax and argmin have the position as a second operand.
+  kProduct,      ///< The sum over `Dim::kReduced` of the product of the two operands.
+};
+
+struct Expr {
+  ExprKind kind = ExprKind::kConstant;
+  DType dtype = i64;
+  Op op = Op::kInput;
+  SmallVector<ExprId, 3> operands;
+  SmallVector<Size, 3> sizes;
+  std::uint64_t immediate = 0;
+};
+
+/// Writes a value, rounded to `dtype`, to a buffer at an index.
+struct Store {
+  std::uint32_t buffer = 0;
+  DType dtype = f32;
+  ExprId index = 0;
+  ExprId value = 0;
+  /// Whether it happens at every point along `Dim::kReduced`, and not once for the whole of it.
+  bool at_every_point = false;
+};
+
+/// For n below 2^31, n / d is `multiply_high(2 * n, multiplier) >> shift`.
+struct Reciprocal {
+  std::uint32_t multiplier = 0;
+  std::uint32_t shift = 0;
+};
+Reciprocal reciprocal(std::uint32_t divisor);
+
+enum class Schedule : std::uint8_t {
+  kLoop,        ///< No reduction.
+  kRow,         ///< Reductions, with vectors along `Dim::kReduced`.
+  kColumn,      ///< Reductions, with vectors along `Dim::kElement`.
+  kMatmul,      ///< Tiles in shared memory on a GPU, and in registers on the CPU.
+  kTensorCore,  ///< An f16 or bf16 matmul through mma.sync.
+};
+std::string_view name(Schedule schedule);
+
+/// Consecutive points along one dimension that a thread handles together, starting at a multiple of `lanes`.
+/// On a GPU, `lanes` divides the extent in every schedule but the loop.
+struct Vectorization {
+  Dim dim = Dim::kElement;
+  int lanes = 1;
+};
+
+/// How the loop, row and column schedules spread a GPU workgroup. The thread counts are powers of two.
+struct ThreadLayout {
+  int along_elements = 1;
+  int along_reduced = 1;
+  /// The vectors that a thread has in flight.
+  int unroll = 1;
+  /// Whether `unroll` vectors a thread cover the reduced dimension, so that values stay in registers between passes.
+  bool resident = false;
+
+  [[nodiscard]] int threads() const { return along_elements * along_reduced; }
+};
+
+/// The part of a matmul that one workgroup does at a time, and how it reads its operands.
+struct MatmulTile {
+  int rows = 0;
+  int columns = 0;
+  int depth = 0;
+  Vectorization left;
+  Vectorization right;
+};
+
+/// Tensor-core tiles that are in shared memory at once: one being multiplied, the others on their way.
+inline constexpr int kTensorCoreStages = 3;
+
+struct KernelDescription {
+  /// Operands come before their users.
+  std::vector<Expr> exprs;
+  std::vector<Store> stores;
+  PerDim<Size> extents;
+
+  Schedule schedule = Schedule::kLoop;
+  /// Of the stores; in the loop, row and column schedules, of the loads too.
+  Vectorization vector;
+  ThreadLayout threads;
+  MatmulTile tile;
+  /// How much of `Dim::kReduced` each part of a reduction covers.
+  Size part_span;
+  /// How much of `Dim::kElement` each workgroup covers in the CPU's loop, row and column schedules.
+  Size group_span;
+  Size groups;
+
+  /// The argument block is the buffers' addresses, then the scalars, 8 bytes each, then the sizes.
+  std::uint32_t buffer_count = 0;
+  std::uint32_t scalar_count = 0;
+  std::uint32_t size_count = 0;
+  /// Whether indices and size arguments have 64 bits, and not 32.
+  bool wide = false;
+
+  [[nodiscard]] static std::uint32_t buffer_offset(std::uint64_t buffer) { return 8 * buffer; }
+  [[nodiscard]] std::uint32_t scalar_offset(std::uint64_t scalar) const { return 8 * (buffer_count + scalar); }
+  [[nodiscard]] std::uint32_t size_offset(std::uint32_t argument) const {
+    return scalar_offset(scalar_count) + ((wide ? 8 : 4) * (argument - 1));
+  }
+  [[nodiscard]] std::uint32_t argument_bytes() const { return (size_offset(size_count + 1) + 7) / 8 * 8; }
+
+  /// The one `kProduct` of a matmul.
+  [[nodiscard]] ExprId product() const;
+};
+
+/// One walk along `Dim::kReduced`: what can be reduced and stored given the results of the walks before it.
+struct ReductionPass {
+  std::vector<ExprId> reductions;
+  std::vector<Store> stores;
+};
+
+/// The fewest walks that compute the kernel's reductions and its stores at every point.
+std::vector<ReductionPass> reduction_passes(const KernelDescription& kernel);
+
+auto fields(Record<Size> auto& s) { return std::tie(s.value, s.argument); }
+auto fields(Record<Expr> auto& e) { return std::tie(e.kind, e.dtype, e.op, e.operands, e.sizes, e.immediate); }
+auto fields(Record<Store> auto& s) { return std::tie(s.buffer, s.dtype, s.index, s.value, s.at_every_point); }
+auto fields(Record<Vectorization> auto& v) { return std::tie(v.dim, v.lanes); }
+auto fields(Record<ThreadLayout> auto& t) { return std::tie(t.along_elements, t.along_reduced, t.unroll, t.resident); }
+auto fields(Record<MatmulTile> auto& t) { return std::tie(t.rows, t.columns, t.depth, t.left, t.right); }
+auto fields(Record<PerDim<Size>> auto& d) { return std::tie(d.values[0], d.values[1], d.values[2], d.values[3]); }
+auto fields(Record<KernelDescription> auto& k) {
+  return std::tie(k.exprs, k.stores, k.extents, k.schedule, k.vector, k.threads, k.tile, k.part_span, k.group_span,
+                  k.groups, k.buffer_count, k.scalar_count, k.size_count, k.wide);
+}
+
+}  // namespace sinter

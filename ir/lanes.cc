@@ -1,0 +1,61 @@
+#include "ir/lanes.h"
+
+#include <algorithm>
+#include <numeric>
+
+namespace sinter {
+
+LaneAnalysis::LaneAnalysis(const std::vector<Expr>& exprs, Vectorization vector) : vector_(vector) {
+  facts_.reserve(exprs.size());
+  for (const Expr& expr : exprs) {
+    Facts facts = analyse(expr);
+    for (const ExprId operand : expr.operands) facts.dims |= facts_[operand].dims;
+    if (expr.kind == ExprKind::kReduce || expr.kind == ExprKind::kProduct) facts.dims &= ~bit(Dim::kReduced);
+    facts_.push_back(facts);
+  }
+}
+
+LaneAnalysis::Facts LaneAnalysis::analyse(const Expr& expr) const {
+  using enum LanePattern;
+  const bool uniform = std::ranges::all_of(expr.operands, [&](ExprId id) { return pattern(id) == kUniform; });
+  // Whether all the lanes of the first operand fall between the same two multiples of the first size.
+  const auto stays_within = [&] { return is_aligned(expr.operands[0]) && expr.sizes[0].is_multiple_of(vector_.lanes); };
+
+  switch (expr.kind) {
+    case ExprKind::kDimension: {
+      const auto dim = static_cast<Dim>(expr.immediate);
+      if (dim != vector_.dim || vector_.lanes == 1) return {.dims = bit(dim)};
+      return {kContiguous, vector_.lanes, bit(dim)};
+    }
+    case ExprKind::kSum:
+      return analyse_sum(expr);
+    case ExprKind::kQuotient:
+    case ExprKind::kBelow:
+      return {uniform || stays_within() ? kUniform : kVarying};
+    case ExprKind::kRemainder:
+    case ExprKind::kClamp:
+      if (uniform) return {kUniform, std::gcd(facts_[expr.operands[0]].multiple, expr.sizes[0].value)};
+      return stays_within() ? Facts{kContiguous, vector_.lanes} : Facts{kVarying};
+    case ExprKind::kReduce:
+    case ExprKind::kProduct:
+      return {vector_.dim == Dim::kReduced || vector_.lanes == 1 ? kUniform : kVarying};
+    default:
+      return {uniform ? kUniform : kVarying};
+  }
+}
+
+LaneAnalysis::Facts LaneAnalysis::analyse_sum(const Expr& sum) const {
+  using enum LanePattern;
+  Facts facts{kUniform, std::gcd<std::int64_t>(vector_.lanes, sum.sizes.back().value)};
+  for (std::size_t term = 0; term < sum.operands.size(); ++term) {
+    const Facts& operand = facts_[sum.operands[term]];
+    const Size factor = sum.sizes[term];
+    facts.multiple = std::gcd(facts.multiple, operand.multiple * std::gcd<std::int64_t>(vector_.lanes, factor.value));
+    if (operand.pattern == kUniform) continue;
+    const bool steps_by_one = facts.pattern == kUniform && operand.pattern == kContiguous && factor.is(1);
+    facts.pattern = steps_by_one ? kContiguous : kVarying;
+  }
+  return facts;
+}
+
+}  // namespace sinter
