@@ -1,0 +1,40 @@
+# libsinter_codegen holds MLIR and LLVM, linked statically and hidden: a Vulkan driver, or the user, may load another.
+
+# Debian's static MLIR libraries depend on the shared libLLVM. Drop that edge.
+get_property(mlir_libraries GLOBAL PROPERTY MLIR_ALL_LIBS)
+foreach(library IN LISTS mlir_libraries)
+  if(TARGET ${library})
+    get_target_property(links ${library} INTERFACE_LINK_LIBRARIES)
+    if(links)
+      list(REMOVE_ITEM links LLVM "$<LINK_ONLY:LLVM>")
+      set_target_properties(${library} PROPERTIES INTERFACE_LINK_LIBRARIES "${links}")
+    endif()
+  endif()
+endforeach()
+llvm_map_components_to_libnames(llvm_libraries NVPTX nativecodegen RuntimeDyld Passes IRReader FrontendOpenMP)
+
+add_subdirectory(math)
+
+# The only files that see MLIR.
+add_library(sinter_codegen_mlir OBJECT
+  builder.cc ir.cc val.cc
+  targets/cpu_builder.cc targets/cuda_builder.cc targets/linker.cc targets/llvm_backend.cc targets/vulkan_builder.cc)
+target_include_directories(sinter_codegen_mlir PRIVATE ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include)
+target_include_directories(sinter_codegen_mlir SYSTEM PRIVATE ${MLIR_INCLUDE_DIRS} ${LLVM_INCLUDE_DIRS})
+target_precompile_headers(sinter_codegen_mlir PRIVATE mlir.h)
+
+add_library(sinter_codegen MODULE
+  compile.cc elementwise.cc exit_handlers.cc point.cc storage.cc targets/gpu_builder.cc
+  schedules/accumulators.cc schedules/matmul_tile.cc
+  schedules/cpu_loop.cc schedules/cpu_matmul.cc schedules/cpu_reduction.cc schedules/cpu_walk.cc
+  schedules/gpu_loop.cc schedules/gpu_matmul.cc schedules/gpu_reduction.cc schedules/gpu_tile.cc
+  schedules/tensor_core_matmul.cc)
+target_link_libraries(sinter_codegen PRIVATE
+  sinter_codegen_mlir sinter_codegen_math sinter_ir
+  MLIRArithToLLVM MLIRControlFlowToLLVM MLIRMathToLLVM MLIRSCFToControlFlow
+  MLIRBuiltinToLLVMIRTranslation MLIRLLVMToLLVMIRTranslation MLIRNVVMToLLVMIRTranslation
+  MLIRArithToSPIRV MLIRMathToSPIRV MLIRSCFToSPIRV MLIRSPIRVSerialization MLIRTransforms
+  ${llvm_libraries})
+target_link_options(sinter_codegen PRIVATE
+  LINKER:--no-undefined,--gc-sections,--wrap=__cxa_atexit,--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+set_target_properties(sinter_codegen PROPERTIES LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)

@@ -1,0 +1,72 @@
+// The entry point of libsinter_codegen: a description in, a binary out.
+#include <exception>
+#include <string>
+
+#include "codegen/schedules/schedules.h"
+#include "ir/binary.h"
+#include "ir/kernel.h"
+
+namespace sinter::codegen {
+namespace {
+
+KernelBinary compile_for_cpu(const Target& target, const KernelDescription& kernel, const std::string& name) {
+  const auto cpu = make_cpu_builder(target, name);
+  const Frame frame(*cpu, kernel);
+  if (kernel.schedule == Schedule::kLoop) {
+    emit_cpu_loop(frame);
+  } else if (kernel.schedule == Schedule::kMatmul) {
+    emit_cpu_matmul(*cpu, frame);
+  } else {
+    emit_cpu_reduction(frame);
+  }
+  return cpu->finish();
+}
+
+KernelBinary compile_for_gpu(GpuBuilder& gpu, const KernelDescription& kernel) {
+  const Frame frame(gpu, kernel);
+  gpu.skip_groups_from(frame.size(kernel.groups));
+  if (kernel.schedule == Schedule::kLoop) {
+    emit_gpu_loop(gpu, frame);
+  } else if (kernel.schedule == Schedule::kMatmul) {
+    emit_gpu_matmul(gpu, frame);
+  } else if (kernel.schedule == Schedule::kTensorCore) {
+    emit_tensor_core_matmul(dynamic_cast<CudaBuilder&>(gpu), frame);
+  } else {
+    emit_gpu_reduction(gpu, frame);
+  }
+  return gpu.finish();
+}
+
+KernelBinary compile(const CompileRequest& request) {
+  if (request.build != build_id()) {
+    throw Error(ErrorCode::kCompilerUnavailable, "libsinter and libsinter_codegen are from different builds");
+  }
+  const auto kernel = decode<KernelDescription>(request.description);
+  const Signature signature{"sinter_" + std::string(name(kernel.schedule)), kernel.argument_bytes(),
+                            kernel.threads.threads()};
+  switch (request.target.kind) {
+    case DeviceKind::kCuda:
+      return compile_for_gpu(*make_cuda_builder(request.target, signature), kernel);
+    case DeviceKind::kVulkan:
+      return compile_for_gpu(*make_vulkan_builder(request.target, signature), kernel);
+    default:
+      return compile_for_cpu(request.target, kernel, signature.name);
+  }
+}
+
+}  // namespace
+}  // namespace sinter::codegen
+
+extern "C" SINTER_API bool sinter_codegen_compile_v1(const void* request, std::size_t size, sinter::CompileReply reply,
+                                                     void* context) {
+  try {
+    const auto decoded = sinter::decode<sinter::CompileRequest>({static_cast<const std::byte*>(request), size});
+    const sinter::Bytes binary = sinter::encode(sinter::codegen::compile(decoded));
+    reply(context, binary.data(), binary.size());
+    return true;
+  } catch (const std::exception& error) {
+    const std::string_view message = error.what();
+    reply(context, message.data(), message.size());
+    return false;
+  }
+}

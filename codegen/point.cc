@@ -1,0 +1,204 @@
+#include "codegen/point.h"
+
+#include "codegen/elementwise.h"
+#include "codegen/storage.h"
+#include "sinter/error.h"
+
+namespace sinter::codegen {
+
+Frame::Frame(Builder& builder, const KernelDescription& kernel)
+    : builder_(builder), kernel_(kernel), index_type_(kernel.wide ? Type::kU64 : Type::kU32) {
+  for (std::uint32_t i = 0; i < kernel.buffer_count; ++i) {
+    buffers_.push_back(builder.argument(KernelDescription::buffer_offset(i), Type::kU64));
+  }
+  for (std::uint32_t i = 0; i < kernel.scalar_count; ++i) {
+    scalars_.push_back(builder.argument(kernel.scalar_offset(i), Type::kU64));
+  }
+  for (std::uint32_t i = 1; i <= kernel.size_count; ++i) {
+    sizes_.push_back(builder.argument(kernel.size_offset(i), index_type_));
+  }
+}
+
+Point::Point(const Frame& frame, const LaneAnalysis& lanes)
+    : frame_(&frame), lanes_(&lanes), values_(frame.kernel().exprs.size()) {
+  coordinates_.values.fill(frame.index(0));
+}
+
+Point Point::at(Dim dim, const Val& coordinate, const Val& active) const {
+  Point moved(*frame_, *lanes_);
+  moved.parent_ = this;
+  moved.moved_along_ = dim;
+  moved.coordinates_ = coordinates_;
+  moved.coordinates_[dim] = coordinate;
+  moved.active_ = active.defined() ? restrict(active_, active) : active_;
+  return moved;
+}
+
+Point Point::at_or_idle(Dim dim, const Val& coordinate, const Val& end) const {
+  const Val inside = coordinate < end;
+  return at(dim, select(inside, coordinate, 0), inside);
+}
+
+const Val* Point::find(ExprId id) const {
+  if (values_[id].defined()) return &values_[id];
+  return parent_ == nullptr || lanes_->depends_on(id, moved_along_) ? nullptr : parent_->find(id);
+}
+
+Val Point::operator[](ExprId id) {
+  if (const Val* known = find(id)) return *known;
+  return values_[id] = evaluate(id);
+}
+
+void Point::define(ExprId id, const Val& value) {
+  const DType dtype = frame_->kernel().exprs[id].dtype;
+  values_[id] = is_integer(dtype) ? round_to(value, dtype) : value;
+}
+
+void Point::hoist(std::span<const ExprId> roots, Dim dim) {
+  const std::vector<Expr>& exprs = frame_->kernel().exprs;
+  std::vector<bool> needed(exprs.size());
+  std::vector<bool> waits(exprs.size());  // For a reduction or a product that has yet to be defined.
+  for (ExprId id = 0; id < exprs.size(); ++id) {
+    if (find(id) != nullptr) continue;
+    waits[id] = exprs[id].kind == ExprKind::kReduce || exprs[id].kind == ExprKind::kProduct;
+    for (const ExprId operand : exprs[id].operands) waits[id] = waits[id] || waits[operand];
+  }
+  for (const ExprId root : roots) needed[root] = true;
+  for (auto id = static_cast<ExprId>(exprs.size()); id-- > 0;) {
+    if (!needed[id] || exprs[id].kind == ExprKind::kProduct) continue;
+    if (!lanes_->depends_on(id, dim) && !waits[id]) {
+      (*this)[id];
+    } else {
+      for (const ExprId operand : exprs[id].operands) needed[operand] = true;
+    }
+  }
+}
+
+Val Point::every_lane(ExprId index) {
+  const Val first = (*this)[index];
+  if (lanes_->pattern(index) != LanePattern::kContiguous) return first;
+  return first + frame_->builder().lane_numbers(first.type(), lanes());
+}
+
+Elements Point::elements(std::uint64_t buffer, ExprId index, DType dtype) {
+  const bool on_cpu = frame_->builder().target().kind == DeviceKind::kCpu;
+  const LanePattern pattern = lanes_->pattern(index);
+  const bool as_one =
+      pattern == LanePattern::kUniform || lanes_->is_aligned(index) || (on_cpu && pattern == LanePattern::kContiguous);
+  return {frame_->buffer(buffer), as_one ? (*this)[index] : broadcast(every_lane(index), lanes()), item_size(dtype)};
+}
+
+Val Point::lookup(const Expr& expr) {
+  Builder& builder = frame_->builder();
+  const Val given = (*this)[expr.operands[0]];
+  const Val extent = convert(frame_->size(expr.sizes[0]), Type::kU64);
+  const Val wrapped = bitcast(given, Type::kU64) + select(given < 0, extent, 0);
+  const Val outside = wrapped >= extent;
+  builder.when(any_lane(restrict(active_, outside)), [&] {
+    builder.store({frame_->buffer(expr.immediate), frame_->index(0)}, builder.constant(Type::kU32, 1), {});
+  });
+  return select(outside, 0, frame_->index(wrapped));
+}
+
+Val Point::evaluate_index(ExprId id) {
+  const Expr& expr = frame_->kernel().exprs[id];
+  const bool varies = lanes_->pattern(id) == LanePattern::kVarying;
+  const auto operand = [&](std::size_t i) {
+    return varies ? every_lane(expr.operands[i]) : lane((*this)[expr.operands[i]], 0);
+  };
+  const auto size = [&](std::size_t i) { return frame_->size(expr.sizes[i]); };
+
+  switch (expr.kind) {
+    case ExprKind::kDimension:
+      return coordinates_[static_cast<Dim>(expr.immediate)];
+    case ExprKind::kSum: {
+      Val sum = frame_->size(expr.sizes.back());
+      for (std::size_t i = 0; i < expr.operands.size(); ++i) {
+        sum = sum + (expr.sizes[i].is(1) ? operand(i) : operand(i) * size(i));
+      }
+      return sum;
+    }
+    case ExprKind::kQuotient:
+      return frame_->kernel().wide ? operand(0) / size(0) : multiply_high(operand(0) << 1, size(1)) >> size(2);
+    case ExprKind::kRemainder:
+      return operand(0) - (operand(1) * size(0));
+    case ExprKind::kClamp: {
+      const Val index = operand(0);
+      return select(index < size(0), index, 0);
+    }
+    default:
+      return operand(0) < size(0);
+  }
+}
+
+Val Point::evaluate(ExprId id) {
+  const std::vector<Expr>& exprs = frame_->kernel().exprs;
+  const Expr& expr = exprs[id];
+  Builder& builder = frame_->builder();
+  const auto operands = [&] {
+    Vals values;
+    for (const ExprId operand : expr.operands) values.push_back((*this)[operand]);
+    return values;
+  };
+
+  switch (expr.kind) {
+    case ExprKind::kLookup:
+      return lookup(expr);
+    case ExprKind::kLoad: {
+      const Elements source = elements(expr.immediate, expr.operands[0], expr.dtype);
+      const bool uniform = lanes_->pattern(id) == LanePattern::kUniform;
+      return from_bits(uniform ? builder.load(source, 1, {}) : builder.load(source, lanes(), active_), expr.dtype);
+    }
+    case ExprKind::kScalar:
+      return from_bits(convert(frame_->scalar(expr.immediate), bits_type(expr.dtype)), expr.dtype);
+    case ExprKind::kConstant:
+      return from_bits(builder.constant(bits_type(expr.dtype), expr.immediate), expr.dtype);
+    case ExprKind::kPosition:
+      return convert(every_lane(expr.operands[0]), Type::kI64);
+    case ExprKind::kChecked:
+      return operands().front();
+    case ExprKind::kApply:
+      return apply(expr.op, expr.dtype, exprs[expr.operands.back()].dtype, operands());
+    case ExprKind::kMultiplyAdd: {
+      const Vals terms = operands();
+      return mad(terms[0], terms[1], terms[2]);
+    }
+    case ExprKind::kRound:
+      return round_to(operands().front(), expr.dtype);
+    case ExprKind::kReduce:
+    case ExprKind::kProduct:
+      throw Error(ErrorCode::kInternal, "a reduction was read before its schedule had computed it");
+    default:
+      return evaluate_index(id);
+  }
+}
+
+void Point::prepare(std::span<const Store> stores) {
+  for (const ExprId root : roots_of(stores)) (*this)[root];
+}
+
+void Point::store(std::span<const Store> stores) {
+  prepare(stores);
+  for (const Store& store : stores) {
+    const Elements target = elements(store.buffer, store.index, store.dtype);
+    const Val bits = to_bits((*this)[store.value], store.dtype);
+    if (lanes_->pattern(store.index) != LanePattern::kUniform) {
+      frame_->builder().store(target, broadcast(bits, lanes()), active_);
+    } else {
+      frame_->builder().store(target, lane(bits, 0), active_.defined() ? lane(active_, 0) : active_);
+    }
+  }
+}
+
+std::vector<ExprId> roots_of(std::span<const Store> stores) {
+  std::vector<ExprId> roots;
+  for (const Store& store : stores) roots.insert(roots.end(), {store.value, store.index});
+  return roots;
+}
+
+void store_all(std::span<Point> points, std::span<const Store> stores) {
+  for (Point& point : points) point.prepare(stores);
+  for (Point& point : points) point.store(stores);
+}
+
+}  // namespace sinter::codegen

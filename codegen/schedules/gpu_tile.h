@@ -1,0 +1,44 @@
+// What the GPU matmul schedules share: how threads read an operand's tile, and the epilogue.
+#pragma once
+
+#include <functional>
+#include <span>
+
+#include "codegen/schedules/matmul_tile.h"
+#include "codegen/targets/gpu_builder.h"
+
+namespace sinter::codegen {
+
+/// One of the vectors of an operand's tile. They are dealt to the threads in order, in as many turns as it takes.
+struct TileVector {
+  /// `turn` is a u32. A thread that gets nothing in the only turn of a small tile repeats another's vector.
+  TileVector(GpuBuilder& gpu, const Frame& frame, const TileOperand& operand, const Val& turn);
+
+  static int turns(const Frame& frame, const TileOperand& operand);
+
+  /// Calls `use` with the vector's point when the tile stands at `k`, and with whether that is inside the reduced
+  /// dimension. Beyond it the operand must count as zero; beyond the outer dimension any values will do.
+  void visit(const Frame& frame, const TileOperand& operand, const Val& k,
+             const std::function<void(Point&, const Val& inside)>& use) const;
+
+  /// Its position in the tile, as u32.
+  Val slow;
+  Val fast;
+};
+
+/// Accumulators that lie side by side in a row of the tile. The position is u32.
+struct Fragment {
+  Val row;
+  Val column;
+  Val values;
+};
+
+/// The shared memory that `emit_epilogue` needs at least.
+int least_epilogue_bytes(const KernelDescription& kernel);
+
+/// Passes the accumulators through shared memory, so that a thread gets whole vectors whatever the fragments' layout,
+/// and the epilogue is a loop and not a copy for each register. No thread may still be using that memory.
+void emit_epilogue(GpuBuilder& gpu, const Frame& frame, const TileOrigin& origin, std::span<const Fragment> fragments,
+                   int shared_bytes);
+
+}  // namespace sinter::codegen

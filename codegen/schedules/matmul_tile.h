@@ -1,0 +1,47 @@
+// What all matmul schedules share: which tile a workgroup has, and its two operands.
+#pragma once
+
+#include "codegen/point.h"
+
+namespace sinter::codegen {
+
+/// Where a workgroup's tile starts.
+struct TileOrigin {
+  explicit TileOrigin(const Frame& frame);
+
+  Val batch;
+  Val row;
+  Val column;
+};
+
+/// One operand, as a tile of `size` by `MatmulTile::depth` points. Its vectors run along `fast`; `slow` is the other
+/// dimension. One of the two is `Dim::kReduced`, and the other is `outer`.
+struct TileOperand {
+  enum class Side : std::uint8_t { kLeft, kRight };
+
+  TileOperand(const Frame& frame, const TileOrigin& origin, Side side);
+  TileOperand(const TileOperand&) = delete;
+  TileOperand& operator=(const TileOperand&) = delete;
+  ~TileOperand() = default;
+
+  [[nodiscard]] bool runs_along_depth() const { return fast == Dim::kReduced; }
+  [[nodiscard]] int fast_size() const { return runs_along_depth() ? depth : size; }
+  [[nodiscard]] int slow_size() const { return runs_along_depth() ? size : depth; }
+  /// Where along `dim` the tile starts when it stands at `k`.
+  [[nodiscard]] const Val& start(Dim dim, const Val& k) const { return dim == Dim::kReduced ? k : outer_start; }
+
+  ExprId value;
+  Dim outer;
+  int size;
+  int depth;
+  Val outer_start;
+  LaneAnalysis analysis;
+  int lanes;
+  Dim fast;
+  Dim slow;
+  Point grid_origin;
+  /// The start of the workgroup's matrix in the batch.
+  Point matrix;
+};
+
+}  // namespace sinter::codegen

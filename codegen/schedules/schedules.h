@@ -1,0 +1,21 @@
+// The schedules. Each walks the grid in its own way, and leaves what happens at a point to `Point`.
+#pragma once
+
+#include "codegen/point.h"
+#include "codegen/targets/cpu_builder.h"
+#include "codegen/targets/cuda_builder.h"
+#include "codegen/targets/gpu_builder.h"
+
+namespace sinter::codegen {
+
+void emit_gpu_loop(GpuBuilder& gpu, const Frame& frame);
+/// The row and the column schedule.
+void emit_gpu_reduction(GpuBuilder& gpu, const Frame& frame);
+void emit_gpu_matmul(GpuBuilder& gpu, const Frame& frame);
+void emit_tensor_core_matmul(CudaBuilder& gpu, const Frame& frame);
+
+void emit_cpu_loop(const Frame& frame);
+void emit_cpu_reduction(const Frame& frame);
+void emit_cpu_matmul(CpuBuilder& cpu, const Frame& frame);
+
+}  // namespace sinter::codegen

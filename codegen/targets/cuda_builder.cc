@@ -1,0 +1,195 @@
+#include "codegen/targets/cuda_builder.h"
+
+#include <array>
+
+#include "codegen/targets/llvm_backend.h"
+#include "mlir/Dialect/LLVMIR/NVVMDialect.h"
+#include "mlir/Target/LLVMIR/Dialect/NVVM/NVVMToLLVMIRTranslation.h"
+
+namespace sinter::codegen {
+namespace {
+
+namespace arith = mlir::arith;
+namespace LLVM = mlir::LLVM;
+namespace NVVM = mlir::NVVM;
+
+constexpr unsigned kGlobalSpace = 1;
+constexpr unsigned kSharedSpace = 3;
+// Swizzled tiles count on starting at the first bank.
+constexpr std::uint64_t kSharedAlignment = 128;
+
+class NvvmBuilder final : public CudaBuilder {
+ public:
+  NvvmBuilder(const Target& target, const Signature& signature)
+      : CudaBuilder(target),
+        b_(ir().b),
+        binary_{.name = signature.name, .workgroup_size = static_cast<std::uint32_t>(signature.workgroup_size)} {
+    mlir::MLIRContext* context = b_.getContext();
+    prepare_for_llvm(ir());
+    context->loadDialect<NVVM::NVVMDialect>();
+    mlir::registerNVVMDialectTranslation(*context);
+
+    shared_ =
+        LLVM::GlobalOp::create(b_, LLVM::LLVMArrayType::get(b_.getI8Type(), 0), /*isConstant=*/false,
+                               LLVM::Linkage::External, "shared", mlir::Attribute(), kSharedAlignment, kSharedSpace);
+    function_ = LLVM::LLVMFuncOp::create(b_, signature.name,
+                                         LLVM::LLVMFunctionType::get(LLVM::LLVMVoidType::get(context), {pointer(0)}));
+    const mlir::Type block = LLVM::LLVMArrayType::get(b_.getI64Type(), signature.argument_bytes / 8);
+    function_.setArgAttr(0, LLVM::LLVMDialect::getByValAttrName(), mlir::TypeAttr::get(block));
+    function_.setArgAttr(0, LLVM::LLVMDialect::getAlignAttrName(), b_.getI64IntegerAttr(8));
+    function_->setAttr(NVVM::NVVMDialect::getKernelFuncAttrName(), b_.getUnitAttr());
+    function_->setAttr(NVVM::NVVMDialect::getMaxntidAttrName(), b_.getDenseI32ArrayAttr({signature.workgroup_size}));
+    b_.setInsertionPointToStart(function_.addEntryBlock(b_));
+  }
+
+  Val argument(std::uint32_t offset, Type type) override {
+    const mlir::Value address = offset_by(function_.getArgument(0), constant(Type::kU32, offset));
+    return scalar(type, LLVM::LoadOp::create(b_, part_type(*this, type, 1), address, bit_width(type) / 8));
+  }
+
+  Val workgroup() override { return scalar(Type::kU32, NVVM::BlockIdXOp::create(b_, b_.getI32Type())); }
+  Val thread() override { return scalar(Type::kU32, NVVM::ThreadIdXOp::create(b_, b_.getI32Type())); }
+  void barrier() override { NVVM::Barrier0Op::create(b_); }
+  void reserve_shared(int bytes) override { binary_.shared_bytes = bytes; }
+  [[nodiscard]] bool has_fma() const override { return true; }
+
+  Val approximate(Approximation function, const Val& a) override {
+    constexpr std::array kNames = {"llvm.nvvm.ex2.approx.ftz", "llvm.nvvm.rcp.approx.ftz.f",
+                                   "llvm.nvvm.rsqrt.approx.ftz.f"};
+    return map_parts(a.type(), {a}, [&](auto&, mlir::Type type, mlir::ValueRange parts) {
+      return intrinsic(kNames[static_cast<std::size_t>(function)], type, parts);
+    });
+  }
+
+  // One instruction converts two lanes into a word. A store packs them again, and LLVM sees through that.
+  Val narrow_natively(const Val& value, DType dtype) override {
+    Vals halves;
+    for (int i = 0; i < value.lanes(); i += 2) {
+      const bool paired = i + 1 < value.lanes();
+      const mlir::Value pair = intrinsic(dtype == f16 ? "llvm.nvvm.ff2f16x2.rn" : "llvm.nvvm.ff2bf16x2.rn",
+                                         pair_type(dtype), {part(value, paired ? i + 1 : i), part(value, i)});
+      const Val word = scalar(Type::kU32, LLVM::BitcastOp::create(b_, b_.getI32Type(), pair));
+      halves.push_back(word & 0xffff);
+      if (paired) halves.push_back(word >> 16);
+    }
+    return join(halves);
+  }
+
+  Val widen_natively(const Val& bits, DType /*dtype*/) override {
+    return map_parts(Type::kF32, {bits}, [](auto& b, mlir::Type type, mlir::ValueRange parts) -> mlir::Value {
+      const mlir::Value low = arith::TruncIOp::create(b, b.getI16Type(), parts[0]);
+      return LLVM::FPExtOp::create(b, type, LLVM::BitcastOp::create(b, b.getF16Type(), low));
+    });
+  }
+
+  void copy_async(const Val& shared_offset, const Val& address, const Val& wanted) override {
+    const Val bytes = select(wanted, constant(Type::kU32, 16), 0);
+    NVVM::CpAsyncOp::create(b_, locate(Space::kShared, shared_offset), locate(Space::kGlobal, address), 16,
+                            NVVM::LoadCacheModifierKind::CG, part(bytes));
+  }
+  void commit_copies() override { NVVM::CpAsyncCommitGroupOp::create(b_); }
+  void wait_for_copies(int pending) override { NVVM::CpAsyncWaitGroupOp::create(b_, pending); }
+
+  Val load_matrices(const Val& shared_offset, bool transposed) override {
+    const mlir::Value matrices =
+        NVVM::LdMatrixOp::create(b_, four_of(b_.getI32Type()), locate(Space::kShared, shared_offset), 4,
+                                 transposed ? NVVM::MMALayout::col : NVVM::MMALayout::row,
+                                 NVVM::LdStMatrixShapeAttr::get(b_.getContext(), 8, 8), NVVM::LdStMatrixEltType::B16);
+    return members(Type::kU32, matrices);
+  }
+
+  Val multiply_fragments(DType dtype, const Val& a, const Val& b, const Val& c) override {
+    const auto registers = [&](const Val& fragment) {
+      llvm::SmallVector<mlir::Value> values;
+      for (int i = 0; i < fragment.lanes(); ++i) {
+        values.push_back(part(fragment, i));
+        if (dtype == f16 && !is_float(fragment.type())) {
+          values.back() = LLVM::BitcastOp::create(b_, pair_type(f16), values.back());
+        }
+      }
+      return values;
+    };
+    const NVVM::MMATypes type = dtype == f16 ? NVVM::MMATypes::f16 : NVVM::MMATypes::bf16;
+    const mlir::Value product = NVVM::MmaOp::create(
+        b_, four_of(b_.getF32Type()), registers(a), registers(b), registers(c), {16, 8, 16}, std::nullopt, std::nullopt,
+        std::array{type, type}, std::array{NVVM::MMALayout::row, NVVM::MMALayout::col});
+    return members(Type::kF32, product);
+  }
+
+  KernelBinary finish() override {
+    LLVM::ReturnOp::create(b_, mlir::ValueRange());
+    binary_.code = compile_with_llvm(ir(), target());
+    return binary_;
+  }
+
+ private:
+  Val read(Space space, const Val& address, int bytes) override {
+    const mlir::Value loaded = LLVM::LoadOp::create(b_, access_type(bytes), locate(space, address), bytes);
+    if (bytes < 4) return scalar(Type::kU32, arith::ExtUIOp::create(b_, b_.getI32Type(), loaded));
+    if (bytes == 4) return scalar(Type::kU32, loaded);
+    llvm::SmallVector<mlir::Value> words;
+    for (int i = 0; i < bytes / 4; ++i) words.push_back(LLVM::ExtractElementOp::create(b_, loaded, integer(i)));
+    return make_val(*this, Type::kU32, bytes / 4, words);
+  }
+
+  void write(Space space, const Val& address, const Val& words, int bytes) override {
+    mlir::Value stored = part(words);
+    if (bytes < 4) stored = arith::TruncIOp::create(b_, access_type(bytes), stored);
+    if (bytes > 4) {
+      stored = LLVM::PoisonOp::create(b_, access_type(bytes));
+      for (int i = 0; i < bytes / 4; ++i)
+        stored = LLVM::InsertElementOp::create(b_, stored, part(words, i), integer(i));
+    }
+    LLVM::StoreOp::create(b_, stored, locate(space, address), bytes);
+  }
+
+  Val shuffle_word(const Val& word, int mask) override {
+    constexpr int kWholeWarp = -1;
+    constexpr int kLastLane = 31;
+    return scalar(Type::kU32, NVVM::ShflOp::create(b_, b_.getI32Type(), integer(kWholeWarp), part(word), integer(mask),
+                                                   integer(kLastLane), NVVM::ShflKind::bfly, mlir::UnitAttr()));
+  }
+
+  Val scalar(Type type, mlir::Value value) { return make_val(*this, type, 1, value); }
+  mlir::Value integer(int value) { return part(constant(Type::kI32, value)); }
+  mlir::Type pointer(unsigned space) { return LLVM::LLVMPointerType::get(b_.getContext(), space); }
+  mlir::Type pair_type(DType dtype) { return vector_of(dtype == f16 ? b_.getF16Type() : b_.getBF16Type(), 2); }
+  mlir::Type four_of(mlir::Type type) {
+    return LLVM::LLVMStructType::getLiteral(b_.getContext(), {type, type, type, type});
+  }
+  mlir::Type access_type(int bytes) {
+    return bytes < 4 ? b_.getIntegerType(8 * bytes) : vector_of(b_.getI32Type(), bytes / 4);
+  }
+
+  Val members(Type type, mlir::Value structure) {
+    llvm::SmallVector<mlir::Value> values;
+    for (std::int64_t i = 0; i < 4; ++i) values.push_back(LLVM::ExtractValueOp::create(b_, structure, i));
+    return make_val(*this, type, 4, values);
+  }
+
+  mlir::Value intrinsic(const char* name, mlir::Type result, mlir::ValueRange operands) {
+    return LLVM::CallIntrinsicOp::create(b_, result, b_.getStringAttr(name), operands).getResult(0);
+  }
+
+  mlir::Value offset_by(mlir::Value base, const Val& bytes) {
+    return LLVM::GEPOp::create(b_, base.getType(), b_.getI8Type(), base, mlir::ValueRange(part(bytes)));
+  }
+
+  mlir::Value locate(Space space, const Val& address) {
+    if (space == Space::kShared) return offset_by(LLVM::AddressOfOp::create(b_, shared_), address);
+    return LLVM::IntToPtrOp::create(b_, pointer(kGlobalSpace), part(address));
+  }
+
+  mlir::ImplicitLocOpBuilder& b_;
+  KernelBinary binary_;
+  LLVM::GlobalOp shared_;
+  LLVM::LLVMFuncOp function_;
+};
+
+}  // namespace
+
+std::unique_ptr<CudaBuilder> make_cuda_builder(const Target& target, const Signature& signature) {
+  return std::make_unique<NvvmBuilder>(target, signature);
+}
+
+}  // namespace sinter::codegen

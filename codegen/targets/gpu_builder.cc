@@ -1,0 +1,111 @@
+#include "codegen/targets/gpu_builder.h"
+
+#include <algorithm>
+
+namespace sinter::codegen {
+namespace {
+
+constexpr int kWidestAccess = 16;
+
+Val pack_words(const Val& bits, int item_bytes) {
+  Vals words;
+  for (int i = 0; i < bits.lanes(); ++i) {
+    const Val element = lane(bits, i);
+    const int shift = 8 * (i * item_bytes % 4);
+    if (item_bytes == 8) {
+      words.insert(words.end(), {convert(element, Type::kU32), convert(element >> 32, Type::kU32)});
+    } else if (shift == 0) {
+      words.push_back(element);
+    } else {
+      words.back() = words.back() | (element << shift);
+    }
+  }
+  return join(words);
+}
+
+Val unpack_words(const Val& words, int item_bytes, int lanes) {
+  if (item_bytes == 4 || (item_bytes < 4 && lanes == 1)) return words;
+  Vals elements;
+  for (int i = 0; i < lanes; ++i) {
+    const Val word = lane(words, i * item_bytes / 4);
+    if (item_bytes == 8) {
+      elements.push_back(convert(word, Type::kU64) | (convert(lane(words, (2 * i) + 1), Type::kU64) << 32));
+    } else {
+      elements.push_back((word >> (8 * (i * item_bytes % 4))) & ((1U << (8 * item_bytes)) - 1));
+    }
+  }
+  return join(elements);
+}
+
+Val raw_bits(const Val& a) {
+  return a.type() == Type::kBool ? convert(a, Type::kU32) : bitcast(a, unsigned_type(a.type()));
+}
+
+Val from_raw_bits(const Val& bits, Type type) { return type == Type::kBool ? bits != 0 : bitcast(bits, type); }
+
+}  // namespace
+
+Val GpuBuilder::read_elements(Space space, const Val& address, int item_bytes, int lanes) {
+  const int bytes = item_bytes * lanes;
+  Vals words;
+  for (int done = 0; done < bytes; done += kWidestAccess) {
+    words.push_back(read(space, address + done, std::min(bytes, kWidestAccess)));
+  }
+  return unpack_words(join(words), item_bytes, lanes);
+}
+
+void GpuBuilder::write_elements(Space space, const Val& address, const Val& bits, int item_bytes) {
+  const int bytes = item_bytes * bits.lanes();
+  const Val words = pack_words(bits, item_bytes);
+  for (int done = 0; done < bytes; done += kWidestAccess) {
+    const int size = std::min(bytes, kWidestAccess);
+    write(space, address + done, slice(words, done / 4, (size + 3) / 4), size);
+  }
+}
+
+Val GpuBuilder::address(const Elements& elements) {
+  return elements.base + (convert(elements.index, Type::kU64) * elements.item_bytes);
+}
+
+Val GpuBuilder::load(const Elements& elements, int lanes, const Val& /*mask*/) {
+  const Val addresses = address(elements);
+  Vals pieces;
+  for (int i = 0; i < addresses.lanes(); ++i) {
+    pieces.push_back(read_elements(Space::kGlobal, lane(addresses, i), elements.item_bytes, lanes / addresses.lanes()));
+  }
+  return join(pieces);
+}
+
+void GpuBuilder::store(const Elements& elements, const Val& bits, const Val& mask) {
+  if (mask.defined()) {
+    when(mask, [&] { store(elements, bits, {}); });
+    return;
+  }
+  const Val addresses = address(elements);
+  const int run = bits.lanes() / addresses.lanes();
+  for (int i = 0; i < addresses.lanes(); ++i) {
+    write_elements(Space::kGlobal, lane(addresses, i), slice(bits, i * run, run), elements.item_bytes);
+  }
+}
+
+Val GpuBuilder::load_shared(const Val& offset, Type type, int lanes) {
+  return from_raw_bits(read_elements(Space::kShared, offset, shared_size(type), lanes), type);
+}
+
+void GpuBuilder::store_shared(const Val& offset, const Val& value) {
+  store_shared_bits(offset, raw_bits(value), shared_size(value.type()));
+}
+
+void GpuBuilder::store_shared_bits(const Val& offset, const Val& bits, int item_bytes) {
+  write_elements(Space::kShared, offset, bits, item_bytes);
+}
+
+Val GpuBuilder::shuffle_xor(const Val& a, int mask) {
+  const int item_bytes = shared_size(a.type());
+  const Val words = pack_words(raw_bits(a), item_bytes);
+  Vals shuffled;
+  for (int i = 0; i < words.lanes(); ++i) shuffled.push_back(shuffle_word(lane(words, i), mask));
+  return from_raw_bits(unpack_words(join(shuffled), item_bytes, a.lanes()), a.type());
+}
+
+}  // namespace sinter::codegen

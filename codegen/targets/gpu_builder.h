@@ -1,0 +1,65 @@
+// What the GPU schedules need of CUDA and Vulkan: workgroups of threads, shared memory, and shuffles.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+
+#include "codegen/builder.h"
+
+namespace sinter::codegen {
+
+/// The name and the form of a kernel's entry point.
+struct Signature {
+  std::string name;
+  std::uint32_t argument_bytes = 0;
+  int workgroup_size = 1;
+};
+
+class GpuBuilder : public Builder {
+ public:
+  using Builder::Builder;
+
+  /// This thread's number in the workgroup, a u32. The threads of a subgroup have consecutive numbers.
+  virtual Val thread() = 0;
+  /// Waits for the whole workgroup, and orders its accesses to shared memory.
+  virtual void barrier() = 0;
+  /// The value of the thread in this subgroup whose number differs by `mask`. All its threads must take part.
+  Val shuffle_xor(const Val& a, int mask);
+
+  /// Sets the size of shared memory. It is called at most once, before any access.
+  virtual void reserve_shared(int bytes) = 0;
+  /// Accesses consecutive values at a u32 byte offset, which is aligned to their total size or to 16.
+  Val load_shared(const Val& offset, Type type, int lanes);
+  void store_shared(const Val& offset, const Val& value);
+  /// The same for the bits of elements, as in `store`.
+  void store_shared_bits(const Val& offset, const Val& bits, int item_bytes);
+
+  /// The byte address of each lane of the index.
+  static Val address(const Elements& elements);
+
+  Val load(const Elements& elements, int lanes, const Val& mask) final;
+  void store(const Elements& elements, const Val& bits, const Val& mask) final;
+
+  /// Leaves at once in workgroups from number `count` on, if the target can launch such.
+  virtual void skip_groups_from(const Val& /*count*/) {}
+
+ protected:
+  enum class Space : std::uint8_t { kGlobal, kShared };
+
+  /// One aligned access of 1, 2, 4, 8 or 16 bytes, as u32 words.
+  virtual Val read(Space space, const Val& address, int bytes) = 0;
+  virtual void write(Space space, const Val& address, const Val& words, int bytes) = 0;
+  virtual Val shuffle_word(const Val& word, int mask) = 0;
+
+ private:
+  Val read_elements(Space space, const Val& address, int item_bytes, int lanes);
+  void write_elements(Space space, const Val& address, const Val& bits, int item_bytes);
+};
+
+/// The bytes that a value of this type takes in shared memory.
+constexpr int shared_size(Type type) { return bit_width(type) == 64 ? 8 : 4; }
+
+std::unique_ptr<GpuBuilder> make_vulkan_builder(const Target& target, const Signature& signature);
+
+}  // namespace sinter::codegen

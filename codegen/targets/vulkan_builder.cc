@@ -1,0 +1,246 @@
+// Vulkan: the module, the entry point and memory are built in the SPIR-V dialect, and the arithmetic and control flow
+// inside them are converted by MLIR's patterns.
+#include "codegen/ir.h"
+#include "codegen/targets/gpu_builder.h"
+#include "mlir/Conversion/ArithToSPIRV/ArithToSPIRV.h"
+#include "mlir/Conversion/MathToSPIRV/MathToSPIRV.h"
+#include "mlir/Conversion/SCFToSPIRV/SCFToSPIRV.h"
+#include "mlir/Dialect/SPIRV/IR/SPIRVDialect.h"
+#include "mlir/Dialect/SPIRV/IR/SPIRVOps.h"
+#include "mlir/Dialect/SPIRV/IR/TargetAndABI.h"
+#include "mlir/Dialect/SPIRV/Transforms/SPIRVConversion.h"
+#include "mlir/IR/Dominance.h"
+#include "mlir/IR/Verifier.h"
+#include "mlir/Target/SPIRV/Serialization.h"
+#include "mlir/Transforms/CSE.h"
+
+namespace sinter::codegen {
+namespace {
+
+namespace arith = mlir::arith;
+namespace spirv = mlir::spirv;
+
+spirv::TargetEnvAttr environment(const Target& target, mlir::MLIRContext* context) {
+  using enum spirv::Capability;
+  llvm::SmallVector<spirv::Capability> capabilities = {
+      Shader, Int8, Int16, Int64, StorageBuffer8BitAccess, StorageBuffer16BitAccess, PhysicalStorageBufferAddresses};
+  if (target.has_f64) capabilities.push_back(Float64);
+  if (target.subgroup_size > 1) capabilities.append({GroupNonUniform, GroupNonUniformShuffle});
+  if (target.preserves_special_values) capabilities.push_back(SignedZeroInfNanPreserve);
+  if (target.preserves_subnormals) capabilities.push_back(DenormPreserve);
+  const auto triple = spirv::VerCapExtAttr::get(spirv::Version::V_1_5, capabilities, {}, context);
+  return spirv::TargetEnvAttr::get(triple, spirv::getDefaultResourceLimits(context));
+}
+
+class SpirvBuilder final : public GpuBuilder {
+ public:
+  SpirvBuilder(const Target& target, const Signature& signature)
+      : GpuBuilder(target), b_(ir().b), signature_(signature) {
+    b_.getContext()->loadDialect<spirv::SPIRVDialect>();
+    environment_ = environment(target, b_.getContext());
+    shader_ = spirv::ModuleOp::create(b_, spirv::AddressingModel::PhysicalStorageBuffer64, spirv::MemoryModel::GLSL450,
+                                      environment_.getTripleAttr());
+    b_.setInsertionPointToStart(shader_.getBody());
+    function_ = spirv::FuncOp::create(b_, signature.name, b_.getFunctionType({}, {}));
+    b_.setInsertionPointToStart(function_.addEntryBlock());
+    declare_arguments();
+    find_position();
+  }
+
+  Val argument(std::uint32_t offset, Type type) override {
+    if (!argument_block_.defined()) return push_constant(offset, type);
+    return bitcast(load({argument_block_ + offset, constant(Type::kU32, 0), bit_width(type) / 8}, 1, {}), type);
+  }
+
+  Val workgroup() override { return workgroup_; }
+  Val thread() override { return thread_; }
+  [[nodiscard]] bool has_fma() const override { return false; }
+
+  void barrier() override {
+    spirv::ControlBarrierOp::create(b_, spirv::Scope::Workgroup, spirv::Scope::Workgroup,
+                                    spirv::MemorySemantics::AcquireRelease | spirv::MemorySemantics::WorkgroupMemory);
+  }
+
+  void reserve_shared(int bytes) override {
+    shared_ = declare(spirv::ArrayType::get(b_.getI32Type(), bytes / 4), spirv::StorageClass::Workgroup, "shared");
+  }
+
+  void skip_groups_from(const Val& count) override {
+    auto branch = mlir::scf::IfOp::create(b_, part(workgroup_ < convert(count, Type::kU32)), /*withElseRegion=*/false);
+    b_.setInsertionPointToStart(branch.thenBlock());
+  }
+
+  KernelBinary finish() override {
+    b_.setInsertionPointToEnd(&function_.front());
+    spirv::ReturnOp::create(b_);
+    ir().require(mlir::verify(function_), "verification");
+    convert_body();
+    declare_entry_point();
+
+    llvm::SmallVector<std::uint32_t, 0> words;
+    ir().require(spirv::serialize(shader_, words), "SPIR-V serialization");
+    const ByteView bytes = std::as_bytes(std::span(words.data(), words.size()));
+    return {.name = signature_.name,
+            .code = {bytes.begin(), bytes.end()},
+            .workgroup_size = static_cast<std::uint32_t>(signature_.workgroup_size)};
+  }
+
+ private:
+  spirv::GlobalVariableOp declare(mlir::Type type, spirv::StorageClass storage, llvm::StringRef name) {
+    const mlir::OpBuilder::InsertionGuard guard(b_);
+    b_.setInsertionPoint(function_);
+    return spirv::GlobalVariableOp::create(b_, spirv::PointerType::get(type, storage), name, mlir::FlatSymbolRefAttr());
+  }
+
+  void declare_arguments() {
+    const bool is_inline = std::cmp_less_equal(signature_.argument_bytes, target().inline_argument_bytes);
+    const mlir::Type words = spirv::ArrayType::get(b_.getI32Type(), is_inline ? signature_.argument_bytes / 4 : 2, 4);
+    const spirv::StructType::StructDecorationInfo block(spirv::Decoration::Block, b_.getUnitAttr());
+    push_constants_ =
+        declare(spirv::StructType::get({words}, {0}, {}, {block}), spirv::StorageClass::PushConstant, "arguments");
+    if (!is_inline) argument_block_ = push_constant(0, Type::kU64);
+  }
+
+  Val push_constant(std::uint32_t offset, Type type) {
+    if (type == Type::kU64) {
+      return convert(push_constant(offset, Type::kU32), type) |
+             (convert(push_constant(offset + 4, Type::kU32), type) << 32);
+    }
+    const mlir::Value member = spirv::ConstantOp::create(b_, b_.getI32Type(), b_.getI32IntegerAttr(0));
+    const mlir::Value pointer = spirv::AccessChainOp::create(b_, spirv::AddressOfOp::create(b_, push_constants_),
+                                                             {member, part(constant(Type::kU32, offset / 4))});
+    return split_words(spirv::LoadOp::create(b_, pointer), 1);
+  }
+
+  Val builtin(spirv::BuiltIn which, int lanes) {
+    const llvm::StringRef name = spirv::stringifyBuiltIn(which);
+    spirv::GlobalVariableOp variable = declare(vector_of(b_.getI32Type(), lanes), spirv::StorageClass::Input, name);
+    variable.setBuiltIn(name);
+    return split_words(spirv::LoadOp::create(b_, spirv::AddressOfOp::create(b_, variable)), lanes);
+  }
+
+  void find_position() {
+    const Val id = builtin(spirv::BuiltIn::WorkgroupId, 3);
+    const Val count = builtin(spirv::BuiltIn::NumWorkgroups, 3);
+    workgroup_ = lane(id, 0) + (lane(count, 0) * (lane(id, 1) + (lane(count, 1) * lane(id, 2))));
+    // Vulkan does not say which local invocation indices share a subgroup.
+    thread_ = target().subgroup_size == 1 ? builtin(spirv::BuiltIn::LocalInvocationIndex, 1)
+                                          : (builtin(spirv::BuiltIn::SubgroupId, 1) * target().subgroup_size) +
+                                                builtin(spirv::BuiltIn::SubgroupLocalInvocationId, 1);
+  }
+
+  Val split_words(mlir::Value value, int lanes) {
+    if (lanes == 1) return make_val(*this, Type::kU32, 1, value);
+    llvm::SmallVector<mlir::Value> words;
+    for (std::int32_t i = 0; i < lanes; ++i) words.push_back(spirv::CompositeExtractOp::create(b_, value, i));
+    return make_val(*this, Type::kU32, lanes, words);
+  }
+
+  mlir::Type access_type(int bytes) {
+    return bytes < 4 ? b_.getIntegerType(8 * bytes) : vector_of(b_.getI32Type(), bytes / 4);
+  }
+
+  mlir::Value global_pointer(const Val& address, int bytes) {
+    const auto type = spirv::PointerType::get(access_type(bytes), spirv::StorageClass::PhysicalStorageBuffer);
+    return spirv::ConvertUToPtrOp::create(b_, type, part(address));
+  }
+
+  mlir::Value shared_pointer(const Val& offset, int word) {
+    return spirv::AccessChainOp::create(b_, spirv::AddressOfOp::create(b_, shared_), part((offset >> 2) + word));
+  }
+
+  spirv::MemoryAccessAttr aligned() {
+    return spirv::MemoryAccessAttr::get(b_.getContext(), spirv::MemoryAccess::Aligned);
+  }
+
+  // Shared memory is an array of words. Only the tensor-core schedule, which is CUDA's, accesses less than one.
+  Val read(Space space, const Val& address, int bytes) override {
+    if (space == Space::kShared) {
+      Vals words;
+      for (int i = 0; i < bytes / 4; ++i)
+        words.push_back(split_words(spirv::LoadOp::create(b_, shared_pointer(address, i)), 1));
+      return join(words);
+    }
+    mlir::Value loaded =
+        spirv::LoadOp::create(b_, global_pointer(address, bytes), aligned(), b_.getI32IntegerAttr(bytes));
+    if (bytes < 4) loaded = arith::ExtUIOp::create(b_, b_.getI32Type(), loaded);
+    return split_words(loaded, (bytes + 3) / 4);
+  }
+
+  void write(Space space, const Val& address, const Val& words, int bytes) override {
+    llvm::SmallVector<mlir::Value> parts;
+    for (int i = 0; i < words.lanes(); ++i) parts.push_back(part(words, i));
+    if (space == Space::kShared) {
+      for (int i = 0; i < words.lanes(); ++i) spirv::StoreOp::create(b_, shared_pointer(address, i), parts[i]);
+      return;
+    }
+    mlir::Value stored = parts[0];
+    if (bytes < 4) stored = arith::TruncIOp::create(b_, access_type(bytes), stored);
+    if (bytes > 4) stored = spirv::CompositeConstructOp::create(b_, access_type(bytes), parts);
+    spirv::StoreOp::create(b_, global_pointer(address, bytes), stored, aligned(), b_.getI32IntegerAttr(bytes));
+  }
+
+  Val shuffle_word(const Val& word, int mask) override {
+    return split_words(
+        spirv::GroupNonUniformShuffleXorOp::create(b_, spirv::Scope::Subgroup, part(word), part(word.constant(mask))),
+        1);
+  }
+
+  void convert_body() {
+    mlir::IRRewriter rewriter(b_.getContext());
+    mlir::DominanceInfo dominance;
+    mlir::eliminateCommonSubExpressions(rewriter, dominance, function_);
+
+    const mlir::SPIRVTypeConverter types(environment_);
+    mlir::ScfToSPIRVContext loops;
+    mlir::RewritePatternSet patterns(b_.getContext());
+    arith::populateArithToSPIRVPatterns(types, patterns);
+    mlir::populateMathToSPIRVPatterns(types, patterns);
+    mlir::populateSCFToSPIRVPatterns(types, loops, patterns);
+    ir().require(
+        mlir::applyFullConversion(function_, *mlir::SPIRVConversionTarget::get(environment_), std::move(patterns)),
+        "conversion to SPIR-V");
+
+    // Without this a driver may contract and reassociate, and differently in each kernel that computes a value.
+    function_.walk([&](mlir::Operation* op) {
+      if (llvm::isa<spirv::FAddOp, spirv::FSubOp, spirv::FMulOp, spirv::FDivOp, spirv::FNegateOp, spirv::GLFmaOp>(op)) {
+        op->setAttr("no_contraction", b_.getUnitAttr());
+      }
+    });
+  }
+
+  void declare_entry_point() {
+    llvm::SmallVector<mlir::Attribute> interface;
+    for (auto variable : shader_.getOps<spirv::GlobalVariableOp>())
+      interface.push_back(mlir::SymbolRefAttr::get(variable));
+    b_.setInsertionPointToEnd(shader_.getBody());
+    spirv::EntryPointOp::create(b_, spirv::ExecutionModel::GLCompute, function_, interface);
+    const auto mode = [&](spirv::ExecutionMode which, llvm::ArrayRef<std::int32_t> values) {
+      spirv::ExecutionModeOp::create(b_, function_, which, values);
+    };
+    mode(spirv::ExecutionMode::LocalSize, {signature_.workgroup_size, 1, 1});
+    for (std::int32_t width = 32; width <= (target().has_f64 ? 64 : 32); width *= 2) {
+      if (target().preserves_special_values) mode(spirv::ExecutionMode::SignedZeroInfNanPreserve, width);
+      if (target().preserves_subnormals) mode(spirv::ExecutionMode::DenormPreserve, width);
+    }
+  }
+
+  mlir::ImplicitLocOpBuilder& b_;
+  Signature signature_;
+  spirv::TargetEnvAttr environment_;
+  spirv::ModuleOp shader_;
+  spirv::FuncOp function_;
+  spirv::GlobalVariableOp push_constants_;
+  spirv::GlobalVariableOp shared_;
+  Val argument_block_;  // Defined when the push constants hold only its address.
+  Val workgroup_;
+  Val thread_;
+};
+
+}  // namespace
+
+std::unique_ptr<GpuBuilder> make_vulkan_builder(const Target& target, const Signature& signature) {
+  return std::make_unique<SpirvBuilder>(target, signature);
+}
+
+}  // namespace sinter::codegen
