@@ -6,9 +6,7 @@ set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/sinter)
 
 # libsinter looks for the compiler beside itself. Users never link to it.
 install(TARGETS sinter EXPORT sinter LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR})
-if(TARGET sinter_codegen)
-  install(TARGETS sinter_codegen LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR})
-endif()
+install(TARGETS sinter_codegen LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR})
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/include/sinter DESTINATION include)
 install(FILES ${PROJECT_SOURCE_DIR}/LICENSE TYPE DOC)
 
