@@ -12,8 +12,7 @@ namespace bench {
 namespace {
 
 constexpr std::int64_t kSampleSize = 32;
-// Four roundings to bf16, which is as many as a workload has in a row if nothing is fused.
-constexpr double kBf16Tolerance = 4.0 / 256;
+constexpr double kBf16Rounding = 1.0 / 256;  // The most by which one rounding changes a value.
 // Sums of tens of thousands of f32 terms stay within a fifth of this, whatever their order.
 constexpr double kF32Tolerance = 5e-5;
 
@@ -74,7 +73,7 @@ Check::Check(const Tensors& inputs, const Tensors& outputs)
 
 void Check::expect(std::size_t output, const Positions& positions, const Values& wanted) {
   const Values found = outputs_.at(output)[positions];
-  const double tolerance = outputs_[output].dtype() == sinter::bf16 ? kBf16Tolerance : kF32Tolerance;
+  const double tolerance = outputs_[output].dtype() == sinter::bf16 ? bf16_roundings_ * kBf16Rounding : kF32Tolerance;
   const double typical = std::abs(wanted).sum() / static_cast<double>(wanted.size());
   for (std::size_t i = 0; i < found.size(); ++i) {
     // Inputs that were all zero give NaN here and fail, as they should: such a run shows nothing.

@@ -52,6 +52,8 @@ class Check {
   [[nodiscard]] std::size_t input_count() const { return inputs_.size(); }
   [[nodiscard]] const HostTensor& input(std::size_t index) const { return inputs_.at(index); }
 
+  /// How many roundings a bf16 output may be off by. The default is as many as most workloads have, if nothing fuses.
+  void allow_bf16_roundings(int count) { bf16_roundings_ = count; }
   /// An element's error is relative to its own magnitude plus the mean magnitude of `wanted`, as sums may cancel.
   void expect(std::size_t output, const Positions& positions, const Values& wanted);
   /// The same for row `index` of the output, whose rows are as long as `wanted`.
@@ -64,6 +66,7 @@ class Check {
   std::vector<HostTensor> inputs_;
   std::vector<HostTensor> outputs_;
   std::vector<bool> compared_;
+  int bf16_roundings_ = 4;
   double worst_error_ = 0;
 };
 
