@@ -17,6 +17,10 @@ namespace st = sinter;
 // Batches are padded to a multiple of this, so that a few plans serve all lengths and rows stay aligned.
 constexpr std::size_t kLengthStep = 16;
 
+std::size_t padded_length(const Tokens& tokens) {
+  return (tokens.size() + kLengthStep - 1) / kLengthStep * kLengthStep;
+}
+
 WeightSource weights_in(const std::filesystem::path& path, st::DType dtype) {
   return [path, dtype, file = st::SafetensorsFile(path)](const std::string& name, const st::Shape& shape) {
     // A checkpoint that has a task's head keeps the encoder under "bert.".
@@ -42,9 +46,8 @@ Encoder::Encoder(const std::filesystem::path& folder, st::DType dtype, const Mod
       bert_(settings.bert, weights_in(folder / "model.safetensors", dtype)) {}
 
 st::Tensor Encoder::record(std::span<const Tokens> batch) const {
-  const std::size_t longest = std::ranges::max_element(batch, {}, &Tokens::size)->size();
-  const std::size_t rounded = (longest + kLengthStep - 1) / kLengthStep * kLengthStep;
-  const std::size_t length = std::max(longest, std::min(rounded, tokenizer_.max_length()));
+  const Tokens& longest = *std::ranges::max_element(batch, {}, &Tokens::size);
+  const std::size_t length = std::max(longest.size(), std::min(padded_length(longest), tokenizer_.max_length()));
   Tokens ids;
   std::vector<bool> is_token;
   for (const Tokens& sentence : batch) {
@@ -65,13 +68,17 @@ st::Tensor Encoder::embed(std::span<const Tokens> sentences, std::size_t batch_s
   std::ranges::sort(order, {}, [&](std::size_t i) { return std::pair(-std::ssize(sentences[i]), i); });
 
   std::vector<float> embeddings(sentences.size() * width_);
-  for (std::size_t first = 0; first < order.size(); first += batch_size) {
-    std::vector<Tokens> batch(std::min(batch_size, order.size() - first));
-    for (std::size_t i = 0; i < batch.size(); ++i) batch[i] = sentences[order[first + i]];
-    const std::vector<float> rows = record(batch).to_vector<float>();
-    for (std::size_t i = 0; i < batch.size(); ++i) {
-      std::copy_n(&rows[i * width_], width_, &embeddings[order[first + i] * width_]);
+  for (auto next = order.begin(); next != order.end();) {
+    const auto first = next;
+    std::vector<Tokens> batch{sentences[*next++]};
+    // A sentence that would be at least half padding starts a batch of its own.
+    while (next != order.end() && batch.size() < batch_size &&
+           2 * padded_length(sentences[*next]) > padded_length(batch[0])) {
+      batch.push_back(sentences[*next++]);
     }
+    const std::vector<float> rows = record(batch).to_vector<float>();
+    for (std::size_t i = 0; i < batch.size(); ++i)
+      std::copy_n(&rows[i * width_], width_, &embeddings[first[i] * width_]);
   }
   return st::tensor(embeddings, {std::ssize(sentences), static_cast<std::int64_t>(width_)}, device_);
 }

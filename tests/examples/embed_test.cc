@@ -81,8 +81,7 @@ TEST_F(MiniLm, TokenIdsAreThoseOfTheReference) {
 }
 
 TEST_F(MiniLm, EmbeddingsAreThoseOfTheReference) {
-  // Small batches keep the short sentences from being padded to the longest, which a software device would feel.
-  const st::Tensor embeddings = Encoder(default_model_folder()).embed(ids, 2);
+  const st::Tensor embeddings = Encoder(default_model_folder()).embed(ids, 12);
   ASSERT_EQ(embeddings.size(), std::ssize(expected));
   expect_close(embeddings, kLeastCosine);
 }
