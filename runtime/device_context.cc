@@ -41,7 +41,7 @@ DeviceContext& DeviceContext::open(Device device) {
   context->previous_ = last_opened;
   last_opened = context;
   // Exit handlers run in reverse, so this one runs before those that the driver has just registered.
-  static_cast<void>(std::atexit(synchronize_all));
+  static_cast<void>(std::atexit(prepare_for_exit));
   return *context;
 }
 
@@ -112,6 +112,14 @@ void DeviceContext::synchronize_all() {
     for (const auto& stream : context->streams_) streams.push_back(stream.get());
   }
   for (Stream* stream : streams) stream->synchronize();
+}
+
+// Static destructors that use tensors may still follow. A driver's compiler can hang or crash if it is called then.
+void DeviceContext::prepare_for_exit() {
+  for (DeviceContext* context = last_opened; context != nullptr; context = context->previous_) {
+    if (context->device_.kind != DeviceKind::kCpu) context->kernels_.close();
+  }
+  synchronize_all();
 }
 
 std::vector<Device> devices() {

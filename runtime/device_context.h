@@ -36,6 +36,7 @@ class DeviceContext {
   explicit DeviceContext(Device device);
   static DeviceContext* find(Device device);
   static void synchronize_all();
+  static void prepare_for_exit();
 
   Device device_;
   std::unique_ptr<Backend> backend_;

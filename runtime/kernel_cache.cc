@@ -74,6 +74,10 @@ void KernelCache::fill(Entry& entry, const Bytes& description) const {
   const std::lock_guard lock(entry.mutex);
   if (entry.ready) return;
   const DeviceProperties& device = backend_->properties();
+  if (closed_) {
+    throw Error(ErrorCode::kDeviceUnavailable,
+                "cannot load a kernel on " + device.name + ": the process is exiting, and its driver has shut down");
+  }
   // A finalized binary is for one model of device.
   const Bytes key = encode(CompileRequest{std::string(build_id()), device.target, description}, device.name);
   if (const std::optional<Bytes> saved = DiskStore::load(EntryKind::kKernel, key)) {

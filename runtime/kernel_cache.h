@@ -1,6 +1,7 @@
 // From kernel descriptions to loaded kernels: from memory, else from disk, else through the compiler.
 #pragma once
 
+#include <atomic>
 #include <memory>
 #include <span>
 #include <vector>
@@ -18,6 +19,8 @@ class KernelCache {
   /// The kernel for each description. Those that are missing are made in parallel and only once, however many threads
   /// want them; a thread waits for no kernel but its own. A failure is not remembered.
   std::vector<std::shared_ptr<const LoadedKernel>> get(std::span<const Bytes> descriptions);
+  /// From now on a kernel that is not in memory is `kDeviceUnavailable`: the process is exiting.
+  void close() { closed_ = true; }
 
  private:
   struct Entry;
@@ -26,6 +29,7 @@ class KernelCache {
 
   Backend* backend_;
   LruCache<Entry> entries_;
+  std::atomic<bool> closed_ = false;
 };
 
 }  // namespace sinter

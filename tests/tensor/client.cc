@@ -40,7 +40,7 @@ struct ReadsAtExit {
   ~ReadsAtExit() {
     if (!tensor.defined()) return;
     try {
-      std::cout << st::sin(tensor).item<float>();
+      std::cout << st::cos(tensor).item<float>();
     } catch (const std::exception& error) {
       std::cout << error.what();
     }

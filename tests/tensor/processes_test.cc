@@ -102,8 +102,10 @@ TEST_F(ProcessesTest, TheFirstOpSealsTheRegistry) {
 
 TEST_F(ProcessesTest, AProcessMayExitWithWorkPendingOnSeveralThreads) { EXPECT_EQ(run("leave-work"), "left"); }
 
-// The validation layer, like any library that is loaded late, is torn down before such a destructor runs.
-TEST_F(ProcessesTest, AStaticDestructorMayUseTensors) { EXPECT_EQ(run("read-after-main", "VK_INSTANCE_LAYERS="), "0"); }
+TEST_F(ProcessesTest, AStaticDestructorCanCompileOnTheCpuAndGetsAnErrorElsewhere) {
+  const bool on_cpu = default_device() == Device::cpu();
+  EXPECT_THAT(run("read-after-main"), testing::MatchesRegex(on_cpu ? "1" : ".*the process is exiting.* shut down"));
+}
 
 }  // namespace
 }  // namespace sinter::test
