@@ -103,6 +103,7 @@ Val mad(const Val& a, const Val& b, const Val& c) {
 }
 
 bool has_fma(const Val& a) { return a.builder().has_fma(); }
+bool has_exact_division(const Val& a) { return !is_on(a, DeviceKind::kVulkan); }
 
 Val abs(const Val& a) {
   if (is_float(a.type())) return map_op<mlir::math::AbsFOp>(a.type(), {a});

@@ -125,6 +125,8 @@ Val mad(const Val& a, const Val& b, Number auto c) { return mad(a, b, a.constant
 Val mad(const Val& a, Number auto b, Number auto c) { return mad(a, a.constant(b), a.constant(c)); }
 /// Whether `mad` is sure to round once on the target of `a`. Vulkan does not promise it.
 bool has_fma(const Val& a);
+/// Whether `/` and `sqrt` are correctly rounded on the target of `a`, which is everywhere but on Vulkan.
+bool has_exact_division(const Val& a);
 
 Val abs(const Val& a);
 Val floor(const Val& a);

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import mpmath as mp  # type: ignore[import-untyped,import-not-found,unused-ignore]
+import mpmath as mp
 
 Real = Any  # mpmath has no annotations.
 Function = Callable[[Real], Real]

@@ -64,7 +64,7 @@ Remainders remainders(const Val& a, const Val& b) {
 
 }  // namespace
 
-Val divide(const Val& a, const Val& b) { return has_fma(a) ? a / b : divide_on_vulkan(a, b); }
+Val divide(const Val& a, const Val& b) { return has_exact_division(a) ? a / b : divide_on_vulkan(a, b); }
 
 Val floor_divide(const Val& a, const Val& b) {
   // Small operands are lifted together, since a subnormal remainder counts even on a device that would flush it.

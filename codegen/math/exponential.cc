@@ -55,7 +55,7 @@ Val sigmoid(const Val& x) {
   const Val e = reduced_exp(rest) * power_of_two(n, lift);
   const Val numerator = select(x < 0, e, one);
   if (has_approximations(x)) return numerator * reciprocal(e + one);
-  if (has_fma(x)) return numerator / (e + one);
+  if (has_exact_division(x)) return numerator / (e + one);
   return quotient(numerator, mad(e, 1 / one, 1)) * (1 / one);
 }
 

@@ -83,7 +83,7 @@ Val odd_polynomial(const Val& x, const Table& coefficients) {
 Val reciprocal(const Val& b) {
   if (has_approximations(b)) return approximate_reciprocal(b);
   Val r = 1 / b;
-  if (!has_fma(b) && b.type() == Type::kF64) {
+  if (!has_exact_division(b) && b.type() == Type::kF64) {
     // Vulkan promises f64 only the accuracy of f32. Each of Newton's steps doubles the bits.
     for (int step = 0; step < 2; ++step) r = mad(mad(-b, r, 1), r, r);
   }
@@ -91,7 +91,7 @@ Val reciprocal(const Val& b) {
 }
 
 Val quotient(const Val& a, const Val& b) {
-  if (has_fma(a) && !has_approximations(a)) return a / b;
+  if (has_exact_division(a) && !has_approximations(a)) return a / b;
   const Val r = reciprocal(b);
   if (has_fma(a)) {
     const Val q = a * r;

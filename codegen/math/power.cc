@@ -77,7 +77,8 @@ Val pow(const Val& base, const Val& exponent) {
   const Val integer = floor(y) == y;
   const Val odd = integer & (2 * floor(y * 0.5) != y);
   const Val undefined = is_nan(x) | is_nan(y) | ((base < 0) & (x < kInfinity) & ~integer);
-  const Val result = select(undefined, kNan, select(odd, copysign(magnitude, base), magnitude));
+  // The sign is selected, not the signed value, which Mesa 22 on AVX-512 gets wrong in f64.
+  const Val result = select(undefined, kNan, copysign(magnitude, select(odd, base, 0)));
   return select((base == 1) | (y == 0), 1, result);
 }
 

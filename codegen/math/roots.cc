@@ -30,7 +30,7 @@ Val refined_rsqrt(const Val& x) {
 }  // namespace
 
 Val sqrt(const Val& x) {
-  if (has_fma(x)) return codegen::sqrt(x);
+  if (has_exact_division(x)) return codegen::sqrt(x);
   const Centred centred = centre(x);
   const Val& v = centred.value;
   const Val rough = x.type() == Type::kF32 ? codegen::sqrt(v) : v * refined_rsqrt(v);
@@ -46,7 +46,7 @@ Val rsqrt(const Val& x) {
     const Val y = approximate_rsqrt(select(subnormal, x * 0x1p24, x));
     return select(subnormal, y * 0x1p12, y);
   }
-  if (has_fma(x)) return 1 / codegen::sqrt(x);
+  if (has_exact_division(x)) return 1 / codegen::sqrt(x);
   const Centred centred = centre(x);
   const Val y = refined_rsqrt(centred.value) * centred.inverse_root_scale;
   return select(x > 0, select(x < kInfinity, y, 0), select(x == 0, copysign(kInfinity, x), kNan));
