@@ -77,7 +77,12 @@ Vals Builder::loop(const Val& begin, const Val& end, std::int64_t step, const Va
   const Val counter = make_val(*this, begin.type(), 1, loop.getInductionVar());
   const Vals next = body(counter, unflatten(mlir::ValueRange(loop.getRegionIterArgs()), state));
   scf::YieldOp::create(b, flatten(next, state));
-  return unflatten(loop.getResults(), state);
+  Vals last = unflatten(loop.getResults(), state);
+  if (target_.kind != DeviceKind::kVulkan) return last;
+  // MLIR's conversion to SPIR-V sets a loop's results only in its body, so one that never runs leaves them undefined.
+  b.setInsertionPointAfter(loop);
+  for (std::size_t i = 0; i < last.size(); ++i) last[i] = select(begin < end, last[i], state[i]);
+  return last;
 }
 
 void Builder::loop(const Val& begin, const Val& end, std::int64_t step, const std::function<void(const Val&)>& body) {
