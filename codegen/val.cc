@@ -107,7 +107,11 @@ bool has_exact_division(const Val& a) { return !is_on(a, DeviceKind::kVulkan); }
 
 Val abs(const Val& a) {
   if (is_float(a.type())) return map_op<mlir::math::AbsFOp>(a.type(), {a});
-  return is_signed(a.type()) ? select(a < 0, -a, a) : a;
+  if (!is_signed(a.type())) return a;
+  // NVIDIA's compilers take the result of an abs instruction never to be negative, which fails for the least integer.
+  // That is its own negation, and leaving it out of the test keeps them from recognising one.
+  const std::uint64_t least = std::uint64_t{1} << (bit_width(a.type()) - 1);
+  return select(bitcast(a, unsigned_type(a.type())) > least, -a, a);
 }
 
 Val floor(const Val& a) { return map_op<mlir::math::FloorOp>(a.type(), {a}); }
@@ -138,6 +142,10 @@ Val convert(const Val& a, Type type) {
   if (is_float(type)) return is_signed(from) ? map_op<arith::SIToFPOp>(type, {a}) : map_op<arith::UIToFPOp>(type, {a});
   if (bit_width(type) == bit_width(from)) return reinterpret(a, type);
   if (!grows) return map_op<arith::TruncIOp>(type, {a});
+  if (is_signed(from) && is_on(a, DeviceKind::kVulkan)) {
+    // By halves, since Mesa 22 gives the wrong answer when a sign-extended value is compared with a constant.
+    return map_op<arith::ExtUIOp>(type, {a}) | (map_op<arith::ExtUIOp>(type, {a >> 31}) << 32);
+  }
   return is_signed(from) ? map_op<arith::ExtSIOp>(type, {a}) : map_op<arith::ExtUIOp>(type, {a});
 }
 

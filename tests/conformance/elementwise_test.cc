@@ -76,6 +76,8 @@ TEST_P(Elementwise, CastsToEveryDType) {
   const Tensor x = with_random(values, 1);
   std::vector<Tensor> results;
   for (const DType to : supported_dtypes()) results.push_back(astype(x, to));
+  // Drivers rewrite the comparison of a widened value with a constant.
+  results.insert(results.end(), {sign(astype(x, i64)), astype(x, i64) <= ones_like(x, i64)});
   EXPECT_TRUE(matches_interpreter(results));
 }
 
