@@ -66,7 +66,8 @@ Val logaddexp(const Val& a, const Val& b) {
   // The exponential would magnify the rounding of a wide gap, so what that lost is put back.
   const auto [n, rest] = reduce_exp_argument(gap);
   const Val ratio = scale(1 + reduced_expm1(rest + ((smaller - gap) - larger)), n);
-  return select(gap > -exp_limit(a), mad(polynomial(ratio, kLogOfSum), ratio * ratio, larger + ratio), larger);
+  const Val alone = select(larger == 0, 0, larger);  // The term that vanished was positive, so -0 becomes 0.
+  return select(gap > -exp_limit(a), mad(polynomial(ratio, kLogOfSum), ratio * ratio, larger + ratio), alone);
 }
 
 }  // namespace sinter::codegen::math
