@@ -51,12 +51,11 @@ bool Dependencies::waits_for(std::span<const NodeId> nodes, std::span<const Node
   // Pushes what has yet to be searched, and says whether a source is among `ids`.
   const auto reach = [&](std::span<const NodeId> ids, NodeId lowest) {
     for (const NodeId id : ids) {
-      if (marks_[id] == source) return true;
-      if (id < lowest || marks_[id] == visited) continue;
+      if (id < lowest || marks_[id] >= source) continue;
       marks_[id] = visited;
       stack_.push_back(id);
     }
-    return false;
+    return std::ranges::any_of(ids, [&](NodeId id) { return marks_[id] == source; });
   };
   if (reach(nodes, 0)) return true;  // A start may be inside a segment, below the climb that its outputs make.
   for (std::size_t steps = 0; !stack_.empty();) {

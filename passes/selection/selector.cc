@@ -121,8 +121,10 @@ class Selector {
   void consider(std::size_t bidder, NodeId anchor, Offer offer) {
     sort_and_deduplicate(offer.nodes);
     sort_and_deduplicate(offer.outputs);
-    if (const auto fault = find_fault(state_, offer))
-      return refuse(bidder, anchor, "its offer is not valid: " + *fault);
+    if (const auto fault = find_fault(state_, offer)) {
+      refuse(bidder, anchor, "its offer is not valid: " + *fault);
+      return;
+    }
 
     const Segment segment = make_segment(graph_, offer);
     const std::vector<NodeId> owned = state_.would_own(segment);

@@ -21,6 +21,7 @@ inline Tensor data(const Shape& shape, DType dtype = f32) {
 inline testing::AssertionResult runs_as(const std::vector<Tensor>& outputs, const std::vector<std::string>& providers) {
   const Explanation explanation = explain(outputs);
   std::vector<std::string> winners;
+  winners.reserve(explanation.segments.size());
   for (const ExplainedSegment& segment : explanation.segments) winners.push_back(segment.provider);
   if (winners != providers) return testing::AssertionFailure() << "the plan is\n" << explanation;
 

@@ -123,6 +123,7 @@ struct Memory {
     };
     scribble();
     std::vector<Bytes> operands;
+    operands.reserve(step.inputs.size());
     for (std::size_t i = 0; i < step.inputs.size(); ++i) {
       operands.push_back(read(step.inputs[i], graph[operation.segment.inputs[i]]));
     }
@@ -193,6 +194,7 @@ TEST(RandomPlans, ThePrunedSearchForDependenciesAgreesWithAFullOne) {
     optimize(graph);
     AuctionState state(graph, costs);
     std::vector<Ids> before;
+    before.reserve(graph.size());
     for (const Node& node : graph.nodes) before.push_back(node.operands);
 
     for (int turn = 0; turn < 100; ++turn) {
