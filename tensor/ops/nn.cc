@@ -24,16 +24,23 @@ Tensor in_working_type(const Call& call, Tensor x, Formula formula) {
   return r.cast(formula(r, r.cast(std::move(x), working_type(dtype))), dtype);
 }
 
+// The form of exp or sigmoid for a factor of a result that has the dtype of `x`. Its relative error passes to the result
+// unmagnified, so an f16 or bf16 result can afford the rough form.
+Op as_factor(Op op, const Tensor& x) {
+  if (!is_half(x.dtype())) return op;
+  return op == Op::kExp ? Op::kRoughExp : Op::kRoughSigmoid;
+}
+
 // 1 + erf(t) is written as erfc(-t), which keeps the digits of the negative tail.
 Tensor exact_gelu(const Recorder& r, const Tensor& x) {
   Tensor tail = r.apply(Op::kErfc, r.apply(Op::kMultiply, x, literal(-std::numbers::sqrt2 / 2)));
   return r.apply(Op::kMultiply, r.apply(Op::kMultiply, x, literal(0.5)), std::move(tail));
 }
 
-Tensor tanh_gelu(const Recorder& r, const Tensor& x) {
+Tensor tanh_gelu(const Recorder& r, const Tensor& x, Op sigmoid) {
   Tensor cubic = r.apply(Op::kMultiply, r.apply(Op::kMultiply, x, x), literal(kGeluCubic));
   Tensor gate = r.apply(Op::kMultiply, x, r.apply(Op::kAdd, std::move(cubic), literal(kGeluLinear)));
-  return r.apply(Op::kMultiply, x, r.apply(Op::kSigmoid, std::move(gate)));
+  return r.apply(Op::kMultiply, x, r.apply(sigmoid, std::move(gate)));
 }
 
 Tensor below_maximum(const Recorder& r, const Tensor& x, const AxisList& axes) {
@@ -86,21 +93,26 @@ Tensor relu(Tensor x, Location location) {
 
 Tensor silu(Tensor x, Location location) {
   const Call call("silu", location, {&x});
-  return in_working_type(call, std::move(x), [](const Recorder& r, const Tensor& wide) {
-    return r.apply(Op::kMultiply, wide, r.apply(Op::kSigmoid, wide));
+  const Op sigmoid = as_factor(Op::kSigmoid, x);
+  return in_working_type(call, std::move(x), [&](const Recorder& r, const Tensor& wide) {
+    return r.apply(Op::kMultiply, wide, r.apply(sigmoid, wide));
   });
 }
 
 Tensor gelu(Tensor x, GeluForm form, Location location) {
   const Call call("gelu", location, {&x});
-  return in_working_type(call, std::move(x), form == GeluForm::kTanh ? tanh_gelu : exact_gelu);
+  const Op sigmoid = as_factor(Op::kSigmoid, x);
+  return in_working_type(call, std::move(x), [&](const Recorder& r, const Tensor& wide) {
+    return form == GeluForm::kTanh ? tanh_gelu(r, wide, sigmoid) : exact_gelu(r, wide);
+  });
 }
 
 Tensor softmax(Tensor x, int axis, Location location) {
   const Call call("softmax", location, {&x});
   const AxisList axes = {call.axis(axis, x.ndim())};
+  const Op exp = as_factor(Op::kExp, x);
   return in_working_type(call, std::move(x), [&](const Recorder& r, const Tensor& wide) {
-    const Tensor weights = r.apply(Op::kExp, below_maximum(r, wide, axes));
+    const Tensor weights = r.apply(exp, below_maximum(r, wide, axes));
     return r.apply(Op::kMultiply, weights, r.apply(Op::kDivide, literal(1), r.reduce(Op::kSum, weights, axes, true)));
   });
 }

@@ -22,8 +22,8 @@ constexpr std::string_view kPrefix = "tensor(";
 // The part of the tensor that is shown. Only that part is computed and read.
 Tensor shown_part(Tensor x) {
   if (x.size() <= kMostShownInFull) return x;
-  std::vector<std::int64_t> edges;
-  for (std::int64_t i = 0; i < 2 * kEdgeEntries; ++i) edges.push_back(i < kEdgeEntries ? i : i - 2 * kEdgeEntries);
+  std::vector<std::int64_t> edges(2 * kEdgeEntries);
+  for (std::int64_t i = 0; i < 2 * kEdgeEntries; ++i) edges[i] = i < kEdgeEntries ? i : i - 2 * kEdgeEntries;
   const Tensor indices = tensor(edges, {2 * kEdgeEntries}, x.device());
   for (int axis = 0; axis < x.ndim(); ++axis) {
     if (x.shape()[axis] > 2 * kEdgeEntries) x = take(x, indices, axis);

@@ -139,6 +139,17 @@ TEST(Broadcasting, ReachesTheGreatestRank) {
   EXPECT_TRUE(matches_interpreter({total, max(total, {1, 16, 31})}));
 }
 
+// With this much work for each compute unit, a thread takes several vectors.
+TEST(LongLoops, ReachEveryElement) {
+  const std::int64_t count = (std::int64_t{properties(default_device()).compute_units} << 18) + 5;
+  const auto pattern = [&] { return arange(count) % 251; };
+  const Tensor x = astype(pattern(), f16);
+  eval(x);
+  const Tensor y = x + x;
+  eval(y);
+  EXPECT_TRUE(all(y == pattern() * 2).item<bool>());
+}
+
 TEST(Creation, RangesAndIdentities) {
   EXPECT_TRUE(matches_interpreter({arange(1000), arange(1000, f16), arange(100, -101, -3, i8), arange(-1, 2, 0.003),
                                    arange(std::int64_t{1} << 40, std::int64_t{1} << 50, std::int64_t{1} << 42),

@@ -1,6 +1,6 @@
 // Matrix products: every dtype, sizes on and off the tiles, every layout of the operands, and the ops around them.
 #include <cmath>
-#include <vector>
+#include <utility>
 
 #include "gtest/gtest.h"
 #include "sinter/sinter.h"
@@ -14,10 +14,14 @@ Tensor product(const Shape& a, const Shape& b, DType dtype) {
   return matmul(random_tensor(a, dtype, 1), random_tensor(b, dtype, 2));
 }
 
-// A matrix whose columns are contiguous.
-Tensor transposed(std::int64_t rows, std::int64_t columns, DType dtype) {
-  return matrix_transpose(random_tensor({columns, rows}, dtype, 3));
+// Matrices whose columns are contiguous.
+Tensor transposed(Shape shape, DType dtype) {
+  std::swap(shape[shape.size() - 2], shape.back());
+  return matrix_transpose(random_tensor(shape, dtype, 3));
 }
+
+// A device uses its largest tiles only if every compute unit gets one. This many products of four tiles see to that.
+std::int64_t filling_batch() { return (properties(default_device()).compute_units + 3) / 4; }
 
 class Matmul : public PerDType {};
 
@@ -29,17 +33,18 @@ INSTANTIATE_TEST_SUITE_P(, Matmul, dtypes_in(DTypeSet::kNumeric), testing::Print
 class TiledMatmul : public PerDType {};
 
 TEST_P(TiledMatmul, SpansSeveralTiles) {
-  EXPECT_TRUE(matches_interpreter({product({256, 64}, {64, 256}, dtype()), product({264, 72}, {72, 136}, dtype()),
-                                   product({131, 67}, {67, 259}, dtype())}));
+  const std::int64_t n = filling_batch();
+  EXPECT_TRUE(matches_interpreter(
+      {product({n, 136, 264}, {n, 264, 256}, dtype()), product({n, 131, 67}, {n, 67, 259}, dtype())}));
 }
 
 TEST_P(TiledMatmul, ReadsTransposedOperands) {
-  const Tensor a = random_tensor({136, 40}, dtype(), 1);
-  const Tensor b = random_tensor({40, 144}, dtype(), 2);
-  const Tensor at = transposed(136, 40, dtype());
-  const Tensor bt = transposed(40, 144, dtype());
-  EXPECT_TRUE(matches_interpreter({matmul(a, bt), matmul(at, b), matmul(at, bt),
-                                   matmul(transposed(35, 21, dtype()), transposed(21, 43, dtype()))}));
+  const std::int64_t n = filling_batch();
+  const Tensor a = random_tensor({n, 136, 72}, dtype(), 1);
+  const Tensor at = transposed({n, 136, 72}, dtype());
+  const Tensor bt = transposed({n, 72, 144}, dtype());
+  EXPECT_TRUE(matches_interpreter({matmul(a, bt), matmul(at, random_tensor({n, 72, 144}, dtype(), 2)),
+                                   matmul(transposed({35, 21}, dtype()), transposed({21, 43}, dtype()))}));
 }
 
 TEST_P(TiledMatmul, ReadsStridedOperands) {
@@ -56,9 +61,10 @@ TEST_P(TiledMatmul, TakesBatchesAndBroadcastsThem) {
 }
 
 TEST_P(TiledMatmul, FeedsABiasAnActivationAResidualAndACast) {
-  const Tensor x = random_tensor({2, 70, 48}, dtype(), 1);
+  const std::int64_t n = 4 * filling_batch();
+  const Tensor x = random_tensor({n, 70, 48}, dtype(), 1);
   const Tensor y = linear(x, random_tensor({136, 48}, dtype(), 2), random_tensor({136}, dtype(), 3));
-  const Tensor z = gelu(y, GeluForm::kTanh) + random_tensor({2, 70, 136}, dtype(), 4);
+  const Tensor z = gelu(y, GeluForm::kTanh) + random_tensor({n, 70, 136}, dtype(), 4);
   EXPECT_TRUE(matches_interpreter({astype(z, dtype() == f32 ? f16 : f32)}));
 }
 

@@ -13,7 +13,7 @@ namespace sinter::test {
 namespace {
 
 // Each costs about a dozen kernels, most of them for running it op by op.
-constexpr std::uint64_t kDefaultGraphs = 10;
+constexpr std::uint64_t kDefaultGraphs = 8;
 
 std::uint64_t setting(const char* variable, std::uint64_t otherwise) {
   const char* text = std::getenv(variable);

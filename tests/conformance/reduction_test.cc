@@ -67,6 +67,11 @@ TEST_P(Reduction, ColumnsOfOneSpecialValue) {
 
 INSTANTIATE_TEST_SUITE_P(, Reduction, dtypes_in(DTypeSet::kAny), testing::PrintToStringParamName());
 
+TEST(Reductions, TakeEnoughRowsToFillTheDevice) {
+  const std::int64_t rows = std::int64_t{131} * properties(default_device()).compute_units;
+  EXPECT_TRUE(matches_interpreter({sum(random_tensor({rows, 132}, f32, 1), 1)}));
+}
+
 TEST(Reductions, FindOneElementAnywhereInARow) {
   const Tensor hot = eye(131, boolean);
   EXPECT_TRUE(matches_interpreter({any(hot, 1), all(!hot, 1), any(hot && !hot, 1), argmax(hot, 1)}));

@@ -21,6 +21,7 @@ constexpr double kEitherZero = std::numeric_limits<double>::denorm_min();
 // What math functions promise, the first with half a unit for the rounding of the reference.
 constexpr double kF32MathUlps = 4.5;
 constexpr double kF64MathRelative = 1e-14;
+constexpr double kRoughMathRelative = 0x1p-14;
 
 int fraction_bits(DType dtype) {
   if (is_half(dtype)) return dtype == f16 ? 10 : 7;
@@ -59,6 +60,12 @@ double accumulator_epsilon(DType dtype) { return ulp(1, dtype == f64 ? f64 : f32
 // correlated grow as the root of their number; the worst case would be too loose to notice a missing term.
 double summation_error(std::int64_t count, DType dtype) {
   return accumulator_epsilon(dtype) * (2 + std::sqrt(static_cast<double>(count)) / 2);
+}
+
+// Whether a sum with this error has terms so large that it overflows in some orders and not in others.
+bool may_overflow(long double error, std::int64_t count, DType dtype) {
+  const double greatest = dtype == f64 ? std::numeric_limits<double>::max() : std::numeric_limits<float>::max();
+  return error / summation_error(count, dtype) > greatest;
 }
 
 bool any_doubt(const Tolerances& doubts) {
@@ -131,6 +138,15 @@ class Derivation {
            std::ranges::any_of(node.operands, [&](NodeId operand) { return is_special(value(operand, i)); });
   }
 
+  // What a math function's error is measured against: its result, or in logaddexp either of two terms that may cancel.
+  [[nodiscard]] long double error_scale(NodeId id, std::size_t i) const {
+    const Node& node = graph_[id];
+    const long double result = value(id, i);
+    if (node.op != Op::kLogaddexp) return result;
+    const long double larger = std::max(value(node.operands[0], i), value(node.operands[1], i));
+    return std::max({std::abs(result), std::abs(larger), std::abs(result - larger)});
+  }
+
   // How far the result moves when the operands go to the ends of their ranges.
   [[nodiscard]] double sensitivity(NodeId id, std::size_t i) const {
     const Node& node = graph_[id];
@@ -161,7 +177,10 @@ class Derivation {
     if (!is_floating(node.dtype)) return tolerance;
 
     if (doubt != 0) tolerance += ulp(std::abs(value(id, i)) + tolerance, node.dtype);
-    if (is_math_function(node) && !is_special_case(id, i)) tolerance += math_error(value(id, i), node.dtype);
+    if (is_math_function(node) && !is_special_case(id, i)) tolerance += math_error(error_scale(id, i), node.dtype);
+    if ((node.op == Op::kRoughExp || node.op == Op::kRoughSigmoid) && std::isfinite(value(id, i))) {
+      tolerance += kRoughMathRelative * static_cast<double>(value(id, i));
+    }
     const bool picks_a_zero = (node.op == Op::kMaximum || node.op == Op::kMinimum) &&
                               distance(value(node.operands[0], i), value(node.operands[1], i)) == kEitherZero;
     return picks_a_zero ? std::max(tolerance, kEitherZero) : tolerance;
@@ -210,7 +229,7 @@ class Derivation {
     }
     if (!is_floating(node.dtype)) return greatest_doubt == 0 ? 0 : kAnything;
     if (node.op == Op::kMax || node.op == Op::kMin) return std::max(greatest_doubt, result == 0 ? kEitherZero : 0);
-    if (!std::isfinite(result)) return 0;
+    if (!std::ranges::all_of(row, [](long double term) { return std::isfinite(term); })) return 0;
 
     long double total = 0;
     long double grown = 1;
@@ -218,6 +237,7 @@ class Derivation {
       total += doubts[j] + std::abs(row[j]) * summation_error(std::ssize(row), node.dtype);
       grown *= (std::abs(row[j]) + doubts[j]) * (1 + accumulator_epsilon(node.dtype));
     }
+    if (may_overflow(total, std::ssize(row), node.dtype)) return kAnything;
     return static_cast<double>(node.op == Op::kSum ? total : std::abs(grown - std::abs(result))) +
            ulp(result, node.dtype);
   }
@@ -254,13 +274,14 @@ class Derivation {
     const NodeId b = node.operands[1];
     if (!is_floating(node.dtype))
       return Tolerances(node.elements(), any_doubt(seen_[a]) || any_doubt(seen_[b]) ? kAnything : 0);
-    Tolerances result =
-        run_on(node, {blend(a, summation_error(graph_[a].shape.back(), node.dtype), 1), blend(b, 1, 1)});
+    const std::int64_t count = graph_[a].shape.back();
+    Tolerances result = run_on(node, {blend(a, summation_error(count, node.dtype), 1), blend(b, 1, 1)});
     const Tolerances from_b =
         any_doubt(seen_[b]) ? run_on(node, {blend(a, 1, 0), seen_[b]}) : Tolerances(result.size());
     for (std::size_t i = 0; i < result.size(); ++i) {
       result[i] += from_b[i] + ulp(value(id, i), node.dtype);
-      if (std::isnan(result[i])) result[i] = kAnything;  // Zero met an element that could be anything.
+      // It is NaN where a zero met an element that could be anything.
+      if (std::isnan(result[i]) || may_overflow(result[i], count, node.dtype)) result[i] = kAnything;
     }
     return result;
   }
