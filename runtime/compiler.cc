@@ -14,7 +14,7 @@ constinit CompileEntry loaded_entry = nullptr;
 // Where the compiler is if it lies beside the file that holds this code, or empty if that file is not known.
 std::string path_beside_this_library() {
   Dl_info self{};
-  if (dladdr(&loaded_entry, &self) == 0 || self.dli_fname == nullptr) return {};
+  if (dladdr(&loading_mutex, &self) == 0 || self.dli_fname == nullptr) return {};
   // For a program that was found through PATH there is no folder, and the current one must not stand in for it.
   const std::filesystem::path folder = std::filesystem::path(self.dli_fname).parent_path();
   return folder.empty() ? "" : folder / kCodegenLibraryName;

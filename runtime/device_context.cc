@@ -101,7 +101,10 @@ Stream& DeviceContext::default_stream() {
 
 void DeviceContext::synchronize_thread() {
   const std::vector<ThreadStreams::Lease>* leases = ThreadStreams::current();
-  if (leases == nullptr) return synchronize_all();
+  if (leases == nullptr) {
+    synchronize_all();
+    return;
+  }
   for (const ThreadStreams::Lease& lease : *leases) lease.stream->synchronize();
 }
 

@@ -135,10 +135,10 @@ Explanation explain_evaluation(std::span<const Tensor> tensors) {
     throw Error(ErrorCode::kDeviceMismatch, "explain: the tensors are on " + to_string(device.device()) + " and on " +
                                                 to_string(tensor.device()) + "; explain one device's at a time");
   }
-  Graph graph = Capture(roots).graph();
+  const Graph graph = Capture(roots).graph();
   lock.unlock();
-  return Service::instance().with_planner(
-      device, [&](Planner& planner) { return planner.explain(std::move(graph), current_options()); });
+  return Service::instance().with_planner(device,
+                                          [&](Planner& planner) { return planner.explain(graph, current_options()); });
 }
 
 Storage storage_of(const Tensor& tensor) {

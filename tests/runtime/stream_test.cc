@@ -93,6 +93,7 @@ TEST(MemoryPool, SizeClassesAreAlignedAndWasteAtMostAnEighth) {
 TEST_F(StreamTest, LiveBuffersDoNotOverlapAndAreCounted) {
   const std::int64_t before = counters.live_bytes;
   std::vector<std::shared_ptr<Buffer>> buffers;
+  buffers.reserve(500);
   for (int i = 0; i < 500; ++i) buffers.push_back(pool_.allocate(1 + i % 3 * 300, first_));
   std::ranges::sort(buffers, {}, [](const auto& buffer) { return buffer->address().value; });
   for (std::size_t i = 1; i < buffers.size(); ++i) {

@@ -6,6 +6,7 @@
 #include <functional>
 #include <limits>
 #include <mutex>
+#include <random>
 #include <thread>
 
 #include "gmock/gmock.h"
@@ -63,7 +64,7 @@ TEST(Threads, EveryReadOfATensorThatAnotherThreadKeepsReplacingIsUniform) {
     }
     for (int last = 0; thread != 0 && last < kSteps; std::this_thread::yield()) {
       std::unique_lock lock(mutex);
-      const Tensor copy = shared;
+      const Tensor copy = shared;  // NOLINT(performance-unnecessary-copy-initialization): it outlives the lock.
       lock.unlock();
       const std::vector<int> values = copy.to_vector<int>();
       EXPECT_EQ(std::ranges::count(values, values[0]), 1000);
@@ -99,6 +100,60 @@ TEST(Threads, TensorsAndEventsOutliveTheThreadsThatMadeThem) {
   }
   event.wait();
   EXPECT_THAT(value.to_vector<int>(), Each(100));
+}
+
+// A tensor, and what the host says that it holds.
+struct Tracked {
+  Tensor tensor;
+  std::vector<std::uint32_t> expected;
+};
+
+// Replaces one of `values` by something made from two of them, or starts or checks their work.
+void take_random_step(std::vector<Tracked>& values, std::mutex& mutex, std::mt19937& random) {
+  std::unique_lock lock(mutex);
+  Tracked a = values[random() % values.size()];
+  const Tracked b = values[random() % values.size()];
+  lock.unlock();
+  switch (random() % 8) {
+    case 0:
+      eval({a.tensor, b.tensor});
+      return;
+    case 1:
+      EXPECT_EQ(a.tensor.to_vector<std::uint32_t>(), a.expected);
+      return;
+    case 2:
+      std::ranges::generate(a.expected, std::ref(random));
+      a.tensor = tensor(a.expected);
+      break;
+    case 3:
+      std::ranges::reverse(a.expected);
+      a.tensor = flip(a.tensor);
+      break;
+    case 4:
+      a.tensor = reshape(reshape(a.tensor, {2, -1}), {-1});
+      break;
+    default:
+      std::ranges::transform(a.expected, b.expected, a.expected.begin(), std::plus());
+      a.tensor = a.tensor + b.tensor;
+  }
+  lock.lock();
+  values[random() % values.size()] = std::move(a);
+}
+
+TEST(Threads, RandomSharingViewingAndDroppingNeverChangesAValue) {
+  constexpr int kStepsPerThread = 100;
+  const ScopedLimits scope({.pending_ops = 4});
+  std::mutex mutex;
+  std::vector<Tracked> values(5);
+  for (Tracked& value : values) {
+    value.expected.assign(256, 1);
+    value.expected[0] = 2;
+    value.tensor = tensor(value.expected);
+  }
+  on_threads(3, [&](int thread) {
+    std::mt19937 random(thread);
+    for (int step = 0; step < kStepsPerThread; ++step) take_random_step(values, mutex, random);
+  });
 }
 
 TEST(Leaks, ALoopThatNeverReadsStaysWithinTheBudgetOfOps) {

@@ -28,7 +28,7 @@ class ProcessesTest : public testing::Test {
   // What client.cc prints, followed by its status unless that is 0.
   static std::string run(const std::string& action, const std::string& variables = "") {
     const std::string command = "SINTER_CACHE_DIR=\"$FOLDER\" " + variables + " \"$CLIENT\" " + action;
-    FILE* pipe = popen(command.c_str(), "r");
+    FILE* pipe = popen(command.c_str(), "r");  // NOLINT(bugprone-command-processor): see the constructor.
     if (pipe == nullptr) return "no process";
     std::string output;
     for (int c = std::fgetc(pipe); c != EOF; c = std::fgetc(pipe)) output += static_cast<char>(c);
