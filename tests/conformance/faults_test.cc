@@ -63,10 +63,11 @@ TEST(Faults, ABatchMayBeLongerThanAnAxisOfTheGrid) {
   EXPECT_TRUE(all(matmul(x, x) == 2).item<bool>());
 }
 
-// The elements are a broadcast, which needs the same index arithmetic and not two gigabytes.
+// Only a GPU is asked for the two gigabytes. Elsewhere the elements stay a broadcast, which is indexed as widely.
 TEST(Faults, ASumMayHaveMoreElementsThanAnI32CanCount) {
-  const Tensor stored = tensor_of(Values(64, 1), i8);
-  EXPECT_TRUE(holds(sum(broadcast_to(stored, {(std::int64_t{1} << 25) + 1, 64})), {2147483712}));
+  const Tensor x = broadcast_to(tensor_of(Values(64, 1), i8), {(std::int64_t{1} << 25) + 1, 64});
+  if (x.device().kind != DeviceKind::kCpu && !properties(x.device()).is_software) eval(x);
+  EXPECT_TRUE(holds(sum(x), {2147483712}));
 }
 
 TEST(Faults, APositionMayNeedMoreThan32Bits) {

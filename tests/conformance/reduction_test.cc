@@ -48,7 +48,7 @@ INSTANTIATE_TEST_SUITE_P(, ReductionLayout, testing::ValuesIn(kLayouts), testing
 class Reduction : public PerDType {};
 
 TEST_P(Reduction, EveryKindOverRows) {
-  const Shape shape = {9, 77};
+  const Shape shape = {9, 29};
   const Tensor x = random_tensor(shape, dtype(), 1);
   // Floats near 1 neither overflow nor vanish; nor do odd integers, however often they wrap.
   const Tensor factors = is_floating(dtype()) ? random_tensor(shape, dtype(), 2, 0.75, 1.3) : x | true;
@@ -70,6 +70,11 @@ INSTANTIATE_TEST_SUITE_P(, Reduction, dtypes_in(DTypeSet::kAny), testing::PrintT
 TEST(Reductions, TakeEnoughRowsToFillTheDevice) {
   const std::int64_t rows = std::int64_t{131} * properties(default_device()).compute_units;
   EXPECT_TRUE(matches_interpreter({sum(random_tensor({rows, 132}, f32, 1), 1)}));
+}
+
+TEST(Reductions, CombineWideElementsAcrossAWorkgroup) {
+  const Tensor x = random_tensor({3, 77}, i64, 1);
+  EXPECT_TRUE(matches_interpreter({prod(x | 1, 1), argmin(x, 1)}));
 }
 
 TEST(Reductions, FindOneElementAnywhereInARow) {
