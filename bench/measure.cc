@@ -15,7 +15,8 @@ namespace {
 namespace st = sinter;
 
 // These are the figures of peers/timing.py.
-constexpr int kWarmUpCalls = 3;
+constexpr double kWarmUpSeconds = 0.5;  // A GPU that has been idle takes a while to raise its clocks.
+constexpr int kProbeCalls = 3;
 constexpr int kBatches = 5;
 constexpr double kBatchSeconds = 0.03;
 constexpr double kMinRepeats = 5;
@@ -70,7 +71,8 @@ double steady_seconds(const Workload& workload, const Tensors& inputs, std::int6
     }
     return batch.seconds_per_call;
   };
-  const int repeats = static_cast<int>(std::clamp(kBatchSeconds / seconds(kWarmUpCalls), kMinRepeats, kMaxRepeats));
+  const int repeats = static_cast<int>(std::clamp(kBatchSeconds / seconds(kProbeCalls), kMinRepeats, kMaxRepeats));
+  for (double spent = 0; spent < kWarmUpSeconds;) spent += repeats * seconds(repeats);
   std::array<double, kBatches> times{};
   for (double& time : times) time = seconds(repeats);
   std::ranges::sort(times);

@@ -23,8 +23,11 @@ def seconds(call: Call, wait: Wait, repeats: int = 1) -> float:
 
 
 def steady_us(call: Call, wait: Wait) -> float:
-    """Median of five batches of about 30 ms, after a warm-up."""
+    """Median of five batches of about 30 ms, after half a second in which the clocks can rise."""
     repeats = max(5, min(200, int(0.03 / seconds(call, wait, 3))))
+    warm_up = 0.0
+    while warm_up < 0.5:
+        warm_up += repeats * seconds(call, wait, repeats)
     return round(statistics.median(seconds(call, wait, repeats) for _ in range(5)) * 1e6, 1)
 
 
