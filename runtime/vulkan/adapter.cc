@@ -132,10 +132,14 @@ struct Report {
 std::optional<std::uint32_t> compute_family(VkPhysicalDevice device) {
   const auto families = enumerate<VkQueueFamilyProperties>(
       [device](std::uint32_t* count, auto items) { vkGetPhysicalDeviceQueueFamilyProperties(device, count, items); });
+  // A family that cannot draw has less to do between submissions, and does not queue behind a display's work.
+  std::optional<std::uint32_t> general;
   for (std::uint32_t index = 0; index < families.size(); ++index) {
-    if (families[index].queueFlags & VK_QUEUE_COMPUTE_BIT) return index;
+    if (!(families[index].queueFlags & VK_QUEUE_COMPUTE_BIT)) continue;
+    if (!(families[index].queueFlags & VK_QUEUE_GRAPHICS_BIT)) return index;
+    if (!general) general = index;
   }
-  return std::nullopt;
+  return general;
 }
 
 /// The size of subgroups that can shuffle and that a pipeline can demand to be full, or 1.
