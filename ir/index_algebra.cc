@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <numeric>
 
+#include "absl/hash/hash.h"
+#include "absl/types/span.h"
 #include "ir/view.h"
 
 namespace sinter {
@@ -15,20 +17,25 @@ std::int64_t floor_divide(std::int64_t a, std::int64_t b) { return (a / b) - (a 
 void IndexAlgebra::Linear::add(const Linear& other, std::int64_t factor) {
   offset += other.offset * factor;
   for (const Term& term : other.terms) {
-    auto place = std::ranges::lower_bound(terms, term.atom, {}, &Term::atom);
-    if (place == terms.end() || place->atom != term.atom) place = terms.insert(place, {term.atom, 0});
-    place->factor += term.factor * factor;
-    if (place->factor == 0) terms.erase(place);
+    const std::size_t at = std::ranges::lower_bound(terms, term.atom, {}, &Term::atom) - terms.begin();
+    if (at == terms.size() || terms[at].atom != term.atom) terms.insert(terms.begin() + at, {term.atom, 0});
+    terms[at].factor += term.factor * factor;
+    if (terms[at].factor == 0) terms.erase(terms.begin() + at);
   }
 }
 
 ExprId IndexAlgebra::intern(Expr expr, Range range) {
-  const auto [entry, added] = ids_.try_emplace(encode(expr), static_cast<ExprId>(exprs_.size()));
-  if (added) {
-    exprs_.push_back(std::move(expr));
-    ranges_.push_back(range);
+  std::size_t hash = absl::HashOf(expr.kind, expr.dtype, expr.op, expr.immediate, absl::MakeConstSpan(expr.operands));
+  for (const Size size : expr.sizes) hash = absl::HashOf(hash, size.value);
+  for (;; ++hash) {
+    const auto [entry, added] = ids_.try_emplace(hash, static_cast<ExprId>(exprs_.size()));
+    if (added) {
+      exprs_.push_back(std::move(expr));
+      ranges_.push_back(range);
+      return entry->second;
+    }
+    if (exprs_[entry->second] == expr) return entry->second;
   }
-  return entry->second;
 }
 
 IndexAlgebra::Linear IndexAlgebra::linear(ExprId index) const {
@@ -58,7 +65,7 @@ bool IndexAlgebra::recombine(Linear& linear) const {
     const Linear quotient = this->linear(atom.operands[1]);
     const std::int64_t scale = term.factor * atom.sizes[0].value;
     const auto is_present = [&](const Term& wanted) {
-      const auto found = std::ranges::find(linear.terms, wanted.atom, &Term::atom);
+      const auto* found = std::ranges::find(linear.terms, wanted.atom, &Term::atom);
       return found != linear.terms.end() && found->factor == wanted.factor * scale;
     };
     if (!std::ranges::all_of(quotient.terms, is_present)) continue;
@@ -121,6 +128,7 @@ std::optional<IndexAlgebra::ExactSplit> IndexAlgebra::split_at_a_factor(ExprId i
 }
 
 ExprId IndexAlgebra::quotient(ExprId index, std::int64_t divisor) {
+  if (divisor == 1) return index;
   const Split parts = split(index, divisor);
   return scale_add(parts.high, 1, quotient_of_low(parts.low, divisor));
 }

@@ -48,7 +48,7 @@ class IndexAlgebra {
     std::int64_t factor = 0;
   };
   struct Linear {
-    std::vector<Term> terms;  // Sorted by atom, with no zero factor.
+    SmallVector<Term, 6> terms;  // Sorted by atom, with no zero factor.
     std::int64_t offset = 0;
 
     void add(const Linear& other, std::int64_t factor);
@@ -75,7 +75,8 @@ class IndexAlgebra {
 
   std::vector<Expr> exprs_;
   std::vector<Range> ranges_;
-  absl::flat_hash_map<Bytes, ExprId> ids_;
+  /// By an expression's hash. Where two collide, the later one takes the next hash that is free.
+  absl::flat_hash_map<std::size_t, ExprId> ids_;
 };
 
 }  // namespace sinter

@@ -27,6 +27,7 @@ struct Size {
   [[nodiscard]] bool is_fixed() const { return argument == 0; }
   [[nodiscard]] bool is(std::int64_t fixed) const { return is_fixed() && value == fixed; }
   [[nodiscard]] bool is_multiple_of(int factor) const { return value % factor == 0; }
+  friend bool operator==(const Size&, const Size&) = default;
 };
 
 /// A dimension of the grid. One that a schedule does not use has extent 1.
@@ -78,6 +79,8 @@ struct Expr {
   SmallVector<ExprId, 3> operands;
   SmallVector<Size, 3> sizes;
   std::uint64_t immediate = 0;
+
+  friend bool operator==(const Expr&, const Expr&) = default;
 };
 
 /// Writes a value, rounded to `dtype`, to a buffer at an index.
@@ -133,9 +136,6 @@ struct MatmulTile {
   Vectorization left;
   Vectorization right;
 };
-
-/// Tensor-core tiles that are in shared memory at once: one being multiplied, the others on their way.
-inline constexpr int kTensorCoreStages = 3;
 
 struct KernelDescription {
   /// Operands come before their users.

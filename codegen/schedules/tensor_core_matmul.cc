@@ -12,6 +12,8 @@
 namespace sinter::codegen {
 namespace {
 
+// One stage is being multiplied while the others are on their way. Three of the largest tile fit every sm_80 and later.
+constexpr int kStages = 3;
 constexpr int kWarpSize = 32;
 constexpr int kWarpRows = 2;
 // One ldmatrix reads a block of 16 by 16 elements, as four matrices of 8 by 8 whose rows are 16-byte chunks.
@@ -143,7 +145,7 @@ void emit_tensor_core_matmul(CudaBuilder& gpu, const Frame& frame) {
   const StagedTile left(gpu, frame, left_operand, 0, warp / warp_columns, kWarpRows);
   const StagedTile right(gpu, frame, right_operand, left.end(), warp % warp_columns, warp_columns);
   const int stage_bytes = right.end();
-  const int shared_bytes = kTensorCoreStages * stage_bytes;
+  const int shared_bytes = kStages * stage_bytes;
   gpu.reserve_shared(shared_bytes);
 
   const auto fill = [&](const Val& stage, const Val& k) {
@@ -151,7 +153,7 @@ void emit_tensor_core_matmul(CudaBuilder& gpu, const Frame& frame) {
     right.fill(stage, k);
     gpu.commit_copies();
   };
-  const int lead = kTensorCoreStages - 1;
+  const int lead = kStages - 1;
   gpu.loop(warp.constant(0), warp.constant(lead), 1,
            [&](const Val& i) { fill(i * stage_bytes, frame.index(i * depth)); });
 

@@ -54,7 +54,7 @@ class Growth {
     for (const NodeId id : spine_) pending_[id];
     while (!pending_.empty()) {
       const auto entry = pending_.extract(pending_.begin());
-      if (std::ranges::count(spine_, entry.key()) > 0) {
+      if (in_spine(entry.key())) {
         settle_spine_node(entry.key(), entry.mapped());
       } else {
         settle_producer(entry.key(), entry.mapped());
@@ -66,6 +66,8 @@ class Growth {
   }
 
  private:
+  [[nodiscard]] bool in_spine(NodeId id) const { return std::ranges::binary_search(spine_, id); }
+
   // Whether the node, computed at its home, reads its operands at theirs.
   bool reads_at_home(const Node& node) {
     const std::optional<ExprId> home = domain_.home(node);
@@ -83,17 +85,20 @@ class Growth {
     while (!candidates_.empty()) {
       const NodeId id = candidates_.front();
       candidates_.pop_front();
-      if (auction_.is_open(id) && std::ranges::count(spine_, id) == 0 && can_join(id)) join(id);
+      if (auction_.is_open(id) && !in_spine(id) && !misfits_.contains(id) && can_join(id)) join(id);
     }
   }
 
   bool can_join(NodeId id) {
     const Node& node = graph_[id];
-    if (!reads_at_home(node) || !budget_.allows(node, 1)) return false;
+    if (!budget_.allows(node, 1) || !reads_at_home(node)) {
+      misfits_.insert(id);
+      return false;
+    }
     if (!anchor_reads_at_home_ && std::ranges::count(graph_[anchor_].operands, id) > 0) return false;
     std::vector<NodeId> outside;
     for (const NodeId operand : node.operands) {
-      if (std::ranges::count(spine_, operand) == 0) outside.push_back(operand);
+      if (!in_spine(operand)) outside.push_back(operand);
     }
     std::vector<NodeId> other_inputs;
     std::ranges::remove_copy(inputs_, std::back_inserter(other_inputs), id);
@@ -111,8 +116,7 @@ class Growth {
     const bool grows_back = graph_[anchor_].op != Op::kMatmul && (id != anchor_ || anchor_reads_at_home_);
     for (const NodeId operand : node.operands) {
       const bool is_fill = graph_[operand].op_class() == OpClass::kSource && graph_[operand].op != Op::kInput;
-      if (is_fill || std::ranges::count(spine_, operand) > 0 || !inputs_.insert(operand).second || !grows_back)
-        continue;
+      if (is_fill || in_spine(operand) || !inputs_.insert(operand).second || !grows_back) continue;
       candidates_.push_back(operand);
       try_users(operand, id);
     }
@@ -225,6 +229,7 @@ class Growth {
   std::vector<NodeId> spine_;  // Ascending.
   std::set<NodeId> inputs_;
   std::deque<NodeId> candidates_;
+  absl::flat_hash_set<NodeId> misfits_;  // One that would only make a cycle may still join, once what is between has.
 
   std::map<NodeId, std::vector<Reach>, std::greater<>> pending_;
   absl::flat_hash_set<NodeId> owned_;
