@@ -38,6 +38,8 @@ class Builder {
   [[nodiscard]] Ir& ir() const { return *ir_; }
 
   Val constant(Type type, Number auto value) { return Val(*this, type, 0, {}).constant(value); }
+  /// A zero that no later compiler can see to be one, for getting round their faulty simplifications.
+  Val hidden_zero(Type type) { return convert(argument(0, Type::kU32) & 1, type); }  // The first buffer is aligned.
   /// 0, 1, 2 and so on.
   Val lane_numbers(Type type, int lanes);
 
@@ -62,7 +64,7 @@ class Builder {
   /// Otherwise the result is undefined, and `storage.h` uses integer arithmetic.
   virtual Val narrow_natively(const Val& /*value*/, DType /*dtype*/) { return {}; }
   virtual Val widen_natively(const Val& /*bits*/, DType /*dtype*/) { return {}; }
-  /// Only where `has_approximations` holds.
+  /// Only on a GPU, for f32. Vulkan promises less than the bounds in `val.h`.
   virtual Val approximate(Approximation function, const Val& a);
   [[nodiscard]] virtual bool has_fma() const = 0;
 

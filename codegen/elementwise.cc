@@ -2,10 +2,13 @@
 
 #include <array>
 #include <cmath>
+#include <limits>
+#include <span>
 #include <string>
 
 #include "codegen/builder.h"
 #include "codegen/math/math.h"
+#include "codegen/math/rough.h"
 #include "codegen/storage.h"
 #include "sinter/error.h"
 
@@ -71,8 +74,10 @@ Val shift(Op op, const Val& a, const Val& count, DType dtype) {
   const int width = 8 * item_size(dtype);
   const Val fits = bitcast(count, unsigned_type(count.type())) < width;
   const Val safe = select(fits, count, width - 1);
-  if (op == Op::kShiftLeft) return select(fits, a << safe, 0);
-  return is_signed(a.type()) ? a >> safe : select(fits, a >> safe, 0);
+  if (op == Op::kShiftRight && is_signed(a.type())) return a >> safe;
+  // Were the result selected and not the operand, LLVM would use PTX's clamping shift, on the count's low 32 bits.
+  const Val kept = select(fits, a, 0);
+  return op == Op::kShiftLeft ? kept << safe : kept >> safe;
 }
 
 // Philox4x32-10, from Salmon, Moraes, Dror and Shaw, "Parallel random numbers: as easy as 1, 2, 3".
@@ -95,11 +100,6 @@ Val random_bits(const Val& position, const Val& key, const Val& counter) {
   return select((low(position) & 2) == 0, select(even, x[0], x[1]), select(even, x[2], x[3]));
 }
 
-// CUDA's instructions order the zeros by themselves.
-bool needs_tie_break(const Val& a) { return is_float(a.type()) && a.builder().target().kind != DeviceKind::kCuda; }
-
-Val bits_of(const Val& a) { return bitcast(a, unsigned_type(a.type())); }
-
 Val compute(Op op, DType dtype, DType operand_dtype, const Vals& operands) {
   const Val& a = operands.front();
   const Val& b = operands.back();
@@ -119,8 +119,8 @@ Val compute(Op op, DType dtype, DType operand_dtype, const Vals& operands) {
     case Op::kFloorDivide: return floats ? math::floor_divide(a, b) : floor_divide_integers(a, b);
     case Op::kRemainder: return floats ? math::remainder(a, b) : select(b == 0, 0, a - (floor_divide_integers(a, b) * b));
     case Op::kPow: return floats ? math::pow(a, b) : power_of_integers(a, b);
-    case Op::kMaximum: return maximum(a, b);
-    case Op::kMinimum: return minimum(a, b);
+    case Op::kMaximum: return extreme(Extreme::kGreatest, operands);
+    case Op::kMinimum: return extreme(Extreme::kLeast, operands);
     case Op::kCopysign: return copysign(a, b);
     case Op::kEqual: return a == b;
     case Op::kNotEqual: return a != b;
@@ -138,14 +138,14 @@ Val compute(Op op, DType dtype, DType operand_dtype, const Vals& operands) {
     case Op::kRound: return round_even(a);
     case Op::kSqrt: return math::sqrt(a);
     case Op::kRsqrt: return math::rsqrt(a);
-    case Op::kExp: return math::exp(a);
+    case Op::kExp: return is_half(dtype) ? math::rough_exp(a) : math::exp(a);
     case Op::kExpm1: return math::expm1(a);
     case Op::kLog: return math::log(a);
     case Op::kLog1p: return math::log1p(a);
     case Op::kLog2: return math::log2(a);
     case Op::kLog10: return math::log10(a);
     case Op::kLogaddexp: return math::logaddexp(a, b);
-    case Op::kSigmoid: return math::sigmoid(a);
+    case Op::kSigmoid: return is_half(dtype) ? math::rough_sigmoid(a) : math::sigmoid(a);
     case Op::kErf: return math::erf(a);
     case Op::kErfc: return math::erfc(a);
     case Op::kSin: return math::sin(a);
@@ -162,6 +162,8 @@ Val compute(Op op, DType dtype, DType operand_dtype, const Vals& operands) {
     case Op::kAsinh: return math::asinh(a);
     case Op::kAcosh: return math::acosh(a);
     case Op::kAtanh: return math::atanh(a);
+    case Op::kRoughExp: return math::rough_exp(a);
+    case Op::kRoughSigmoid: return math::rough_sigmoid(a);
     // clang-format on
     default:
       throw Error(ErrorCode::kInternal, std::string(info(op).name) + " is not an elementwise op");
@@ -170,14 +172,26 @@ Val compute(Op op, DType dtype, DType operand_dtype, const Vals& operands) {
 
 }  // namespace
 
-Val maximum(const Val& a, const Val& b) {
-  if (a.type() == Type::kBool) return a | b;
-  return needs_tie_break(a) ? select(a == b, bitcast(bits_of(a) & bits_of(b), a.type()), max(a, b)) : max(a, b);
-}
+Val extreme(Extreme which, const Vals& values) {
+  const bool greatest = which == Extreme::kGreatest;
+  Val best = values.front();
+  const auto rest = std::span(values).subspan(1);
+  if (!is_float(best.type()) || best.builder().target().kind == DeviceKind::kCuda) {
+    for (const Val& value : rest) best = greatest ? max(best, value) : min(best, value);
+    return best;
+  }
 
-Val minimum(const Val& a, const Val& b) {
-  if (a.type() == Type::kBool) return a & b;
-  return needs_tie_break(a) ? select(a == b, bitcast(bits_of(a) | bits_of(b), a.type()), min(a, b)) : min(a, b);
+  // Elsewhere NaN and the sign of zero are settled once for all the values. The greatest is negative only if all are,
+  // and the least if any is.
+  const Type bits = unsigned_type(best.type());
+  Val signs = bitcast(best, bits);
+  for (const Val& value : rest) {
+    best = select(greatest ? value > best : value < best, value, best);
+    signs = greatest ? signs & bitcast(value, bits) : signs | bitcast(value, bits);
+  }
+  Val has_nan = is_nan(values.back());
+  for (std::size_t i = 1; i + 1 < values.size(); ++i) has_nan = has_nan | is_nan(values[i]);
+  return select(has_nan, std::numeric_limits<double>::quiet_NaN(), copysign(best, bitcast(signs, best.type())));
 }
 
 Val apply(Op op, DType dtype, DType operand_dtype, const Vals& operands) {

@@ -153,8 +153,8 @@ Val Point::evaluate(ExprId id) {
       return from_bits(convert(frame_->scalar(expr.immediate), bits_type(expr.dtype)), expr.dtype);
     case ExprKind::kConstant:
       if (expr.immediate == 0 && is_floating(expr.dtype) && builder.target().kind == DeviceKind::kVulkan) {
-        // Mesa 22 folds x * 0 and x + 0 whatever the float controls say. It cannot know that no buffer is null.
-        return convert(frame_->buffer(0) == 0, compute_type(expr.dtype));
+        // Mesa 22 folds x * 0 and x + 0 whatever the float controls say.
+        return builder.hidden_zero(compute_type(expr.dtype));
       }
       return from_bits(builder.constant(bits_type(expr.dtype), expr.immediate), expr.dtype);
     case ExprKind::kPosition:

@@ -90,7 +90,14 @@ Val copysign(const Val& a, const Val& b) {
   return bitcast((bitcast(a, bits) & (sign - 1)) | (bitcast(b, bits) & sign), a.type());
 }
 
-Val operator-(const Val& a) { return is_float(a.type()) ? map_op<arith::NegFOp>(a.type(), {a}) : 0 - a; }
+Val operator-(const Val& a) {
+  if (is_float(a.type())) return map_op<arith::NegFOp>(a.type(), {a});
+  if (is_on(a, DeviceKind::kCpu)) return 0 - a;
+  // NVIDIA's compilers take an abs never to be negative, which is wrong for the least integer. They cannot recognise
+  // one, however it is written, if they cannot see the zero.
+  return a.builder().hidden_zero(a.type()) - a;
+}
+
 Val operator~(const Val& a) { return a ^ -1; }
 
 Val select(const Val& condition, const Val& if_true, const Val& if_false) {
@@ -107,11 +114,7 @@ bool has_exact_division(const Val& a) { return !is_on(a, DeviceKind::kVulkan); }
 
 Val abs(const Val& a) {
   if (is_float(a.type())) return map_op<mlir::math::AbsFOp>(a.type(), {a});
-  if (!is_signed(a.type())) return a;
-  // NVIDIA's compilers take the result of an abs instruction never to be negative, which fails for the least integer.
-  // That is its own negation, and leaving it out of the test keeps them from recognising one.
-  const std::uint64_t least = std::uint64_t{1} << (bit_width(a.type()) - 1);
-  return select(bitcast(a, unsigned_type(a.type())) > least, -a, a);
+  return is_signed(a.type()) ? select(a < 0, -a, a) : a;
 }
 
 Val floor(const Val& a) { return map_op<mlir::math::FloorOp>(a.type(), {a}); }

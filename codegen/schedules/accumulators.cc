@@ -28,10 +28,14 @@ Val second_wins(Op op, const Val& a, const Val& a_position, const Val& b, const 
   return better | (tied & (b_position < a_position));
 }
 
-Val combine_values(Op op, const Val& a, const Val& b) {
-  if (op == Op::kSum) return a + b;
-  if (op == Op::kProd) return a * b;
-  return op == Op::kMax ? maximum(a, b) : minimum(a, b);
+// Sums and products go by halves, which loses less than going along.
+Val combine_values(Op op, Vals values) {
+  if (op == Op::kMax || op == Op::kMin) return extreme(op == Op::kMax ? Extreme::kGreatest : Extreme::kLeast, values);
+  for (std::size_t half = values.size() / 2; half > 0; half /= 2) {
+    for (std::size_t i = 0; i < half; ++i)
+      values[i] = op == Op::kSum ? values[i] + values[i + half] : values[i] * values[i + half];
+  }
+  return values.front();
 }
 
 }  // namespace
@@ -48,30 +52,38 @@ Vals Accumulators::identity(int lanes) const {
   return state;
 }
 
-Vals Accumulators::combine(const Vals& a, const Vals& b) const {
-  Vals state;
+Vals Accumulators::combine(const std::vector<Vals>& states) const {
+  Vals result;
   for (const ExprId id : pass_.reductions) {
-    const std::size_t i = state.size();
+    const std::size_t i = result.size();
     if (expr(id).operands.size() == 1) {
-      state.push_back(combine_values(expr(id).op, a[i], b[i]));
-    } else {
-      const Val wins = second_wins(expr(id).op, a[i], a[i + 1], b[i], b[i + 1]);
-      state.insert(state.end(), {select(wins, b[i], a[i]), select(wins, b[i + 1], a[i + 1])});
+      Vals values;
+      for (const Vals& state : states) values.push_back(state[i]);
+      result.push_back(combine_values(expr(id).op, std::move(values)));
+      continue;
     }
+    Val best = states[0][i];
+    Val position = states[0][i + 1];
+    for (const Vals& state : std::span(states).subspan(1)) {
+      const Val wins = second_wins(expr(id).op, best, position, state[i], state[i + 1]);
+      best = select(wins, state[i], best);
+      position = select(wins, state[i + 1], position);
+    }
+    result.insert(result.end(), {best, position});
   }
-  return state;
+  return result;
 }
 
 Vals Accumulators::fold_lanes(Vals state) const {
+  // A CPU's lanes are one register, which is best halved. A GPU's are separate values already.
+  const bool halving = frame_.builder().target().kind == DeviceKind::kCpu;
   while (!state.empty() && state[0].lanes() > 1) {
-    const int half = state[0].lanes() / 2;
-    Vals low;
-    Vals high;
-    for (const Val& value : state) {
-      low.push_back(slice(value, 0, half));
-      high.push_back(slice(value, half, half));
+    const int width = halving ? state[0].lanes() / 2 : 1;
+    std::vector<Vals> pieces(state[0].lanes() / width);
+    for (int piece = 0; piece < std::ssize(pieces); ++piece) {
+      for (const Val& value : state) pieces[piece].push_back(slice(value, piece * width, width));
     }
-    state = combine(low, high);
+    state = combine(pieces);
   }
   return state;
 }
@@ -95,7 +107,7 @@ Vals Accumulators::visit(Vals state, std::span<Point> points) const {
       const Vals neutral = identity(1);
       for (std::size_t i = 0; i < next.size(); ++i) next[i] = select(point.active(), next[i], neutral[i]);
     }
-    state = combine(state, next);
+    state = combine({state, next});
   }
   store_all(points, pass_.stores);
   return state;

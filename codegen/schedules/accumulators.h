@@ -16,8 +16,8 @@ class Accumulators {
 
   /// The state before any point.
   [[nodiscard]] Vals identity(int lanes) const;
-  /// The same whichever way round its operands are, NaN payloads aside.
-  [[nodiscard]] Vals combine(const Vals& a, const Vals& b) const;
+  /// Combines a power of two of states. Two give the same whichever comes first, NaN payloads aside.
+  [[nodiscard]] Vals combine(const std::vector<Vals>& states) const;
   /// Combines the lanes of a state into one.
   [[nodiscard]] Vals fold_lanes(Vals state) const;
 

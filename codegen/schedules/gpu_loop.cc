@@ -19,6 +19,7 @@ void emit_gpu_loop(GpuBuilder& gpu, const Frame& frame) {
   origin.hoist(roots_of(kernel.stores), Dim::kElement);
   const Val first = (group * (stride * kernel.threads.unroll)) + (thread * lanes);
   std::vector<Point> points;
+  points.reserve(kernel.threads.unroll);
   for (int i = 0; i < kernel.threads.unroll; ++i) {
     points.push_back(origin.at_or_idle(Dim::kElement, first + (i * stride), whole));
   }

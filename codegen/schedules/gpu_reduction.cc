@@ -69,6 +69,7 @@ class GpuReduction {
 
   [[nodiscard]] std::vector<Point> points_from(const Point& result, const Val& first, const Val& end) const {
     std::vector<Point> points;
+    points.reserve(layout_.unroll);
     for (int i = 0; i < layout_.unroll; ++i)
       points.push_back(result.at_or_idle(Dim::kReduced, first + (i * stride()), end));
     return points;
@@ -88,7 +89,7 @@ class GpuReduction {
     for (int distance = 1; distance < shuffled_; distance *= 2) {
       Vals other;
       for (const Val& value : state) other.push_back(gpu_.shuffle_xor(value, distance * spacing_));
-      state = accumulators.combine(state, other);
+      state = accumulators.combine({state, other});
     }
     if (partials() == 1) return state;
 
@@ -105,10 +106,7 @@ class GpuReduction {
         gathered[partial].push_back(gpu_.load_shared(slot(along_.constant(partial)), value.type(), result_lanes_));
       }
     }
-    for (int count = partials() / 2; count > 0; count /= 2) {
-      for (int i = 0; i < count; ++i) gathered[i] = accumulators.combine(gathered[i], gathered[i + count]);
-    }
-    return gathered[0];
+    return accumulators.combine(gathered);
   }
 
   GpuBuilder& gpu_;

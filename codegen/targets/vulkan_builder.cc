@@ -56,6 +56,12 @@ class SpirvBuilder final : public GpuBuilder {
   Val thread() override { return thread_; }
   [[nodiscard]] bool has_fma() const override { return false; }
 
+  Val approximate(Approximation function, const Val& a) override {
+    if (function == Approximation::kReciprocal) return 1 / a;
+    return function == Approximation::kExp2 ? map_op<spirv::GLExp2Op>(a.type(), {a})
+                                            : map_op<spirv::GLInverseSqrtOp>(a.type(), {a});
+  }
+
   void barrier() override {
     spirv::ControlBarrierOp::create(b_, spirv::Scope::Workgroup, spirv::Scope::Workgroup,
                                     spirv::MemorySemantics::AcquireRelease | spirv::MemorySemantics::WorkgroupMemory);

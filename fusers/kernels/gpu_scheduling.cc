@@ -14,20 +14,20 @@ constexpr int kWorkgroupSize = 256;
 // Workgroups for each multiprocessor below which a kernel gives each thread less, or splits its reduction.
 constexpr int kGroupsPerUnit = 16;
 // Bytes that each thread should have in flight to cover the latency of memory.
-constexpr int kBytesInFlight = 64;
+constexpr int kBytesInFlight = 128;
 constexpr int kMostUnroll = 4;
 // Unrolling a program longer than this costs more in registers and compile time than it gains.
 constexpr std::size_t kLongProgram = 96;
-// The elements of a resident row that a thread holds by choice, and at most.
-constexpr int kResidentElements = 16;
-constexpr int kMostResidentElements = 32;
-constexpr int kMostResidentThreads = 512;
+// The elements of a row that a thread keeps in registers. Fewer would mean more threads, and so more combining.
+constexpr int kResidentElements = 32;
+// The most threads to a row; any more would have too few registers each.
+constexpr int kMostRowThreads = 512;
 // The vectors that a thread should reduce by itself before it is worth adding threads, or parts, along the reduction.
 constexpr int kSerialVectors = 16;
 // Threads across a column kernel's results: at most a subgroup, and at least enough to use the sectors that they load.
 constexpr int kMostColumnThreads = 32;
 constexpr int kFewestColumnThreads = 4;
-// The shared memory that every Vulkan device has, and the most that one accumulator takes: an f64 and its position.
+// The shared memory that every Vulkan device has.
 constexpr int kPortableSharedBytes = 16384;
 
 // Four warps, so that two workgroups fit a multiprocessor and one's epilogue overlaps the other's products.
@@ -37,7 +37,9 @@ int workgroup_size(const DeviceProperties& device) {
   return std::min(kWorkgroupSize, static_cast<int>(std::bit_floor<unsigned>(device.max_workgroup_size)));
 }
 
-std::int64_t enough_groups(const DeviceProperties& device) { return kGroupsPerUnit * device.compute_units; }
+std::int64_t enough_groups(const DeviceProperties& device) {
+  return std::int64_t{kGroupsPerUnit} * device.compute_units;
+}
 
 // The least power of two that is `wanted` or more, within the limits.
 int threads_for(std::int64_t wanted, int least, int most) {
@@ -61,16 +63,10 @@ Vectorization whole_vectors(const KernelDraft& draft, std::span<const Access> ac
   return vectorize(draft, accesses, dim, static_cast<int>(std::gcd<std::int64_t>(most, draft.extent(dim))), target);
 }
 
-// The size of the largest accumulator, with its position if it has one.
+// The size of the largest value that threads exchange.
 int accumulator_bytes(const KernelDescription& kernel) {
-  int most = 4;
-  for (const Expr& expr : kernel.exprs) {
-    if (expr.kind != ExprKind::kReduce) continue;
-    int bytes = 0;
-    for (const ExprId operand : expr.operands) bytes += std::max(4, item_size(kernel.exprs[operand].dtype));
-    most = std::max(most, bytes);
-  }
-  return static_cast<int>(std::bit_ceil<unsigned>(most));
+  const auto is_wide = [](const Expr& expr) { return expr.kind == ExprKind::kReduce && item_size(expr.dtype) == 8; };
+  return std::ranges::any_of(kernel.exprs, is_wide) ? 8 : 4;
 }
 
 void lay_out_rows(KernelDraft& draft, const DeviceProperties& device, int unroll, bool several_passes) {
@@ -78,10 +74,9 @@ void lay_out_rows(KernelDraft& draft, const DeviceProperties& device, int unroll
   const std::int64_t length = draft.extent(Dim::kReduced);
   const std::int64_t vectors = length / lanes;
   const int size = workgroup_size(device);
-  const int most =
-      std::min(kMostResidentThreads, static_cast<int>(std::bit_floor<unsigned>(device.max_workgroup_size)));
+  const int most = std::min(kMostRowThreads, static_cast<int>(std::bit_floor<unsigned>(device.max_workgroup_size)));
   ThreadLayout& layout = draft.kernel.threads;
-  layout.resident = several_passes && length <= std::int64_t{most} * kMostResidentElements;
+  layout.resident = several_passes && length <= std::int64_t{most} * kResidentElements;
   if (layout.resident) {
     const std::int64_t filling = std::min<std::int64_t>(vectors, device.target.subgroup_size);
     layout.along_reduced = threads_for(std::max(ceil_divide(length, kResidentElements), filling), 1, most);
