@@ -1,0 +1,149 @@
+// Generates kernels for devices that this machine may not have, and hands them to their vendors' tools.
+#include <cstdlib>
+#include <filesystem>
+#include <fstream>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "gmock/gmock.h"
+#include "gtest/gtest.h"
+#include "passes/planner.h"
+#include "runtime/compiler.h"
+#include "sinter/sinter.h"
+#include "tensor/record.h"
+#include "tests/conformance/random_graph.h"
+#include "tests/support/inputs.h"
+
+namespace sinter::test {
+namespace {
+
+using testing::HasSubstr;
+using testing::Not;
+
+// With one compute unit, small inputs get the tiles and the splits that large ones get on a real device.
+DeviceProperties imagined(Target target) {
+  return {.name = "an imagined device",
+          .target = std::move(target),
+          .max_workgroup_size = 1024,
+          .max_shared_bytes = 99 << 10,
+          .bytes_per_second = 3e12,
+          .flops_per_second = 6e13,
+          .matrix_flops_per_second = 8e14,
+          .launch_seconds = 3e-6};
+}
+
+const Target kCuda{.kind = DeviceKind::kCuda, .architecture = "sm_80", .subgroup_size = 32};
+
+std::vector<std::string> compile_all(const std::vector<Tensor>& outputs, const Target& target) {
+  const DeviceProperties device = imagined(target);
+  std::set<Bytes> descriptions;
+  for (const Step& step : Planner(ProviderRegistry::global(), device).plan(snapshot(outputs).graph).steps) {
+    for (Bytes& description : step.operation->kernels()) descriptions.insert(std::move(description));
+  }
+  std::vector<std::string> kernels;
+  for (const Bytes& description : descriptions) {
+    const Bytes code = compile_kernel(target, description).code;
+    kernels.emplace_back(reinterpret_cast<const char*>(code.data()), code.size());
+  }
+  return kernels;
+}
+
+Tensor input(const Shape& shape, DType dtype) { return random_tensor(shape, dtype, 1); }
+
+// Every schedule, with each way of reading a matmul's operands, and every math function.
+std::vector<Tensor> assorted_work() {
+  std::vector<Tensor> work;
+  for (const DType dtype : {f16, bf16, f32, i64}) {
+    work.push_back(matmul(input({136, 72}, dtype), input({72, 136}, dtype)));
+    work.push_back(matmul(matrix_transpose(input({2, 33, 40}, dtype)), matrix_transpose(input({2, 17, 33}, dtype))));
+    work.push_back(sum(input({1 << 18}, dtype)));
+    work.push_back(argmax(input({3000, 16}, dtype), 0));
+  }
+  work.push_back(softmax(input({8, 4096}, bf16), -1));
+  work.push_back(softmax(input({40, 40000}, f16), -1));
+  work.push_back(take(input({9, 32}, u8), input({5}, i64), 0));
+  work.push_back(random::normal({1000}));
+  for (const DType dtype : {f32, f64}) {
+    const Tensor x = input({3}, dtype);
+    work.push_back(erfc(erf(sigmoid(expm1(exp(x))))) + log10(log2(log1p(log(rsqrt(sqrt(x)))))));
+    const Tensor y = input({1}, dtype);
+    work.push_back(atan(acos(asin(tan(cos(sin(y)))))) / atanh(acosh(asinh(tanh(cosh(sinh(y)))))));
+    const Tensor z = input({1, 1}, dtype);
+    work.push_back(pow(z, hypot(z, atan2(z, logaddexp(z, remainder(z, floor_divide(z, round(z))))))));
+  }
+  return work;
+}
+
+std::vector<std::string> assorted_kernels(const Target& target) {
+  constexpr std::uint64_t kRandomPrograms = 6;
+  std::vector<Tensor> work = assorted_work();
+  for (std::uint64_t seed = 0; seed < kRandomPrograms; ++seed) {
+    for (const Tensor& output : record_random_program(seed).outputs) {
+      if (output.size() > 0) work.push_back(output);
+    }
+  }
+  return compile_all(work, target);
+}
+
+// NOLINTNEXTLINE(bugprone-command-processor): the commands are this file's own.
+bool succeeds(const std::string& command) { return std::system(command.c_str()) == 0; }
+bool is_installed(const std::string& tool) { return succeeds("command -v " + tool + " > /dev/null"); }
+
+// The tool reads the file that $KERNEL names.
+void expect_accepted(const std::vector<std::string>& kernels, const std::string& command) {
+  const std::filesystem::path file =
+      std::filesystem::path(testing::TempDir()) / ("sinter_kernel_" + std::to_string(getpid()));
+  setenv("KERNEL", file.c_str(), 1);
+  for (const std::string& kernel : kernels) {
+    std::ofstream(file, std::ios::binary) << kernel;
+    EXPECT_TRUE(succeeds(command));
+  }
+  std::filesystem::remove(file);
+}
+
+TEST(Ptx, NeedsNoLibraryAndAssembles) {
+  const std::vector<std::string> kernels = assorted_kernels(kCuda);
+  ASSERT_GT(kernels.size(), 20);
+  for (const std::string& ptx : kernels) {
+    EXPECT_THAT(ptx, HasSubstr(".entry sinter_"));
+    EXPECT_THAT(ptx, Not(HasSubstr(".extern .func")));
+    EXPECT_THAT(ptx, Not(HasSubstr(".local")));
+  }
+  if (!is_installed("ptxas")) GTEST_SKIP() << "ptxas is not installed, so the PTX was not assembled";
+  expect_accepted(kernels, R"(ptxas -arch=sm_90 -o /dev/null "$KERNEL")");
+}
+
+TEST(Ptx, OfALinearLayerIsOneKernelOnTensorCores) {
+  const Tensor y = gelu(linear(input({256, 128}, bf16), input({256, 128}, bf16), input({256}, bf16)));
+  const std::vector<std::string> kernels = compile_all({y}, kCuda);
+  ASSERT_EQ(kernels.size(), 1);
+  for (const char* instruction : {"mma.sync.aligned.m16n8k16", "ldmatrix", "cp.async"}) {
+    EXPECT_THAT(kernels[0], HasSubstr(instruction));
+  }
+}
+
+TEST(Ptx, OfAnF32MatmulStaysOffTensorCores) {
+  const std::vector<std::string> kernels = compile_all({matmul(input({256, 128}, f32), input({128, 256}, f32))}, kCuda);
+  ASSERT_EQ(kernels.size(), 1);
+  EXPECT_THAT(kernels[0], Not(HasSubstr("mma.sync")));
+}
+
+TEST(Spirv, IsValidWithWideSubgroupsAndWithNone) {
+  if (!is_installed("spirv-val")) GTEST_SKIP() << "spirv-val is not installed";
+  for (const int subgroup_size : {1, 64}) {
+    const Target target{.kind = DeviceKind::kVulkan, .subgroup_size = subgroup_size, .inline_argument_bytes = 128};
+    expect_accepted(assorted_kernels(target), R"(spirv-val --target-env vulkan1.2 "$KERNEL")");
+  }
+}
+
+#ifdef __x86_64__
+// The compiler throws if the code would call a library, as it might for an instruction that the processor lacks.
+TEST(CpuCode, StandsAloneOnOlderProcessors) {
+  EXPECT_GT(assorted_kernels({.architecture = "x86-64-v2", .vector_bytes = 16}).size(), 20);
+  EXPECT_GT(assorted_kernels({.architecture = "x86-64-v3", .vector_bytes = 32}).size(), 20);
+}
+#endif
+
+}  // namespace
+}  // namespace sinter::test
