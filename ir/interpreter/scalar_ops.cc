@@ -102,6 +102,7 @@ T math_function(Op op, T a, T b) {
   switch (op) {
     case Op::kPow:       return std::pow(a, b);
     case Op::kRsqrt:     return 1 / std::sqrt(a);
+    case Op::kRoughExp:
     case Op::kExp:       return std::exp(a);
     case Op::kExpm1:     return std::expm1(a);
     case Op::kLog:       return std::log(a);
@@ -109,6 +110,7 @@ T math_function(Op op, T a, T b) {
     case Op::kLog2:      return std::log2(a);
     case Op::kLog10:     return std::log10(a);
     case Op::kLogaddexp: return logaddexp(a, b);
+    case Op::kRoughSigmoid:
     case Op::kSigmoid:   return 1 / (1 + std::exp(-a));
     case Op::kErf:       return std::erf(a);
     case Op::kErfc:      return std::erfc(a);
