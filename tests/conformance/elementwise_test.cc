@@ -5,6 +5,7 @@
 
 #include "gtest/gtest.h"
 #include "sinter/sinter.h"
+#include "tensor/record.h"
 #include "tests/conformance/per_dtype.h"
 #include "tests/support/reference.h"
 
@@ -154,6 +155,16 @@ TEST(Creation, RangesAndIdentities) {
   EXPECT_TRUE(matches_interpreter({arange(1000), arange(1000, f16), arange(100, -101, -3, i8), arange(-1, 2, 0.003),
                                    arange(std::int64_t{1} << 40, std::int64_t{1} << 50, std::int64_t{1} << 42),
                                    linspace(-1, 0.3, 1000), eye(17, 33, -2, u8)}));
+}
+
+// No public op gives these an f32 result, in which their error would show.
+TEST(RoughMath, KeepsItsBoundOverTheWholeRange) {
+  for (const Tensor& x : {random_tensor({1 << 16}, f32, 1, -110, 110), tensor_of(special_values(f32), f32)}) {
+    for (const Op op : {Op::kRoughExp, Op::kRoughSigmoid}) {
+      Tensor operand = x;
+      EXPECT_TRUE(matches_interpreter({record(op, f32, x.shape(), {&operand, 1}, {}, {})}));
+    }
+  }
 }
 
 }  // namespace
