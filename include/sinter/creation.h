@@ -1,6 +1,7 @@
 // Making tensors. Without a device they go on `default_device()`, and the `_like` forms on that of their model.
 #pragma once
 
+#include <concepts>
 #include <cstddef>
 #include <cstdint>
 #include <initializer_list>
@@ -88,5 +89,35 @@ SINTER_API Tensor eye(std::int64_t size, DType dtype = f32, std::optional<Device
 /// A matrix with ones where `column - row == diagonal`, and zeros elsewhere.
 SINTER_API Tensor eye(std::int64_t rows, std::int64_t columns, std::int64_t diagonal = 0, DType dtype = f32,
                       std::optional<Device> device = {}, Location location = Location::current());
+
+// The same calls with a device in place of the arguments that have defaults.
+
+/// A tensor of one axis that holds `values`, on `device`. It is a template so that `{}` still means a shape.
+template <std::ranges::sized_range Range, std::same_as<Device> D>
+  requires Element<std::ranges::range_value_t<Range>>
+Tensor tensor(const Range& values, D device) {
+  return tensor(values, Shape{static_cast<std::int64_t>(std::ranges::size(values))}, device);
+}
+/// The same from a braced list.
+template <Element T, std::same_as<Device> D>
+Tensor tensor(std::initializer_list<T> values, D device) {
+  return tensor(std::span(values), device);
+}
+/// f32 zeros on `device`.
+inline Tensor zeros(const Shape& shape, Device device, Location location = Location::current()) {
+  return zeros(shape, f32, device, location);
+}
+/// f32 ones on `device`.
+inline Tensor ones(const Shape& shape, Device device, Location location = Location::current()) {
+  return ones(shape, f32, device, location);
+}
+/// `value` in its default dtype, on `device`.
+inline Tensor full(const Shape& shape, Number value, Device device, Location location = Location::current()) {
+  return full(shape, value, std::nullopt, device, location);
+}
+/// `arange(stop)` on `device`.
+inline Tensor arange(Number stop, Device device, Location location = Location::current()) {
+  return arange(stop, std::nullopt, device, location);
+}
 
 }  // namespace sinter

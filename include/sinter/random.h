@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <utility>
 #include <vector>
 
 #include "sinter/tensor.h"
@@ -29,6 +30,15 @@ SINTER_API Tensor uniform(Shape shape, DType dtype = f32, double low = 0, double
                           std::optional<Device> device = {}, Location location = Location::current());
 /// Values uniform in [0, 1), on `device`.
 SINTER_API Tensor uniform(Shape shape, DType dtype, Device device, Location location = Location::current());
+/// The same in f32.
+inline Tensor uniform(Shape shape, Device device, Location location = Location::current()) {
+  return uniform(std::move(shape), f32, device, location);
+}
+/// Values uniform in [0, 1), from `key`.
+inline Tensor uniform(Shape shape, Key key, DType dtype = f32, std::optional<Device> device = {},
+                      Location location = Location::current()) {
+  return uniform(std::move(shape), dtype, 0, 1, key, device, location);
+}
 
 /// Values of a floating dtype, normally distributed.
 SINTER_API Tensor normal(Shape shape, DType dtype = f32, double mean = 0, double deviation = 1,
@@ -36,5 +46,14 @@ SINTER_API Tensor normal(Shape shape, DType dtype = f32, double mean = 0, double
                          Location location = Location::current());
 /// Standard normal values, on `device`.
 SINTER_API Tensor normal(Shape shape, DType dtype, Device device, Location location = Location::current());
+/// The same in f32.
+inline Tensor normal(Shape shape, Device device, Location location = Location::current()) {
+  return normal(std::move(shape), f32, device, location);
+}
+/// Standard normal values, from `key`.
+inline Tensor normal(Shape shape, Key key, DType dtype = f32, std::optional<Device> device = {},
+                     Location location = Location::current()) {
+  return normal(std::move(shape), dtype, 0, 1, key, device, location);
+}
 
 }  // namespace sinter::random

@@ -29,6 +29,29 @@ std::string ops_of(const Tensor& x) {
   return text;
 }
 
+TEST(Creation, TakesADeviceOrAKeyWithoutADType) {
+  // No machine has it, so a call that dropped its device would succeed.
+  const Device absent = Device::vulkan(1000);
+  EXPECT_THROW(tensor({1, 2}, absent), Error);
+  EXPECT_THROW(tensor(std::vector<bool>{true}, absent), Error);
+  EXPECT_THROW(zeros({2}, absent), Error);
+  EXPECT_THROW(ones({2}, absent), Error);
+  EXPECT_THROW(full({2}, 7, absent), Error);
+  EXPECT_THROW(arange(2, absent), Error);
+  EXPECT_THROW(random::uniform({2}, absent), Error);
+  EXPECT_THROW(random::normal({2}, absent), Error);
+
+  EXPECT_EQ(tensor({1, 2}, Device::cpu()).shape(), Shape{2});
+  EXPECT_EQ(tensor({1}, {}).shape(), Shape{});
+  EXPECT_EQ(ones({2}, Device::cpu()).dtype(), f32);
+  EXPECT_EQ(full({2}, 7, Device::cpu()).dtype(), i64);
+
+  const random::Key key = random::key(5);
+  const auto scalars_of = [](const Tensor& x) { return snapshot(std::span(&x, 1)).scalars; };
+  EXPECT_EQ(scalars_of(random::uniform({2}, key)), scalars_of(random::uniform({2}, f32, 0, 1, key)));
+  EXPECT_EQ(scalars_of(random::normal({2}, key, f64)), scalars_of(random::normal({2}, f64, 0, 1, key)));
+}
+
 TEST(Promotion, FollowsThePublishedTable) {
   constexpr DType kTable[][11] = {
       {boolean, u8, i8, i16, u32, i32, i64, f16, bf16, f32, f64},
