@@ -20,21 +20,27 @@ DType Tensor::dtype() const { return LazyValue::of(*this).dtype; }
 
 Device Tensor::device() const { return LazyValue::of(*this).device.device(); }
 
-Tensor Tensor::to(Device device) const {
+Tensor Tensor::to(Device device, Location location) const {
   if (device == this->device()) return *this;
   DeviceContext::open(device);  // A device that is not there is reported before any work is done.
-  Bytes bytes(static_cast<std::size_t>(size() * item_size(dtype())));
-  read(dtype(), bytes);
+  Bytes bytes = host_vector<std::byte>(size() * item_size(dtype()), location);
+  read(dtype(), bytes, location);
   return upload(bytes, dtype(), shape(), device);
+}
+
+void Tensor::fail(ErrorCode code, std::string_view problem, Location location) const {
+  std::ostringstream text;
+  text << problem << "; given " << dtype() << ' ' << shape() << "; at " << location.file_name() << ':'
+       << location.line();
+  throw Error(code, text.str());
 }
 
 void Tensor::read(DType dtype, std::span<std::byte> destination, Location location) const {
   if (std::ssize(destination) != size() * item_size(dtype)) {
     std::ostringstream text;
-    text << "read: a tensor of shape " << shape() << " has " << size() << " elements, but there is room for "
-         << static_cast<double>(destination.size()) / item_size(dtype) << "; at " << location.file_name() << ':'
-         << location.line();
-    throw Error(ErrorCode::kShapeMismatch, text.str());
+    text << "read: there are " << size() << " elements, and room for "
+         << static_cast<double>(destination.size()) / item_size(dtype);
+    fail(ErrorCode::kShapeMismatch, text.str(), location);
   }
   if (destination.empty()) return;
 

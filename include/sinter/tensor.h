@@ -4,7 +4,9 @@
 #include <cstddef>
 #include <cstdint>
 #include <iosfwd>
+#include <new>
 #include <span>
+#include <string_view>
 #include <type_traits>
 #include <utility>
 #include <vector>
@@ -43,17 +45,17 @@ class SINTER_API Tensor {
   [[nodiscard]] std::int64_t size() const { return element_count(shape()); }
 
   /// The same value on `device`. Unless it is already there, this computes it and waits for the copy.
-  [[nodiscard]] Tensor to(Device device) const;
+  [[nodiscard]] Tensor to(Device device, Location location = Location::current()) const;
 
   /// Computes the value and waits for it. The elements come in row-major order, converted as by `astype`.
   template <Element T>
   [[nodiscard]] std::vector<T> to_vector(Location location = Location::current()) const {
     if constexpr (std::is_same_v<T, bool>) {
-      std::vector<std::uint8_t> bytes(static_cast<std::size_t>(size()));
+      std::vector<std::uint8_t> bytes = host_vector<std::uint8_t>(size(), location);
       read(boolean, std::as_writable_bytes(std::span(bytes)), location);
       return {bytes.begin(), bytes.end()};
     } else {
-      std::vector<T> values(static_cast<std::size_t>(size()));
+      std::vector<T> values = host_vector<T>(size(), location);
       read(dtype_of<T>, std::as_writable_bytes(std::span(values)), location);
       return values;
     }
@@ -62,6 +64,7 @@ class SINTER_API Tensor {
   /// The element of a tensor that has exactly one, converted as by `astype`.
   template <Element T>
   [[nodiscard]] T item(Location location = Location::current()) const {
+    if (size() != 1) fail(ErrorCode::kShapeMismatch, "item: needs exactly one element", location);
     T value{};
     read(dtype_of<T>, std::as_writable_bytes(std::span(&value, 1)), location);
     return value;
@@ -73,6 +76,18 @@ class SINTER_API Tensor {
 
  private:
   friend class LazyValue;
+
+  // Throws an error that goes on to name this tensor and the caller's line.
+  [[noreturn]] void fail(ErrorCode code, std::string_view problem, Location location) const;
+
+  template <typename T>
+  [[nodiscard]] std::vector<T> host_vector(std::int64_t count, Location location) const {
+    try {
+      return std::vector<T>(static_cast<std::size_t>(count));
+    } catch (const std::bad_alloc&) {
+      fail(ErrorCode::kOutOfMemory, "read: the host has no room for the elements", location);
+    }
+  }
 
   LazyValue* value_ = nullptr;
 };

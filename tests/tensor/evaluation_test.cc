@@ -61,7 +61,7 @@ TEST(Evaluation, ReadingConvertsAndChecksItsRoom) {
   const Tensor x = tensor({-1.5F, 0.F, 300.F});
   EXPECT_THAT(x.to_vector<std::int8_t>(), ElementsAre(-1, 0, 127));
   EXPECT_THAT(x.to_vector<bool>(), ElementsAre(true, false, true));
-  EXPECT_THAT([&] { return x.item<float>(); }, throws(ErrorCode::kShapeMismatch, "has 3 elements"));
+  EXPECT_THAT([&] { return x.item<float>(); }, throws(ErrorCode::kShapeMismatch, "exactly one element"));
   EXPECT_THAT([] { return floats(Tensor()); }, throws(ErrorCode::kInvalidArgument, "no value"));
   EXPECT_THAT([&] { eval({x, Tensor()}); }, throws(ErrorCode::kInvalidArgument, "no value"));
 }

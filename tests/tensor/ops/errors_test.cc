@@ -51,6 +51,13 @@ TEST_F(OpErrors, NameTheOpTheOperandsAndTheLine) {
   expect_error([&] { ~x; }, kDType, "bitwise_invert: needs an integer or boolean dtype, not f32; given f32 (2, 3)");
 }
 
+TEST_F(OpErrors, AReadNeedsRoomForTheElements) {
+  expect_error([&] { (void)x.item<float>(); }, kShape, "item: needs exactly one element; given f32 (2, 3)");
+  expect_error([&] { x.read(f32, {}); }, kShape, "read: there are 6 elements, and room for 0; given f32 (2, 3)");
+  const Tensor beyond_any_host = zeros({kHuge, 1 << 18});
+  expect_error([&] { (void)beyond_any_host.to_vector<float>(); }, ErrorCode::kOutOfMemory, "read: the host has no");
+}
+
 TEST_F(OpErrors, AnUndefinedTensorIsNoOperand) {
   expect_error([&] { x* Tensor(); }, kArgument, "multiply: an operand is undefined");
   expect_error([&] { sum(Tensor()); }, kArgument, "sum: an operand is undefined");
