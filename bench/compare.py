@@ -76,7 +76,7 @@ def load_peers(path: Path) -> list[Record]:
 
 def choose_workloads(program: Path, named: list[str]) -> list[str]:
     if not program.is_file():
-        raise ValueError(f"{program} is missing: build it with scripts/run, or pass --bin")
+        raise ValueError(f"{program} is missing: after scripts/run, build it with cmake --build build; or pass --bin")
     listing = subprocess.run([program, "--list"], capture_output=True, text=True, check=False)
     if listing.returncode:
         raise ValueError(f"{program} does not run: {listing.stderr.strip()}")

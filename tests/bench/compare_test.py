@@ -120,6 +120,11 @@ class CompareTest(unittest.TestCase):
         self.assertEqual(self.compare("sotfmax", status=2), {})
         self.assertIn("unknown workload sotfmax; choose from", self.output)
 
+    def test_a_missing_program_comes_with_the_command_that_builds_it(self):
+        (self.folder / "sinter-bench").unlink()
+        self.assertEqual(self.compare(status=2), {})
+        self.assertIn("cmake --build build", self.output)
+
     def test_sinter_and_the_peers_have_the_same_inputs(self):
         sys.path.insert(0, str(BENCH / "peers"))
         from workloads import WORKLOADS, Input
