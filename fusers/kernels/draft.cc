@@ -68,7 +68,7 @@ class Extraction {
 
 KernelDraft make_draft(const ScalarProgram& program) { return Extraction(program).run(); }
 
-Launch generalize(KernelDraft draft) {
+Launch generalize(KernelDraft draft, int max_argument_bytes) {
   KernelDescription& kernel = draft.kernel;
   if (kernel.groups.value > std::numeric_limits<std::int32_t>::max()) {
     throw Error(ErrorCode::kUnsupported, "a kernel would need " + std::to_string(kernel.groups.value) +
@@ -81,6 +81,7 @@ Launch generalize(KernelDraft draft) {
   const int widths[] = {kernel.vector.lanes, kernel.tile.left.lanes, kernel.tile.right.lanes};
   std::vector<std::int64_t> values;
   const auto pass = [&](Size& size) {
+    if (std::cmp_greater(kernel.size_offset(values.size() + 2), max_argument_bytes / 8 * 8)) return;
     values.push_back(size.value);
     size = {1, static_cast<std::uint32_t>(values.size())};
   };
@@ -88,7 +89,7 @@ Launch generalize(KernelDraft draft) {
     int multiple = 1;
     for (const int width : widths) multiple = size.is_multiple_of(width) ? std::max(multiple, width) : multiple;
     pass(size);
-    size.value = multiple;
+    if (!size.is_fixed()) size.value = multiple;
   };
 
   for (Expr& expr : kernel.exprs) {

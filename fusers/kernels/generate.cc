@@ -128,7 +128,7 @@ void check_support(const KernelDraft& draft, const DeviceProperties& device) {
 
 void append(KernelSequence& sequence, KernelDraft draft, const DeviceProperties& device) {
   absl::StrAppend(&sequence.summary, sequence.launches.empty() ? "" : "; then ", describe(draft));
-  sequence.launches.push_back(generalize(std::move(draft)));
+  sequence.launches.push_back(generalize(std::move(draft), device.max_argument_bytes));
   const std::size_t bytes = sequence.launches.back().arguments.size();
   if (std::cmp_greater(bytes, device.max_argument_bytes)) {
     throw Error(ErrorCode::kUnsupported, absl::StrCat("a kernel needs ", bytes, " bytes of arguments, and ",

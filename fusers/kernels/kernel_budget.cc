@@ -13,7 +13,8 @@ constexpr std::int64_t kMostInstructions = 1024;
 constexpr int kInstructionsPerNode = 4;
 // A buffer's address, or a scalar.
 constexpr std::int64_t kPointerBytes = 8;
-// The sizes that finding one coordinate takes at worst: two divisions, a remainder and a stride.
+// The sizes that finding one coordinate takes: two divisions, a remainder and a stride. Where it takes more,
+// and the argument block overflows, `generalize` compiles the rest into the kernel.
 constexpr std::int64_t kSizesPerAxis = 8;
 // For the extents, and for the core's own index arithmetic.
 constexpr std::int64_t kReservedBytes = 512;

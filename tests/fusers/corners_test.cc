@@ -1,0 +1,26 @@
+// Graphs at the edges of what one kernel can hold, and values that several kernels compute.
+#include <cstdint>
+#include <vector>
+
+#include "gmock/gmock.h"
+#include "tests/fusers/fusion_check.h"
+
+namespace sinter {
+namespace {
+
+using test::matches_interpreter;
+
+TEST(Corners, IndexArithmeticThatOutgrowsTheArgumentBlockStillRuns) {
+  const Shape shapes[] = {{2, 3, 5, 7, 2, 3}, {3, 5, 2, 2, 3, 7}};
+  std::vector<Tensor> parts;
+  for (int part = 0; part < 8; ++part) {
+    Tensor x = data({1260});
+    for (int i = 0; i < 8; ++i) x = permute_dims(reshape(x, shapes[i % 2]), {5, 3, 1, 4, 2, 0});
+    parts.push_back(x);
+  }
+  const FusionScope op_by_op(false);
+  EXPECT_TRUE(matches_interpreter({concat(parts, 0)}));
+}
+
+}  // namespace
+}  // namespace sinter
