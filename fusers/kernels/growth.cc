@@ -31,6 +31,7 @@ constexpr int kCheapCost = 16;
 
 /// One way in which a kernel reaches a node: by which views, and for how many points.
 struct Reach {
+  /// Each node that moves data, and which of its operands is read: one value may be several, at different positions.
   std::vector<NodeId> path;
   double points = 0;
   bool feeds_matmul = false;
@@ -207,11 +208,10 @@ class Growth {
     if (owned) owned_.insert(id);
     const bool moves = node.op_class() == OpClass::kMovement &&
                        (node.op != Op::kView || !is_reshape(node.view(), graph_.operand(node).elements()));
-    for (const NodeId operand : node.operands) {
-      std::vector<Reach>& known = pending_[operand];
+    for (NodeId slot = 0; slot < node.operands.size(); ++slot) {
+      std::vector<Reach>& known = pending_[node.operands[slot]];
       for (Reach reach : reaches) {
-        if (moves) reach.path.insert(reach.path.end(), {id, operand});
-        if (node.op == Op::kConcat) reach.path.push_back(static_cast<NodeId>(known.size()));
+        if (moves) reach.path.insert(reach.path.end(), {id, slot});
         if (std::ranges::count(known, reach) == 0) known.push_back(std::move(reach));
       }
     }

@@ -22,5 +22,12 @@ TEST(Corners, IndexArithmeticThatOutgrowsTheArgumentBlockStillRuns) {
   EXPECT_TRUE(matches_interpreter({concat(parts, 0)}));
 }
 
+TEST(Corners, AValueTakenAtItselfDoesNotDoubleTheKernelAtEachStep) {
+  Tensor parents = test::random_tensor({50}, i64, 1, 0, 50);
+  for (int i = 0; i < 8; ++i) parents = take(parents, parents);
+  for (const ExplainedSegment& segment : explain(parents).segments) EXPECT_LE(segment.nodes.size(), 3U);
+  EXPECT_TRUE(matches_interpreter({parents}));
+}
+
 }  // namespace
 }  // namespace sinter
