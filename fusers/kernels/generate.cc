@@ -96,6 +96,8 @@ std::vector<Overwrite> find_overwrites(const KernelDraft& draft) {
   }
   std::vector<Overwrite> overwrites;
   for (const Store& store : last_stores) {
+    // Every thread loads a lone element, and one that came late would check the new value as a take's index.
+    if (draft.buffers[store.buffer].bytes == item_size(store.dtype)) continue;
     for (std::size_t buffer = 0; buffer < loads.size(); ++buffer) {
       if (loads[buffer].size() != 1) continue;
       const Expr& load = *loads[buffer][0];

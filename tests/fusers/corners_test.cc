@@ -29,5 +29,10 @@ TEST(Corners, AValueTakenAtItselfDoesNotDoubleTheKernelAtEachStep) {
   EXPECT_TRUE(matches_interpreter({parents}));
 }
 
+TEST(Corners, ALoneIndexIsNotOverwrittenWhileOtherThreadsCheckIt) {
+  const Tensor taken = take(tensor<std::int64_t>({100, 200, 300}), tensor<std::int64_t>({1}));
+  EXPECT_EQ(taken.item<std::int64_t>(), 200);
+}
+
 }  // namespace
 }  // namespace sinter
