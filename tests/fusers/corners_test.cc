@@ -34,5 +34,14 @@ TEST(Corners, ALoneIndexIsNotOverwrittenWhileOtherThreadsCheckIt) {
   EXPECT_EQ(taken.item<std::int64_t>(), 200);
 }
 
+TEST(Corners, ALongMeanThatIsBroadcastBackKeepsItsAccuracy) {
+  const Tensor x = full({1 << 17, 32}, 0.1);
+  eval(x).wait();
+  const Tensor centered = x - mean(x, 0, true);
+  eval(centered).wait();
+  // One running sum on the CPU is off by 1e-4.
+  EXPECT_LT(max(abs(centered)).item<float>(), 1e-5);
+}
+
 }  // namespace
 }  // namespace sinter
