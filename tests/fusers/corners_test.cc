@@ -43,5 +43,14 @@ TEST(Corners, ALongMeanThatIsBroadcastBackKeepsItsAccuracy) {
   EXPECT_LT(max(abs(centered)).item<float>(), 1e-5);
 }
 
+TEST(Corners, NoHalfIsAboveItsRoundedMaximum) {
+  const auto large = [](int seed) { return test::random_tensor({4, 64}, bf16, seed, 1e6, 2e6); };
+  Tensor x = large(1) + large(2);
+  const Tensor held = max(x, 1, true);
+  const Tensor excess = max(x - held, 1);
+  x = {};
+  EXPECT_THAT(test::values_of(excess), testing::Each(0));
+}
+
 }  // namespace
 }  // namespace sinter
