@@ -154,11 +154,20 @@ TEST(Rounding, AProductMayBeContractedOnlyIfItHasOneUse) {
   EXPECT_FALSE(is_rounded(f32, Op::kAdd, add_to_itself));
 }
 
+TEST(Rounding, AHalfThatARoundedValueIsSelectedFromIsRoundedOnlyIfItHasOtherUses) {
+  const auto greatest = [](GraphBuilder& g, NodeId v) { return g.reduce(Op::kMax, g.abs(v), 0); };
+  const auto scaled = [&](GraphBuilder& g, NodeId v) {
+    return g.apply(Op::kDivide, {v, g.view(strict(g, g.negative(greatest(g, v))), {{2, 2}, {0, 1}})});
+  };
+  EXPECT_FALSE(is_rounded(f16, Op::kAdd, greatest));
+  EXPECT_TRUE(is_rounded(f16, Op::kAdd, scaled));
+}
+
 TEST(Rounding, BeingStoredOrHeldReachesBackThroughDataMovementOnly) {
   GraphBuilder g;
   const NodeId inner = g.exp(g.input({2, 2}, bf16));
-  const NodeId moved = g.abs(inner);
-  const NodeId held_source = g.negative(inner);
+  const NodeId moved = g.apply(Op::kSqrt, {inner});
+  const NodeId held_source = g.exp(inner);
   const NodeId held = g.transpose(held_source);
   g[held].held = true;
   Graph graph = g.finish({g.concat({g.transpose(moved), g.exp(held)})});
