@@ -1,1 +1,2 @@
 sinter_test(graph SOURCES graph_test.cc LINKS sinter_graph)
+sinter_test(ir SOURCES archive_test.cc index_test.cc LINKS sinter_ir)
