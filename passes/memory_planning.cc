@@ -48,6 +48,7 @@ class MemoryPlanner {
     for (std::size_t step = 0; step < winners_.size(); ++step) place_step(step);
     for (const auto& value : retention_.delivered) plan_.deliveries.push_back({value.original, place(value.current)});
     plan_.arena_bytes = arena_.bytes();
+    plan_.rounded = retention_.rounded;
     return std::move(plan_);
   }
 

@@ -3,6 +3,14 @@
 #include <algorithm>
 
 namespace sinter {
+namespace {
+
+bool rounding_shows(const Node& node) {
+  return node.op_class() >= OpClass::kElementwise &&
+         (is_half(node.dtype) || (node.op == Op::kMultiply && is_floating(node.dtype)));
+}
+
+}  // namespace
 
 Retention find_retention(const Graph& original, const Renaming& renaming, const Graph& graph,
                          std::span<const NodeId> stored) {
@@ -25,6 +33,7 @@ Retention find_retention(const Graph& original, const Renaming& renaming, const 
       if (!node.dead || node.held || may_be_read_later[id]) retention.preserved_inputs.insert(node.slot());
     } else if (node.held || may_be_read_later[id]) {
       for (const NodeId operand : node.operands) may_be_read_later[operand] = true;
+      if (current != kNoNode && graph[current].rounded && rounding_shows(node)) retention.rounded.push_back(id);
     }
   }
   std::reverse(retention.delivered.begin(), retention.delivered.end());

@@ -22,6 +22,8 @@ struct Retention {
   std::vector<Value> delivered;
   /// The slots that are live, that are delivered, or from which a held value may have to be computed again.
   absl::flat_hash_set<std::uint32_t> preserved_inputs;
+  /// As in `Plan`.
+  std::vector<NodeId> rounded;
 };
 
 /// `renaming` leads from `original` to `graph`, of which the steps store `stored`.

@@ -35,6 +35,7 @@ Renaming merge_duplicates(Graph& graph) {
     apply_renaming(node.operands, renaming);
     Node* first = *seen.insert(&node).first;
     first->held |= node.held;
+    first->rounded |= node.rounded;
     first->dead &= node.dead;
     renaming[id] = static_cast<NodeId>(first - graph.nodes.data());
   }

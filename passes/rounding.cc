@@ -23,7 +23,7 @@ void mark_rounded(Graph& graph, std::span<const NodeId> stored) {
   constexpr int kMany = 2;  // Counting stops here, since a chain of concats could double the count at each step.
   std::vector<int> uses(graph.size());
   std::vector<bool> has_rounded_copy(graph.size());
-  for (Node& node : graph.nodes) node.rounded = node.strict || node.held;
+  for (Node& node : graph.nodes) node.rounded |= node.strict || node.held;
   for (const NodeId id : stored) graph[id].rounded = true;
 
   for (NodeId id = graph.size(); id-- > 0;) {

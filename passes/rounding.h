@@ -8,7 +8,7 @@
 namespace sinter {
 
 /// Sets `Node::rounded`, given the nodes that some step stores. A value is rounded if
-/// - it is strict, held or stored;
+/// - it is strict, held or stored, or an earlier run rounded it;
 /// - it is f16 or bf16, and a cast, a comparison, an argmax or argmin, a matmul or a strict op reads it;
 /// - it is f16 or bf16, has more than one use, and a rounded value is selected from it, or `x - max(x)` could be
 ///   far above 0; or

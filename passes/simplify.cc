@@ -95,6 +95,7 @@ Renaming simplify(Graph& graph) {
     const std::optional<NodeId> equal = equal_value(graph, node);
     renaming[id] = equal && can_stand_for(graph[*equal], node) ? *equal : id;
     graph[renaming[id]].held |= node.held;
+    graph[renaming[id]].rounded |= node.rounded;
   }
 
   // Whoever holds a view holds its source's bits, even if the view itself has now lost its users.

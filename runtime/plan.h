@@ -60,6 +60,9 @@ struct Plan {
   /// Every output of the graph, and every held value that the steps store anyway.
   std::vector<Delivery> deliveries;
   std::int64_t arena_bytes = 0;
+  /// The nodes, numbered as in `Delivery`, that the steps round and that a held value may need again. A later plan
+  /// must round them too, or the held value would change.
+  std::vector<NodeId> rounded;
 };
 
 }  // namespace sinter

@@ -73,6 +73,7 @@ class PlanChecker {
     }
     for (const Step& step : plan_->steps) check_step(step);
     check_deliveries();
+    for (const NodeId node : plan_->rounded) require(node < graph_->size(), "a rounded node is not there");
   }
 
  private:
@@ -134,7 +135,8 @@ Bytes save_plan(const Plan& plan) {
   const auto deliveries = map_to_vector(plan.deliveries, [](const Delivery& delivery) {
     return saved::Delivery(to_saved(delivery.place), delivery.node);
   });
-  saved::FinishPlanBuffer(builder, saved::CreatePlanDirect(builder, &steps, &results, &deliveries, plan.arena_bytes));
+  saved::FinishPlanBuffer(
+      builder, saved::CreatePlanDirect(builder, &steps, &results, &deliveries, plan.arena_bytes, &plan.rounded));
   const ByteView bytes = std::as_bytes(std::span(builder.GetBufferPointer(), builder.GetSize()));
   return {bytes.begin(), bytes.end()};
 }
@@ -157,7 +159,8 @@ Plan restore_plan(const Bytes& bytes, const Resolver& resolver) {
   return {.steps = map_to_vector(*plan.steps(), [&](const saved::Step* step) { return restore_step(*step, resolver); }),
           .results = map_to_vector(*plan.results(), restore_result),
           .deliveries = map_to_vector(*plan.deliveries(), restore_delivery),
-          .arena_bytes = plan.arena_bytes()};
+          .arena_bytes = plan.arena_bytes(),
+          .rounded = {plan.rounded()->begin(), plan.rounded()->end()}};
 }
 
 void check_plan(const Plan& plan, const Graph& graph) { PlanChecker(plan, graph).check(); }

@@ -128,8 +128,8 @@ Bytes Capture::key(PlanOptions options) const {
   write(fuse, outputs_);
   for (const Entry& entry : entries_) {
     const LazyValue& value = *entry.value;
-    write(value.op, value.dtype, value.shape, value.attributes, entry.slot, value.strict, entry.held, entry.dead,
-          value.origin.tag, value.operands.size());
+    write(value.op, value.dtype, value.shape, value.attributes, entry.slot, value.strict, value.rounded, entry.held,
+          entry.dead, value.origin.tag, value.operands.size());
     for (const Tensor& operand : value.operands) write(LazyValue::of(operand).id);
   }
   return write.take();
@@ -147,6 +147,7 @@ Graph Capture::graph() const {
               .strict = value.strict,
               .held = entry.held,
               .dead = entry.dead,
+              .rounded = value.rounded,
               .tag = value.origin.tag,
               .location = value.origin.location};
     for (const Tensor& operand : value.operands) node.operands.push_back(LazyValue::of(operand).id);
@@ -183,6 +184,7 @@ std::vector<Storage> Capture::inputs() const {
 
 void Capture::commit(const Plan& plan, std::vector<Storage> delivered, std::vector<Tensor>& dropped) const {
   for (const Entry& entry : entries_) entry.value->fused_away |= entry.held;
+  for (const NodeId id : plan.rounded) entries_[id].value->rounded = true;
   for (std::size_t i = 0; i < delivered.size(); ++i) {
     LazyValue& value = *entries_[plan.deliveries[i].node].value;
     if (value.pending()) value.complete(std::move(delivered[i]), dropped);

@@ -31,6 +31,7 @@ void LazyValue::complete(Storage result, std::vector<Tensor>& dropped) {
   operands.clear();
   // How an input was made must not show in the key of a plan that reads it.
   op = Op::kInput;
+  rounded = false;
   strict = false;
   attributes = {};
   origin.tag = {};

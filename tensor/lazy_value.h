@@ -54,6 +54,8 @@ class LazyValue {
   bool strict = false;
   /// It was computed inside a kernel and not stored, though something still referred to it.
   bool fused_away = false;
+  /// A kernel rounded it without storing it, so every later one must.
+  bool rounded = false;
   absl::InlinedVector<Tensor, 3> operands;
   /// As in `Node`, less the slot.
   Attributes attributes;

@@ -43,7 +43,7 @@ struct Node {
   /// An input whose buffer nothing else refers to, so that the plan may overwrite it.
   bool dead = false;
   /// Every kernel that computes the value must round it to its dtype, and may not contract it into its user.
-  /// Known once the segments are chosen: it is set for `Fuser::build`, not for `Fuser::bid`.
+  /// Known once the segments are chosen: `Fuser::build` can rely on it, and `Fuser::bid` cannot.
   bool rounded = false;
 
   /// The composition that the op is part of, such as "softmax"; empty if none. It points to static storage.

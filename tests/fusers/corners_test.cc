@@ -52,5 +52,16 @@ TEST(Corners, NoHalfIsAboveItsRoundedMaximum) {
   EXPECT_THAT(test::values_of(excess), testing::Each(0));
 }
 
+TEST(Corners, AHeldValueThatIsComputedAgainKeepsItsBits) {
+  for (const DType dtype : {f32, f16}) {
+    Tensor product = data({64, 33}, dtype) * data({64, 33}, dtype);
+    const Tensor x = product + data({64, 33}, dtype);
+    const Tensor greatest = max(x, 1, true);
+    eval(greatest).wait();
+    product = {};  // While it was held it was rounded, and not contracted.
+    EXPECT_THAT(test::values_of(max(x == greatest, 1)), testing::Each(1));
+  }
+}
+
 }  // namespace
 }  // namespace sinter
