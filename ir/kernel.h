@@ -51,7 +51,7 @@ struct PerDim {
 using ExprId = std::uint32_t;
 
 enum class ExprKind : std::uint8_t {
-  // Indices. None is negative, but for the operand of a clamp.
+  // Indices. None is negative, but for the operand of a clamp or of `kBelow`.
   kDimension,  ///< The coordinate along the dimension `immediate`.
   kSum,        ///< Each operand times its size, plus the last size.
   kQuotient,   ///< The operand over sizes[0]. With 32-bit indices, sizes[1] and sizes[2] are its `Reciprocal`.
@@ -63,7 +63,7 @@ enum class ExprKind : std::uint8_t {
   kScalar,       ///< Scalar argument number `immediate`.
   kConstant,     ///< `immediate` holds the bits.
   kPosition,     ///< An index as an i64.
-  kBelow,        ///< Whether an index is less than sizes[0].
+  kBelow,        ///< Whether an index is in [0, sizes[0]).
   kChecked,      ///< operands[0]. operands[1] is a lookup, which is evaluated for its check.
   kApply,        ///< The elementwise `op`. An f16 or bf16 result stays in f32.
   kMultiplyAdd,  ///< operands[0] * operands[1] + operands[2], contracted where the target can.
@@ -133,6 +133,8 @@ struct MatmulTile {
   int rows = 0;
   int columns = 0;
   int depth = 0;
+  /// On tensor cores, the tiles in shared memory at once: one being multiplied, and the others on their way.
+  int stages = 0;
   Vectorization left;
   Vectorization right;
 };
@@ -186,7 +188,7 @@ auto fields(Record<Expr> auto& e) { return std::tie(e.kind, e.dtype, e.op, e.ope
 auto fields(Record<Store> auto& s) { return std::tie(s.buffer, s.dtype, s.index, s.value, s.at_every_point); }
 auto fields(Record<Vectorization> auto& v) { return std::tie(v.dim, v.lanes); }
 auto fields(Record<ThreadLayout> auto& t) { return std::tie(t.along_elements, t.along_reduced, t.unroll, t.resident); }
-auto fields(Record<MatmulTile> auto& t) { return std::tie(t.rows, t.columns, t.depth, t.left, t.right); }
+auto fields(Record<MatmulTile> auto& t) { return std::tie(t.rows, t.columns, t.depth, t.stages, t.left, t.right); }
 auto fields(Record<PerDim<Size>> auto& d) { return std::tie(d.values[0], d.values[1], d.values[2], d.values[3]); }
 auto fields(Record<KernelDescription> auto& k) {
   return std::tie(k.exprs, k.stores, k.extents, k.schedule, k.vector, k.threads, k.tile, k.part_span, k.group_span,

@@ -1,5 +1,6 @@
 #include "ir/view.h"
 
+#include <algorithm>
 #include <cstdlib>
 
 namespace sinter {
@@ -31,6 +32,20 @@ bool is_reshape(const View& view, std::int64_t elements) {
   const View simple = coalesce(view);
   return simple.offset == 0 && element_count(simple.shape) == elements &&
          (simple.shape.empty() || simple.strides == Strides{1});
+}
+
+std::optional<View> invert(const View& view, std::int64_t elements) {
+  const View simple = coalesce(view);
+  if (simple.offset != 0 || element_count(simple.shape) != elements) return std::nullopt;
+  const Strides steps = contiguous_strides(simple.shape);
+  View inverse;
+  for (std::int64_t stride = 1; stride < elements; stride *= inverse.shape.front()) {
+    const std::size_t axis = std::ranges::find(simple.strides, stride) - simple.strides.begin();
+    if (axis == simple.strides.size()) return std::nullopt;
+    inverse.shape.insert(inverse.shape.begin(), simple.shape[axis]);
+    inverse.strides.insert(inverse.strides.begin(), steps[axis]);
+  }
+  return inverse;
 }
 
 // Each axis of `outer` must walk along a single axis of `inner` without running off either end of it.

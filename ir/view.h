@@ -16,6 +16,9 @@ View coalesce(const View& view);
 /// Whether the view reads each of its operand's `elements` in order, so that it only changes the shape.
 bool is_reshape(const View& view, std::int64_t elements);
 
+/// The view that undoes `view`, if that only reorders the axes of an operand of `elements` elements.
+std::optional<View> invert(const View& view, std::int64_t elements);
+
 /// The one view that does what `outer` does to the result of `inner`, if there is one that this can find.
 std::optional<View> compose(const View& outer, const View& inner);
 
