@@ -49,12 +49,28 @@ struct ExplainedSegment {
   std::vector<RefusedBid> refusals;
 };
 
+/// One answer in the layout round.
+struct ExplainedLayout {
+  std::string provider;
+  /// Where the op that the fuser was asked about was recorded.
+  Location location;
+  /// How many ops it would reorder, views aside, and how many values it would copy.
+  int reorderings = 0;
+  int copies = 0;
+  /// The seconds that it would save.
+  double score = 0;
+  /// Why it lost, or was refused. Empty if it won.
+  std::string objection;
+};
+
 /// How a graph would run. Making one runs and compiles nothing.
 struct SINTER_API Explanation {
   /// `DeviceProperties::name`.
   std::string device;
-  /// The graph as the providers saw it, after simplification.
+  /// The graph as the providers saw it, after simplification and changes of layout.
   Graph graph;
+  /// The offers and refusals of the layout round, in the order in which they were made.
+  std::vector<ExplainedLayout> layouts;
   /// In the order in which they run.
   std::vector<ExplainedSegment> segments;
   /// The estimated time of the segments, and that of running every op alone.

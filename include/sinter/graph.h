@@ -45,6 +45,8 @@ struct Node {
   /// Every kernel that computes the value must round it to its dtype, and may not contract it into its user.
   /// Known once the segments are chosen: `Fuser::build` can rely on it, and `Fuser::bid` cannot.
   bool rounded = false;
+  /// A view that is a `LayoutOffer`'s copy: a step of its own stores it, and its users read it from memory.
+  bool copy = false;
 
   /// The composition that the op is part of, such as "softmax"; empty if none. It points to static storage.
   std::string_view tag;
@@ -54,11 +56,11 @@ struct Node {
   [[nodiscard]] std::int64_t elements() const { return element_count(shape); }
   [[nodiscard]] std::int64_t bytes() const { return elements() * item_size(dtype); }
 
-  /// Of an input, a scalar or a take: its number among the graph's buffers, scalars or index checks.
+  /// Of an input, a scalar, a take or a scatter: its number among the graph's buffers, scalars or index checks.
   [[nodiscard]] std::uint32_t slot() const { return static_cast<std::uint32_t>(attributes.back()); }
   /// Of a constant: the value as it is stored, in the low bytes. A scalar's value travels the same way.
   [[nodiscard]] std::uint64_t bits() const { return static_cast<std::uint64_t>(attributes[0]); }
-  /// Of a concat or a take.
+  /// Of a concat, a take, or an op along an axis.
   [[nodiscard]] int axis() const { return static_cast<int>(attributes[0]); }
   /// Of a reduction: whether it runs over this axis of its operand.
   [[nodiscard]] bool reduces(int axis) const { return ((attributes[0] >> axis) & 1) != 0; }

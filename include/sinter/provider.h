@@ -19,7 +19,8 @@
 
 namespace sinter {
 
-/// Bidding goes in rounds. Each is settled before the next begins, over the nodes that are still open.
+/// Bidding goes in rounds, each settled before the next begins. The first takes `LayoutOffer`s, and rewrites the graph.
+/// The others take `Offer`s for the nodes that are still open.
 enum class Round : std::uint8_t { kLayouts, kSegments, kPacking };
 
 /// "I will store `outputs`, computing `nodes` on the way."
@@ -37,6 +38,32 @@ struct Offer {
   std::optional<double> seconds = std::nullopt;
 };
 
+/// A permutation of a value's axes, outermost first: {0, 2, 3, 1} turns NCHW into NHWC.
+using AxisOrder = SmallVector<int, 6>;
+
+/// "Time is saved if these values have their axes in another order." Their users still see the same elements.
+struct LayoutOffer {
+  /// An elementwise op, view, concat, take or reduction that is to be computed in this order. For a reduction it is the
+  /// order of the operand's axes, and must leave the reduced ones in theirs.
+  struct Reordering {
+    NodeId node = 0;
+    AxisOrder order;
+  };
+
+  /// A value whose users are to read a copy of it, stored in this order by a step that the fuser builds.
+  struct Copy {
+    NodeId node = 0;
+    AxisOrder order;
+    /// If the value is an input or a view of one, the copy stays with the input's buffer, and later runs skip the step.
+    bool keep = false;
+  };
+
+  std::vector<Reordering> reorderings;
+  std::vector<Copy> copies;
+  /// The offer's score: the time that a run saves, by the cost model's rates.
+  double seconds_saved = 0;
+};
+
 /// Why a fuser makes no offer for a node of the kind that it handles. `explain` shows it.
 struct Refusal {
   std::string reason;
@@ -46,7 +73,7 @@ struct Refusal {
 struct Pass {};
 
 /// A fuser's answer for one node.
-using Bid = std::variant<Pass, Refusal, Offer>;
+using Bid = std::variant<Pass, Refusal, Offer, LayoutOffer>;
 
 /// The state of the bidding.
 class SINTER_API Auction {
@@ -75,7 +102,7 @@ struct Segment {
   std::vector<NodeId> outputs;
   /// The scalar nodes among `nodes`.
   std::vector<NodeId> scalars;
-  /// The take nodes among `nodes`.
+  /// The takes and scatters among `nodes`.
   std::vector<NodeId> checks;
 };
 
@@ -90,9 +117,10 @@ class SINTER_API Fuser {
   /// Whether `bid` is to be called in this round.
   [[nodiscard]] virtual bool bids_in(Round round) const { return round == Round::kSegments; }
   /// Called for every open node, and again when a winner changes what is open or demanded around it.
+  /// In the layout round it is called once, and not for a node that the fuser has already offered to reorder.
   /// The same auction must give the same answer.
   virtual Bid bid(const Auction& auction, NodeId anchor) = 0;
-  /// Called once for each offer that wins.
+  /// Called once for each `Offer` that wins, and for each copy of a `LayoutOffer` that does.
   virtual std::unique_ptr<Operation> build(const Graph& graph, const Segment& segment) = 0;
 };
 
