@@ -171,6 +171,11 @@ ExprId IndexAlgebra::lookup(ExprId value, std::int64_t extent, std::uint32_t che
                 {0, extent - 1});
 }
 
+ExprId IndexAlgebra::merge_rank(Expr expr) {
+  const Range row{0, expr.sizes[0].value - 1};
+  return intern(std::move(expr), row);
+}
+
 ExprId IndexAlgebra::apply(const View& view, ExprId position) {
   const View simple = coalesce(view);
   const Strides steps = contiguous_strides(simple.shape);

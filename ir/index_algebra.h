@@ -39,6 +39,8 @@ class IndexAlgebra {
   ExprId clamp(ExprId index, std::int64_t extent);
   /// An i64 value as an index along an axis; `check` is the buffer that reports one out of range.
   ExprId lookup(ExprId value, std::int64_t extent, std::uint32_t check);
+  /// An `ExprKind::kMergeRank`.
+  ExprId merge_rank(Expr expr);
   /// Where in its operand a view finds its element number `position`.
   ExprId apply(const View& view, ExprId position);
 

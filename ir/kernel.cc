@@ -13,7 +13,7 @@ Reciprocal reciprocal(std::uint32_t divisor) {
 }
 
 std::string_view name(Schedule schedule) {
-  constexpr std::string_view kNames[] = {"loop", "row", "column", "matmul", "tensor_core_matmul"};
+  constexpr std::string_view kNames[] = {"loop", "row", "column", "matmul", "tensor_core_matmul", "scan"};
   return kNames[static_cast<std::size_t>(schedule)];
 }
 

@@ -58,6 +58,9 @@ enum class ExprKind : std::uint8_t {
   kRemainder,  ///< operands[0] - operands[1] * sizes[0], operands[1] being their quotient.
   kClamp,      ///< The operand if it is in [0, sizes[0]), and otherwise any index that is.
   kLookup,     ///< An i64 value as an index below sizes[0]. If it is none, 0, and buffer `immediate` is set to 1.
+  /// Where in its row an element goes in one pass of a merge sort. The operands are its key, its position in buffer
+  /// `immediate`, and its coordinate in its row of sizes[0] keys. Sorted runs of 2^sizes[1] become runs of 2^sizes[2].
+  kMergeRank,
   // Values.
   kLoad,         ///< The element of buffer `immediate` at an index.
   kScalar,       ///< Scalar argument number `immediate`.
@@ -70,6 +73,8 @@ enum class ExprKind : std::uint8_t {
   kRound,        ///< The operand rounded to `dtype`.
   kReduce,       ///< `op` over `Dim::kReduced`. Argmax and argmin have the position as a second operand.
   kProduct,      ///< The sum over `Dim::kReduced` of the product of the two operands.
+  kScan,     ///< The running sum of operands[0] along `Dim::kReduced`. operands[1], if any, is the key of `Op::kScan`.
+  kGuarded,  ///< Only as the value of a store: operands[0], which is stored only where operands[1] holds.
 };
 
 struct Expr {
@@ -106,6 +111,7 @@ enum class Schedule : std::uint8_t {
   kColumn,      ///< Reductions, with vectors along `Dim::kElement`.
   kMatmul,      ///< Tiles in shared memory on a GPU, and in registers on the CPU.
   kTensorCore,  ///< An f16 or bf16 matmul through mma.sync.
+  kScan,        ///< One running sum, with vectors along either dimension.
 };
 std::string_view name(Schedule schedule);
 

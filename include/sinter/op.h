@@ -17,7 +17,7 @@ enum class Op : std::uint8_t {
 };
 
 /// How the elements of a result depend on those of the operands.
-enum class OpClass : std::uint8_t { kSource, kMovement, kElementwise, kReduction, kContraction };
+enum class OpClass : std::uint8_t { kSource, kMovement, kElementwise, kReduction, kContraction, kAlongAxis };
 /// The dtypes that an op accepts. `kBits` is the integers and `boolean`.
 enum class DTypeSet : std::uint8_t { kAny, kNumeric, kFloating, kInteger, kBits };
 /// How an op's dtype follows from its operands'.
@@ -35,6 +35,8 @@ struct OpInfo {
 
 /// The op's row in the table.
 SINTER_API const OpInfo& info(Op op);
+/// Whether the op reads indices that may be out of range, and so has a check slot.
+constexpr bool checks_indices(Op op) { return op == Op::kTake || op == Op::kScatter; }
 /// Whether `dtype` is in the set.
 SINTER_API bool contains(DTypeSet set, DType dtype);
 

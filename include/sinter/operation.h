@@ -38,7 +38,7 @@ class SINTER_API RunContext {
   [[nodiscard]] virtual Address scratch() const = 0;
   /// The value of a scalar node as it is stored, in the low bytes.
   [[nodiscard]] virtual std::uint64_t scalar(int index) const = 0;
-  /// A 32-bit word that the step sets to 1 if this take meets an index out of range.
+  /// A 32-bit word that the step sets to 1 if this take or scatter meets an index out of range.
   [[nodiscard]] virtual Address check(int index) const = 0;
 
   /// Enqueues `groups` workgroups of the operation's kernel number `kernel`. The arguments are copied.
