@@ -1,6 +1,8 @@
 // All of Sinter's public interface.
 #pragma once
 
+#include "sinter/channel_norm.h"
+#include "sinter/convolution.h"
 #include "sinter/cost_model.h"
 #include "sinter/creation.h"
 #include "sinter/device.h"
@@ -20,6 +22,8 @@
 #include "sinter/operand.h"
 #include "sinter/operation.h"
 #include "sinter/operators.h"
+#include "sinter/per_axis.h"
+#include "sinter/pooling.h"
 #include "sinter/provider.h"
 #include "sinter/random.h"
 #include "sinter/reduction.h"
@@ -28,3 +32,4 @@
 #include "sinter/shape.h"
 #include "sinter/small_vector.h"
 #include "sinter/tensor.h"
+#include "sinter/upsampling.h"

@@ -1,0 +1,224 @@
+// A convolution is a matmul of the input's windows with the weight. The windows are a view, which the matmul's kernel
+// reads through, so they are never stored.
+#include "sinter/convolution.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "sinter/elementwise.h"
+#include "tensor/ops/window.h"
+
+namespace sinter {
+namespace {
+
+enum class Direction : std::uint8_t { kForward, kTransposed };
+
+// A convolution whose arguments have been checked. A transposed one is a plain one over a spaced-out input.
+struct Convolution {
+  [[nodiscard]] int rank() const { return static_cast<int>(slides.size()); }
+  // `leading`, followed by one field of each slide.
+  [[nodiscard]] Shape with(Shape leading, std::int64_t Slide::* field) const {
+    for (const Slide& slide : slides) leading.push_back(slide.*field);
+    return leading;
+  }
+  [[nodiscard]] Shape result_shape() const { return with({batch, groups * outputs}, &Slide::count); }
+
+  std::int64_t batch = 1;
+  std::int64_t groups = 1;
+  // The channels of one group.
+  std::int64_t inputs = 1;
+  std::int64_t outputs = 1;
+  Slides slides;
+};
+
+AxisList joined(std::initializer_list<AxisList> lists) {
+  AxisList all;
+  for (const AxisList& list : lists) {
+    for (const int axis : list) all.push_back(axis);
+  }
+  return all;
+}
+
+// Checks the channels of the input against the weight. The result has no slides yet.
+Convolution match_channels(const Call& call, const Tensor& x, const Tensor& weight, int rank, Direction direction,
+                           std::int64_t groups) {
+  const int first = first_spatial_axis(call, x, rank);
+  check_setting(call, "groups", groups, rank, 1);
+  const bool forward = direction == Direction::kForward;
+  const std::int64_t channels = x.shape()[first - 1];
+  const Shape& shape = weight.shape();
+  if (channels % groups != 0) {
+    call.fail(ErrorCode::kShapeMismatch, absl::StrFormat("%d channels do not make %d equal groups", channels, groups));
+  }
+  if (weight.ndim() != rank + 2 || (forward ? shape[1] != channels / groups : shape[0] != channels)) {
+    const std::string leading =
+        forward ? absl::StrFormat("O, %d", channels / groups) : absl::StrFormat("%d, O / groups", channels);
+    call.fail(ErrorCode::kShapeMismatch,
+              absl::StrFormat("needs a weight of shape (%s, %s)", leading, rank == 1 ? "K" : "KH, KW"));
+  }
+  if (shape[0] % groups != 0) {
+    call.fail(ErrorCode::kShapeMismatch,
+              absl::StrFormat("%d output channels do not make %d equal groups", shape[0], groups));
+  }
+  call.check_shape({groups, shape[1]});
+  return {.batch = first == 2 ? x.shape()[0] : 1,
+          .groups = groups,
+          .inputs = channels / groups,
+          .outputs = forward ? shape[0] / groups : shape[1]};
+}
+
+// The slide that undoes the change of size that `forward` makes, giving `extra` elements more.
+Slide transposed(const Call& call, const Slide& forward, std::int64_t extent, std::int64_t extra) {
+  if (extra >= std::max(forward.stride, forward.dilation)) {
+    call.fail(ErrorCode::kInvalidArgument,
+              absl::StrFormat("output_padding (%d) must be less than the stride or the dilation", extra));
+  }
+  call.check_shape({extent, forward.stride});
+  const std::int64_t count = (extent - 1) * forward.stride + forward.span() - 2 * forward.padding + extra;
+  if (count < 1) {
+    call.fail(ErrorCode::kShapeMismatch, absl::StrFormat("padding (%d) leaves no result", forward.padding));
+  }
+  return {.size = forward.size,
+          .dilation = forward.dilation,
+          .padding = forward.span() - 1 - forward.padding,
+          .count = count,
+          .spacing = forward.stride};
+}
+
+Slides find_slides(const Call& call, const Tensor& x, const Tensor& weight, Direction direction,
+                   const ConvTransposeOptions& options) {
+  const int rank = weight.ndim() - 2;
+  check_setting(call, "stride", options.stride, rank, 1);
+  check_setting(call, "padding", options.padding, rank, 0);
+  check_setting(call, "output_padding", options.output_padding, rank, 0);
+  check_setting(call, "dilation", options.dilation, rank, 1);
+  Slides slides;
+  for (int i = 0; i < rank; ++i) {
+    const std::int64_t extent = x.shape()[x.ndim() - rank + i];
+    Slide slide{weight.shape()[2 + i], options.stride[i], options.dilation[i], options.padding[i]};
+    check_setting(call, "the kernel size", slide.size, rank, 1);
+    if (direction == Direction::kForward) {
+      slide.count = count_windows(call, slide, extent);
+    } else {
+      slide = transposed(call, slide, extent, options.output_padding[i]);
+    }
+    slides.push_back(slide);
+  }
+  return slides;
+}
+
+// The weight as (group, output, input, kernel...). A transposed convolution's has its channels the other way round,
+// and is met back to front.
+Tensor as_filters(const Recorder& r, Tensor weight, const Convolution& c, Direction direction) {
+  const Shape shape = c.with({c.groups, c.outputs, c.inputs}, &Slide::size);
+  if (direction == Direction::kForward) return r.reshape(std::move(weight), shape);
+  View view{shape, contiguous_strides(c.with({c.groups, c.inputs, c.outputs}, &Slide::size))};
+  std::swap(view.strides[1], view.strides[2]);
+  for (int axis = 3; axis < 3 + c.rank(); ++axis) {
+    view.offset += (shape[axis] - 1) * view.strides[axis];
+    view.strides[axis] = -view.strides[axis];
+  }
+  return r.view(std::move(weight), view);
+}
+
+// Channels are innermost in the contraction, so that a kernel reads runs of them from an input stored channels-last.
+Tensor as_matmul(const Recorder& r, Tensor x, Tensor filters, const Convolution& c) {
+  const int rank = c.rank();
+  const auto matrices = [&](Tensor operand, std::int64_t rows, std::int64_t columns) {
+    return r.reshape(std::move(operand), c.groups == 1 ? Shape{rows, columns} : Shape{c.groups, rows, columns});
+  };
+  Shape pixels = c.with({c.batch}, &Slide::count);
+  const std::int64_t depth = element_count(c.with({c.inputs}, &Slide::size));
+
+  Tensor patches = windows(r, r.permute(std::move(x), joined({{0}, axis_range(2, rank + 2), {1}})), 1, c.slides, 0);
+  Shape grouped = patches.shape();  // It becomes (N, windows..., group, input, kernel...).
+  grouped[rank + 1] = c.inputs;
+  grouped.insert(grouped.begin() + rank + 1, c.groups);
+  patches = r.permute(r.reshape(std::move(patches), grouped),
+                      joined({{rank + 1}, axis_range(0, rank + 1), axis_range(rank + 3, 2 * rank + 3), {rank + 2}}));
+  filters = r.permute(std::move(filters), joined({{0}, axis_range(3, rank + 3), {2, 1}}));
+  Tensor rows = matrices(std::move(patches), element_count(pixels), depth);
+  Tensor product = r.matmul(std::move(rows), matrices(std::move(filters), depth, c.outputs));
+
+  pixels.insert(pixels.begin(), c.groups);
+  pixels.push_back(c.outputs);
+  product = r.permute(r.reshape(std::move(product), pixels), joined({{1, 0, rank + 2}, axis_range(2, rank + 2)}));
+  return r.reshape(std::move(product), c.result_shape());
+}
+
+// With one input channel to a group, a matmul's tiles would be nearly empty, and memory sets the pace anyway.
+Tensor as_weighted_sum(const Recorder& r, Tensor x, Tensor filters, const Convolution& c) {
+  const int rank = c.rank();
+  const DType wide = is_half(x.dtype()) ? f32 : x.dtype();
+  Tensor patches = windows(r, std::move(x), 2, c.slides, 0);
+  Shape repeated = patches.shape();
+  repeated.insert(repeated.begin() + 2, 1);
+  patches = r.reshape(std::move(patches), repeated);
+  repeated[2] = c.outputs;
+  patches = r.reshape(r.broadcast(std::move(patches), repeated), c.with(c.result_shape(), &Slide::size));
+
+  Shape per_channel = {c.groups * c.outputs};
+  per_channel.resize(1 + rank, 1);
+  filters = r.cast(r.reshape(std::move(filters), c.with(per_channel, &Slide::size)), wide);
+  Tensor terms = r.apply(Op::kMultiply, r.cast(std::move(patches), wide), std::move(filters));
+  return r.reduce(Op::kSum, std::move(terms), axis_range(rank + 2, 2 * rank + 2), false);
+}
+
+Tensor convolve(std::string_view name, int rank, Direction direction, Tensor x, Tensor weight,
+                std::optional<Tensor> bias, const ConvTransposeOptions& options, Location location) {
+  const Call call(name, location, {&x, &weight, tensor_in(bias)});
+  const DType dtype = result_type(result_type(x.dtype(), weight.dtype()), bias ? bias->dtype() : boolean);
+  call.check_dtype(dtype, DTypeSet::kNumeric);
+  Convolution c = match_channels(call, x, weight, rank, direction, options.groups);
+  c.slides = find_slides(call, x, weight, direction, options);
+  Shape per_channel = {c.groups * c.outputs};
+  if (bias && bias->shape() != per_channel) {
+    call.fail(ErrorCode::kShapeMismatch, "needs a bias of shape " + to_string(per_channel));
+  }
+  Shape shape = slid_shape(call, x.shape(), c.slides);
+  shape[x.ndim() - rank - 1] = per_channel[0];
+  call.check_shape(c.with(shape, &Slide::size));
+  Shape batched = x.shape();
+  if (x.ndim() == rank + 1) batched.insert(batched.begin(), 1);
+
+  const Recorder r = call.composition();
+  const auto contract = c.inputs == 1 && c.groups > 1 ? as_weighted_sum : as_matmul;
+  Tensor filters = as_filters(r, r.cast(std::move(weight), dtype), c, direction);
+  Tensor result = contract(r, r.reshape(r.cast(std::move(x), dtype), batched), std::move(filters), c);
+  if (bias) {
+    per_channel.resize(1 + rank, 1);
+    Tensor shift = r.reshape(r.cast(r.cast(std::move(*bias), dtype), result.dtype()), per_channel);
+    result = r.apply(Op::kAdd, std::move(result), std::move(shift));
+  }
+  return r.reshape(r.cast(std::move(result), dtype), shape);
+}
+
+ConvTransposeOptions widened(const ConvOptions& options) {
+  return {.stride = options.stride, .padding = options.padding, .dilation = options.dilation, .groups = options.groups};
+}
+
+}  // namespace
+
+Tensor conv1d(Tensor x, Tensor weight, std::optional<Tensor> bias, const ConvOptions& options, Location location) {
+  return convolve("conv1d", 1, Direction::kForward, std::move(x), std::move(weight), std::move(bias), widened(options),
+                  location);
+}
+
+Tensor conv2d(Tensor x, Tensor weight, std::optional<Tensor> bias, const ConvOptions& options, Location location) {
+  return convolve("conv2d", 2, Direction::kForward, std::move(x), std::move(weight), std::move(bias), widened(options),
+                  location);
+}
+
+Tensor conv_transpose1d(Tensor x, Tensor weight, std::optional<Tensor> bias, const ConvTransposeOptions& options,
+                        Location location) {
+  return convolve("conv_transpose1d", 1, Direction::kTransposed, std::move(x), std::move(weight), std::move(bias),
+                  options, location);
+}
+
+Tensor conv_transpose2d(Tensor x, Tensor weight, std::optional<Tensor> bias, const ConvTransposeOptions& options,
+                        Location location) {
+  return convolve("conv_transpose2d", 2, Direction::kTransposed, std::move(x), std::move(weight), std::move(bias),
+                  options, location);
+}
+
+}  // namespace sinter
