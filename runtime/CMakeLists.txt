@@ -5,7 +5,7 @@ find_path(SINTER_VOLK_DIR volk.c PATH_SUFFIXES volk REQUIRED)
 sinter_component(backends
   SOURCES backend.cc
           cpu/backend.cc cpu/kernel.cc cpu/queue.cc cpu/thread_pool.cc
-          cuda/backend.cc cuda/driver.cc cuda/kernel.cc cuda/queue.cc
+          cuda/backend.cc cuda/driver.cc cuda/foreign.cc cuda/kernel.cc cuda/queue.cc
           vulkan/adapter.cc vulkan/backend.cc vulkan/kernel.cc vulkan/logical_device.cc vulkan/memory.cc vulkan/queue.cc
           vulkan/recorder.cc vulkan/status.cc vulkan/timeline.cc ${SINTER_VOLK_DIR}/volk.c
   LINKS absl::cleanup absl::strings TBB::tbb Threads::Threads ${CMAKE_DL_LIBS})
@@ -20,7 +20,7 @@ add_custom_command(
   DEPENDS plan.fbs
   VERBATIM)
 sinter_component(runtime
-  SOURCES check_words.cc compiler.cc device_context.cc disk_store.cc executor.cc kernel_cache.cc memory_pool.cc
+  SOURCES check_words.cc compiler.cc device_context.cc disk_store.cc executor.cc kernel_cache.cc loans.cc memory_pool.cc
           plan_cache.cc plan_file.cc ${CMAKE_CURRENT_BINARY_DIR}/plan_generated.h settings.cc stream.cc submission.cc
   LINKS sinter_backends sinter_ir absl::flat_hash_map absl::flat_hash_set absl::inlined_vector absl::strings)
 target_include_directories(sinter_runtime SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR} ${SINTER_XXHASH_INCLUDE_DIR}

@@ -17,8 +17,12 @@
 
 namespace sinter {
 
-/// Every allocation starts at a multiple of this, which kernels rely on for vector accesses.
+/// Every allocation starts at a multiple of this, so that vector accesses straddle no cache line.
 inline constexpr std::int64_t kBufferAlignment = 256;
+
+/// What kernels need a buffer's address to be a multiple of, besides its element size. A GPU's vector accesses must be
+/// aligned, and every kernel may take a zero from the lowest bit of an address.
+constexpr std::uint64_t least_alignment(DeviceKind kind) { return kind == DeviceKind::kCpu ? 2 : 16; }
 
 /// A kernel that is ready to launch. Its owner keeps it until its launches are done.
 class LoadedKernel {
@@ -47,6 +51,8 @@ class Queue {
   virtual void upload(Address destination, ByteView source) = 0;
   /// Returns when the bytes have arrived.
   virtual void download(std::span<std::byte> destination, Address source) = 0;
+  /// Within the device, between ranges that do not overlap. Throws `kUnsupported` on a device that cannot borrow.
+  virtual void copy(Address destination, Address source, std::int64_t bytes) = 0;
   /// `groups` is from 1 to 2^31 - 1. `arguments` is copied, and its size is a multiple of 8.
   virtual void launch(const LoadedKernel& kernel, std::uint32_t groups, ByteView arguments) = 0;
   /// Throws `kUnsupported` unless the device's memory is the host's.
@@ -76,6 +82,10 @@ class Backend {
   virtual void free(Address address) = 0;
   /// The memory starts as zeros, and lasts as long as the backend.
   virtual MappedMemory allocate_mapped(std::int64_t bytes) = 0;
+  /// Throws, with the reason, if it can tell that kernels cannot use these bytes of the caller's.
+  virtual void check_borrowable(Address start, std::int64_t bytes) const = 0;
+  /// Waits for the work that others have queued on the device, which may read memory that they were lent.
+  virtual void wait_for_borrowers() const noexcept = 0;
 
   /// Does the slow part of loading that can be cached, such as PTX to cubin.
   virtual KernelBinary finalize(KernelBinary binary) = 0;

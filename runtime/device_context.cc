@@ -4,6 +4,7 @@
 #include <cstdlib>
 
 #include "runtime/cpu/backend.h"
+#include "runtime/loans.h"
 #include "sinter/settings.h"
 
 namespace sinter {
@@ -18,9 +19,9 @@ constinit thread_local bool thread_is_ending = false;
 
 }  // namespace
 
-DeviceContext::DeviceContext(Device device)
+DeviceContext::DeviceContext(Device device, std::unique_ptr<Backend> backend)
     : device_(device),
-      backend_(open_backend(device)),
+      backend_(std::move(backend)),
       memory_(*backend_),
       check_words_(*backend_),
       kernels_(*backend_),
@@ -34,10 +35,14 @@ DeviceContext* DeviceContext::find(Device device) {
 
 DeviceContext& DeviceContext::open(Device device) {
   if (DeviceContext* context = find(device)) return *context;
+  return open(device, [device] { return open_backend(device); });
+}
+
+DeviceContext& DeviceContext::open(Device device, const std::function<std::unique_ptr<Backend>()>& make_backend) {
   const std::lock_guard lock(opening_mutex);
   if (DeviceContext* context = find(device)) return *context;
   if (device.kind == DeviceKind::kCpu) set_cpu_threads(limits().threads);
-  auto* context = new DeviceContext(device);
+  auto* context = new DeviceContext(device, make_backend());
   context->previous_ = last_opened;
   last_opened = context;
   // Exit handlers run in reverse, so this one runs before those that the driver has just registered.
@@ -73,6 +78,7 @@ class DeviceContext::ThreadStreams {
       const std::lock_guard lock(context->mutex_);
       context->idle_streams_.push_back(stream);
     }
+    release_ended_loans();
   }
 
   std::vector<Lease> leases_;
@@ -106,6 +112,7 @@ void DeviceContext::synchronize_thread() {
     return;
   }
   for (const ThreadStreams::Lease& lease : *leases) lease.stream->synchronize();
+  release_ended_loans();
 }
 
 void DeviceContext::synchronize_all() {
@@ -115,6 +122,7 @@ void DeviceContext::synchronize_all() {
     for (const auto& stream : context->streams_) streams.push_back(stream.get());
   }
   for (Stream* stream : streams) stream->synchronize();
+  release_ended_loans();
 }
 
 // Static destructors that use tensors may still follow. A driver's compiler can hang or crash if it is called then.

@@ -1,6 +1,7 @@
 // An open device, with its pools, caches and streams.
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <mutex>
 #include <vector>
@@ -20,8 +21,11 @@ class DeviceContext {
  public:
   /// Opens the device on first use. Throws `kDeviceUnavailable`.
   static DeviceContext& open(Device device);
+  /// The same, with a backend of the caller's making if the device is not yet open.
+  static DeviceContext& open(Device device, const std::function<std::unique_ptr<Backend>()>& make_backend);
 
   [[nodiscard]] Device device() const { return device_; }
+  [[nodiscard]] const Backend& backend() const { return *backend_; }
   [[nodiscard]] const DeviceProperties& properties() const { return backend_->properties(); }
   [[nodiscard]] PlanCache& plans() { return plans_; }
 
@@ -33,7 +37,7 @@ class DeviceContext {
  private:
   class ThreadStreams;
 
-  explicit DeviceContext(Device device);
+  DeviceContext(Device device, std::unique_ptr<Backend> backend);
   static DeviceContext* find(Device device);
   static void synchronize_all();
   static void prepare_for_exit();

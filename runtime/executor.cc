@@ -75,11 +75,15 @@ class StepContext final : public RunContext {
 
 }  // namespace
 
-RunMemory RunMemory::allocate(const Plan& plan, std::vector<std::shared_ptr<Buffer>> inputs, MemoryPool& pool,
-                              const Stream& stream) {
+RunMemory RunMemory::allocate(const Plan& plan, std::vector<std::shared_ptr<Buffer>> inputs, const GivenResult& given,
+                              MemoryPool& pool, const Stream& stream) {
   RunMemory memory{.inputs = std::move(inputs)};
   memory.results.reserve(plan.results.size());
   for (const auto& [bytes, reused_input] : plan.results) {
+    if (given.buffer != nullptr && given.index == memory.results.size()) {
+      memory.results.push_back(given.buffer);
+      continue;
+    }
     memory.results.push_back(reused_input ? memory.inputs[*reused_input] : pool.allocate(bytes, stream));
   }
   if (plan.arena_bytes != 0) memory.arena = pool.allocate(plan.arena_bytes, stream);

@@ -11,10 +11,16 @@
 
 namespace sinter {
 
+/// The caller's memory, if `buffer` is not null, that is to hold one of `Plan::results`.
+struct GivenResult {
+  std::size_t index = 0;
+  std::shared_ptr<Buffer> buffer;
+};
+
 /// The buffers of one run. They are all allocated before anything is launched, so that running out changes nothing.
 struct RunMemory {
-  static RunMemory allocate(const Plan& plan, std::vector<std::shared_ptr<Buffer>> inputs, MemoryPool& pool,
-                            const Stream& stream);
+  static RunMemory allocate(const Plan& plan, std::vector<std::shared_ptr<Buffer>> inputs, const GivenResult& given,
+                            MemoryPool& pool, const Stream& stream);
 
   /// The buffer that holds the place.
   [[nodiscard]] const std::shared_ptr<Buffer>& buffer(Place place) const;

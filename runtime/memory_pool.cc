@@ -5,6 +5,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "runtime/counters.h"
+#include "runtime/loans.h"
 #include "sinter/settings.h"
 
 namespace sinter {
@@ -126,6 +127,14 @@ void MemoryPool::give_back(Block block, std::int64_t size) {
   live_bytes_ -= size;
   ++slabs_[block.slab.value].free_blocks;
   free_[size].push_back(std::move(block));
+}
+
+Buffer::~Buffer() {
+  if (!borrowed()) {
+    pool_->give_back(std::move(block_), MemoryPool::size_class(bytes_));
+  } else if (release_) {
+    end_loan(std::move(block_.uses), std::move(release_));
+  }
 }
 
 void Buffer::add_use(const std::shared_ptr<Submission>& submission) {

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <deque>
+#include <functional>
 #include <memory>
 #include <mutex>
 #include <optional>
@@ -64,18 +65,30 @@ class MemoryPool {
   std::int64_t peak_bytes_ = 0;
 };
 
-/// The owner of one block.
+/// The owner of one block, or a claim on memory that the caller has lent.
 class Buffer {
  public:
   Buffer(MemoryPool& pool, MemoryPool::Block block, std::int64_t bytes)
       : pool_(&pool), block_(std::move(block)), bytes_(bytes) {}
-  ~Buffer() { pool_->give_back(std::move(block_), MemoryPool::size_class(bytes_)); }
+  /// Over the caller's memory, at a multiple of the device's `least_alignment`.
+  Buffer(Address address, std::int64_t bytes) : block_{.address = address}, bytes_(bytes) {}
+  ~Buffer();
   Buffer(const Buffer&) = delete;
   Buffer& operator=(const Buffer&) = delete;
 
   [[nodiscard]] Address address() const { return block_.address; }
   /// As requested.
   [[nodiscard]] std::int64_t bytes() const { return bytes_; }
+  /// Whether any of its bytes are among these.
+  [[nodiscard]] bool overlaps(Address start, std::int64_t bytes) const {
+    return address().value < start.value + bytes && start.value < address().value + bytes_;
+  }
+  /// Whether the memory is the caller's. It is then not Sinter's to overwrite, and its contents may change between
+  /// runs, so nothing that is derived from them may be kept.
+  [[nodiscard]] bool borrowed() const { return pool_ == nullptr; }
+  /// Has `release` called once this borrowed buffer is destroyed and its uses are done. That may be at once, so the
+  /// last reference to the buffer must not be dropped under a lock.
+  void set_release(std::function<void()> release) { release_ = std::move(release); }
 
   /// The work that a writer must come after, that of earlier owners included.
   [[nodiscard]] const MemoryPool::Uses& uses() const { return block_.uses; }
@@ -83,9 +96,10 @@ class Buffer {
   void add_use(const std::shared_ptr<Submission>& submission);
 
  private:
-  MemoryPool* pool_;
+  MemoryPool* pool_ = nullptr;
   MemoryPool::Block block_;
   std::int64_t bytes_;
+  std::function<void()> release_;
 };
 
 }  // namespace sinter

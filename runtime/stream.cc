@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "runtime/executor.h"
-
 namespace sinter {
 namespace {
 
@@ -67,9 +65,29 @@ void Stream::download(std::span<std::byte> destination, const Storage& source) {
   source.outcome.wait();
 }
 
+Storage Stream::borrow(std::shared_ptr<Buffer> buffer) {
+  throttle();
+  const std::lock_guard lock(mutex_);
+  // Its fence is what other streams wait for. The caller may have queued work here that has yet to fill the buffer.
+  if (const Failure failure = submit({}, 0, [](Submission::Unsettled&) {})) throw Error(*failure);
+  return {std::move(buffer), {in_flight_.back().submission}};
+}
+
+Outcome Stream::copy(Address destination, std::int64_t bytes, const Storage& source) {
+  const std::lock_guard lock(mutex_);
+  const Failure failure = submit({}, 0, [&](Submission::Unsettled&) {
+    wait_for(source.outcome.submission);
+    queue_->copy(destination, source.buffer->address(), bytes);
+  });
+  source.buffer->add_use(in_flight_.back().submission);
+  if (failure != nullptr) throw Error(*failure);
+  return {in_flight_.back().submission};
+}
+
 std::vector<Storage> Stream::run(const std::shared_ptr<const LoadedPlan>& plan, RunArguments arguments) {
   const std::lock_guard lock(mutex_);
-  const RunMemory memory = RunMemory::allocate(plan->plan, std::move(arguments.buffers), *memory_, *this);
+  const RunMemory memory =
+      RunMemory::allocate(plan->plan, std::move(arguments.buffers), arguments.given_result, *memory_, *this);
 
   bool started = false;
   Submission::Unsettled unsettled{plan, std::move(arguments.inputs), std::move(arguments.checks), {}, check_words_};

@@ -10,6 +10,7 @@
 
 #include "runtime/backend.h"
 #include "runtime/check_words.h"
+#include "runtime/executor.h"
 #include "runtime/loaded_plan.h"
 #include "runtime/memory_pool.h"
 #include "runtime/submission.h"
@@ -31,6 +32,7 @@ struct RunArguments {
   std::vector<IndexCheck> checks;
   /// How each input node came to be, leaving out those that are known to be good.
   std::vector<std::pair<NodeId, Outcome>> inputs;
+  GivenResult given_result;
 };
 
 /// Puts a backend's queue in order with the other streams, and keeps alive what its work needs. It is meant for one
@@ -45,6 +47,11 @@ class Stream {
   Storage upload(ByteView data);
   /// Waits for the start of a value's bytes. Throws if the value has failed.
   void download(std::span<std::byte> destination, const Storage& source);
+  /// The value that is in a borrowed buffer once this stream has got to this point.
+  Storage borrow(std::shared_ptr<Buffer> buffer);
+  /// Enqueues a copy of a value to the caller's memory. Its outcome does not include the value's own. It must not be
+  /// enqueued at the same moment as a run that shares the source.
+  Outcome copy(Address destination, std::int64_t bytes, const Storage& source);
 
   /// Enqueues a plan, and returns the value of each of its deliveries. If this throws, the inputs are as they were.
   /// Runs that share a buffer must not be enqueued at the same moment.
@@ -54,6 +61,13 @@ class Stream {
   void throttle();
   /// Waits for all the work. Failures stay with the values that they have spoilt.
   void synchronize();
+
+  /// Calls `use` with the queue, for what only one backend can do. It must leave the queue's work in order.
+  template <typename Use>
+  auto with_queue(const Use& use) {
+    const std::lock_guard lock(mutex_);
+    return use(*queue_);
+  }
 
  private:
   struct InFlight {

@@ -110,7 +110,7 @@ void Capture::assign_slots() {
 void Capture::judge_buffer(std::span<const NodeId> owners) {
   const Entry& first = entries_[owners.front()];
   const std::shared_ptr<Buffer>& buffer = first.value->storage.buffer;
-  if (buffer.use_count() != std::ssize(owners)) return;
+  if (buffer->borrowed() || buffer.use_count() != std::ssize(owners)) return;
   bool referred = false;
   bool dead = true;
   for (const NodeId id : owners) {
@@ -182,12 +182,30 @@ std::vector<Storage> Capture::inputs() const {
   return inputs;
 }
 
+GivenResult Capture::place_root(const Plan& plan, const std::shared_ptr<Buffer>& destination) const {
+  const auto is_read = [&](NodeId input) {
+    return entries_[input].value->storage.buffer->overlaps(destination->address(), destination->bytes());
+  };
+  const Delivery& root = *std::ranges::find(plan.deliveries, outputs_.front(), &Delivery::node);
+  const auto shares_it = [&](const Delivery& other) {
+    return other.place == root.place && other.node != root.node && entries_[other.node].output;
+  };
+  if (root.place.kind != Place::Kind::kResult || std::ranges::any_of(inputs_, is_read) ||
+      std::ranges::any_of(plan.deliveries, shares_it)) {
+    return {};
+  }
+  return {static_cast<std::size_t>(root.place.index), destination};
+}
+
 void Capture::commit(const Plan& plan, std::vector<Storage> delivered, std::vector<Tensor>& dropped) const {
   for (const Entry& entry : entries_) entry.value->fused_away |= entry.held;
   for (const NodeId id : plan.rounded) entries_[id].value->rounded = true;
   for (std::size_t i = 0; i < delivered.size(); ++i) {
-    LazyValue& value = *entries_[plan.deliveries[i].node].value;
-    if (value.pending()) value.complete(std::move(delivered[i]), dropped);
+    const auto& [node, place] = plan.deliveries[i];
+    const Entry& entry = entries_[node];
+    // A held value cannot live in a destination, which the caller is free to overwrite. It stays pending.
+    if (!entry.output && place.kind == Place::Kind::kResult && delivered[i].buffer->borrowed()) continue;
+    if (entry.value->pending()) entry.value->complete(std::move(delivered[i]), dropped);
   }
 }
 

@@ -28,6 +28,10 @@ class Capture {
   /// The exact number of pending ops, and the bytes that only they keep alive.
   [[nodiscard]] Backlog backlog() const { return backlog_; }
 
+  /// The result of `plan` that holds the first root, if `destination` can take its place: no other output needs it, and
+  /// the run reads none of that memory.
+  [[nodiscard]] GivenResult place_root(const Plan& plan, const std::shared_ptr<Buffer>& destination) const;
+
   /// Completes what a run of `plan` has delivered. The operands that this frees move to `dropped`.
   void commit(const Plan& plan, std::vector<Storage> delivered, std::vector<Tensor>& dropped) const;
 

@@ -2,14 +2,10 @@
 
 #include <algorithm>
 
+#include "runtime/loans.h"
 #include "tensor/service.h"
 
 namespace sinter {
-
-struct Event::State {
-  /// Each has a submission. They keep no buffer alive.
-  std::vector<Outcome> outcomes;
-};
 
 bool Event::done() const {
   const auto is_done = [](const Outcome& outcome) { return outcome.submission->done(); };
@@ -19,6 +15,7 @@ bool Event::done() const {
 void Event::wait() const {
   if (state_ == nullptr) return;
   for (const Outcome& outcome : state_->outcomes) outcome.submission->settle();
+  release_ended_loans();
   for (const Outcome& outcome : state_->outcomes) outcome.wait();
 }
 

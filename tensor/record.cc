@@ -82,6 +82,13 @@ Tensor upload(ByteView data, DType dtype, Shape shape, Device device) {
   return result;
 }
 
+Tensor wrap(std::shared_ptr<Buffer> buffer, DType dtype, Shape shape, Device device) {
+  Tensor result = start_value(device, dtype, std::move(shape));
+  LazyValue& value = LazyValue::of(result);
+  value.storage = value.device.default_stream().borrow(std::move(buffer));
+  return result;
+}
+
 GraphSnapshot snapshot(std::span<const Tensor> outputs) {
   std::vector<LazyValue*> roots;
   for (const Tensor& output : outputs) {

@@ -5,6 +5,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <span>
 #include <string_view>
 
@@ -13,6 +14,8 @@
 #include "sinter/tensor.h"
 
 namespace sinter {
+
+class Buffer;
 
 /// Where an op came from. `tag` is as in `Node`.
 struct Origin {
@@ -28,6 +31,9 @@ Tensor record_source(Op op, DType dtype, Shape shape, std::uint64_t bits, Device
 
 /// Copies dense row-major data to the device.
 Tensor upload(ByteView data, DType dtype, Shape shape, Device device);
+
+/// A dense row-major tensor, not empty, over a borrowed buffer.
+Tensor wrap(std::shared_ptr<Buffer> buffer, DType dtype, Shape shape, Device device);
 
 /// A graph with what it takes to evaluate it on the host.
 struct GraphSnapshot {

@@ -7,6 +7,7 @@
 
 #include "fusers/registry.h"
 #include "ir/archive.h"
+#include "runtime/loans.h"
 #include "sinter/settings.h"
 #include "tensor/capture.h"
 
@@ -86,9 +87,10 @@ std::shared_ptr<const LoadedPlan> prepare(DeviceContext& device, ByteView key, c
 
 // While the lock is released for planning, other threads may evaluate parts of the graph or drop their handles, so it
 // is captured again. Such changes only go one way, which is why this ends.
-void evaluate_on(DeviceContext& device, Roots roots) {
+void evaluate_on(DeviceContext& device, Roots roots, const std::shared_ptr<Buffer>& destination = nullptr) {
   Stream& stream = device.default_stream();
   stream.throttle();
+  release_ended_loans();
   const PlanOptions options = current_options();
   Bytes prepared_key;
   std::shared_ptr<const LoadedPlan> prepared;  // Kept here too, since the cache may evict it at once.
@@ -100,7 +102,9 @@ void evaluate_on(DeviceContext& device, Roots roots) {
     const Capture capture(roots);
     Bytes key = capture.key(options);
     if (const auto plan = key == prepared_key ? prepared : device.plans().find(key)) {
-      capture.commit(plan->plan, stream.run(plan, capture.arguments()), dropped);
+      RunArguments arguments = capture.arguments();
+      if (destination != nullptr) arguments.given_result = capture.place_root(plan->plan, destination);
+      capture.commit(plan->plan, stream.run(plan, std::move(arguments)), dropped);
       return;
     }
     const Graph graph = capture.graph();
@@ -123,6 +127,11 @@ void evaluate(std::span<const Tensor> tensors) {
     DeviceContext& device = roots.front()->device;
     evaluate_on(device, std::move(roots));
   }
+}
+
+void evaluate_into(const Tensor& tensor, const std::shared_ptr<Buffer>& destination) {
+  LazyValue& value = LazyValue::of(tensor);
+  evaluate_on(value.device, {&value}, destination);
 }
 
 Explanation explain_evaluation(std::span<const Tensor> tensors) {

@@ -1,18 +1,28 @@
 // The execution service: it takes pending values through capture, the caches and the planner to a stream.
 #pragma once
 
+#include <memory>
 #include <span>
+#include <vector>
 
+#include "sinter/eval.h"
 #include "sinter/explanation.h"
 #include "tensor/lazy_value.h"
 
 namespace sinter {
+
+struct Event::State {
+  /// Each has a submission. They keep no buffer alive.
+  std::vector<Outcome> outcomes;
+};
 
 /// Seals the provider registry. Calls after the first do nothing.
 void start_service();
 
 /// Enqueues the work for those of `tensors` that are pending on this thread's streams, which makes them complete.
 void evaluate(std::span<const Tensor> tensors);
+/// The same for one tensor that nothing else refers to. Where the plan allows, its buffer is then `destination`.
+void evaluate_into(const Tensor& tensor, const std::shared_ptr<Buffer>& destination);
 /// How `evaluate` would do it.
 Explanation explain_evaluation(std::span<const Tensor> tensors);
 

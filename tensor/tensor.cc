@@ -2,6 +2,7 @@
 
 #include <sstream>
 
+#include "runtime/loans.h"
 #include "tensor/service.h"
 
 namespace sinter {
@@ -52,6 +53,7 @@ void Tensor::read(DType dtype, std::span<std::byte> destination, Location locati
     evaluate(std::span(&source, 1));
   }
   value_->device.default_stream().download(destination, storage_of(source));
+  release_ended_loans();
 }
 
 }  // namespace sinter

@@ -105,6 +105,10 @@ class CpuBackend final : public Backend {
     return {.host = start.as<void>(), .device = start};
   }
 
+  // The host has no register of its memory to consult, and no queues but Sinter's.
+  void check_borrowable(Address /*start*/, std::int64_t /*bytes*/) const override {}
+  void wait_for_borrowers() const noexcept override {}
+
   KernelBinary finalize(KernelBinary binary) override { return binary; }
 
   std::unique_ptr<LoadedKernel> load(const KernelBinary& binary) override {

@@ -76,6 +76,10 @@ class CpuQueue final : public Queue {
     std::copy_n(source.as<const std::byte>(), destination.size(), destination.data());
   }
 
+  void copy(Address destination, Address source, std::int64_t bytes) override {
+    call_on_host([=] { std::copy_n(source.as<const std::byte>(), bytes, destination.as<std::byte>()); });
+  }
+
   void launch(const LoadedKernel& kernel, std::uint32_t groups, ByteView arguments) override {
     Task& task = next_slot();
     task.arguments.assign(arguments.begin(), arguments.end());

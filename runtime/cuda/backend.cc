@@ -8,6 +8,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "runtime/cuda/context.h"
+#include "runtime/cuda/foreign.h"
 #include "runtime/cuda/kernel.h"
 #include "runtime/cuda/queue.h"
 #include "sinter/error.h"
@@ -93,7 +94,8 @@ DeviceProperties describe(DeviceHandle device) {
 
 class CudaBackend final : public Backend {
  public:
-  explicit CudaBackend(DeviceHandle device) : properties_(describe(device)), context_(device), events_(context_) {}
+  CudaBackend(DeviceHandle device, ContextHandle adopted)
+      : properties_(describe(device)), context_(device, adopted), events_(context_) {}
 
   ~CudaBackend() override {
     const ContextScope scope(context_);
@@ -101,6 +103,7 @@ class CudaBackend final : public Backend {
   }
 
   [[nodiscard]] const DeviceProperties& properties() const override { return properties_; }
+  [[nodiscard]] const Context& context() const { return context_; }
 
   std::optional<Address> allocate(std::int64_t bytes) override {
     const ContextScope scope(context_);
@@ -125,6 +128,13 @@ class CudaBackend final : public Backend {
     std::memset(memory.host, 0, bytes);
     driver().host_device_pointer(&memory.device.value, memory.host, 0);
     return memory;
+  }
+
+  void check_borrowable(Address start, std::int64_t bytes) const override { check_memory(context_, start, bytes); }
+
+  void wait_for_borrowers() const noexcept override {
+    const ContextScope scope(context_);
+    driver().synchronize_context.unchecked();
   }
 
   KernelBinary finalize(KernelBinary binary) override {
@@ -156,7 +166,7 @@ std::vector<DeviceListing> list_devices() {
   return usable;
 }
 
-std::unique_ptr<Backend> open_backend(int index) {
+std::unique_ptr<Backend> open_backend(int index, ContextHandle adopted) {
   if (index < 0 || index >= device_count()) {
     throw Error(ErrorCode::kDeviceUnavailable, absl::StrCat("the number of CUDA devices is ", device_count()));
   }
@@ -165,7 +175,16 @@ std::unique_ptr<Backend> open_backend(int index) {
     throw Error(ErrorCode::kDeviceUnavailable, absl::StrCat(name_of(device), " is sm_", capability,
                                                             ", and Sinter needs sm_", kOldestCapability, " or later"));
   }
-  return std::make_unique<CudaBackend>(device);
+  return std::make_unique<CudaBackend>(device, adopted);
 }
+
+int ordinal_of(ContextHandle context) {
+  const DeviceHandle device = device_of(context);
+  int index = 0;
+  while (device_at(index) != device) ++index;
+  return index;
+}
+
+ContextHandle context_of(const Backend& backend) { return static_cast<const CudaBackend&>(backend).context().handle(); }
 
 }  // namespace sinter::cuda

@@ -26,7 +26,18 @@ enum class DeviceAttribute : int {
 enum class JitOption : int { kErrorLogBuffer = 5, kErrorLogBufferBytes = 6 };
 enum class JitInput : int { kPtx = 1 };
 enum class FunctionAttribute : int { kMaxDynamicSharedBytes = 8 };
-enum class PointerAttribute : int { kMemoryType = 2 };
+enum class PointerAttribute : int {
+  kContext = 1,
+  kMemoryType = 2,
+  kIsManaged = 8,
+  kDeviceOrdinal = 9,
+  kRangeStart = 11,
+  kRangeSize = 12,
+};
+
+/// `CUmemorytype` and `CUstreamCaptureStatus`.
+enum class MemoryType : unsigned { kNone = 0, kDevice = 2 };
+enum class CaptureStatus : int { kNone = 0 };
 
 inline constexpr unsigned kStreamNonBlocking = 0x1;
 inline constexpr unsigned kEventDisableTiming = 0x2;
@@ -79,6 +90,9 @@ struct Driver {
   Entry<DeviceHandle> release_primary_context{"cuDevicePrimaryCtxRelease_v2"};
   Entry<ContextHandle> push_context{"cuCtxPushCurrent_v2"};
   Entry<ContextHandle*> pop_context{"cuCtxPopCurrent_v2"};
+  Entry<ContextHandle*> current_context{"cuCtxGetCurrent"};
+  Entry<DeviceHandle*> context_device{"cuCtxGetDevice"};
+  Entry<> synchronize_context{"cuCtxSynchronize"};
 
   Entry<DevicePointer*, std::size_t> allocate{"cuMemAlloc_v2"};
   Entry<DevicePointer> free{"cuMemFree_v2"};
@@ -88,11 +102,14 @@ struct Driver {
   Entry<unsigned, PointerAttribute*, void**, DevicePointer> pointer_attributes{"cuPointerGetAttributes"};
   Entry<DevicePointer, const void*, std::size_t, StreamHandle> copy_to_device{"cuMemcpyHtoDAsync_v2"};
   Entry<void*, DevicePointer, std::size_t, StreamHandle> copy_to_host{"cuMemcpyDtoHAsync_v2"};
+  Entry<DevicePointer, DevicePointer, std::size_t, StreamHandle> copy{"cuMemcpyAsync"};
 
   Entry<StreamHandle*, unsigned> create_stream{"cuStreamCreate"};
   Entry<StreamHandle> destroy_stream{"cuStreamDestroy_v2"};
   Entry<StreamHandle> synchronize_stream{"cuStreamSynchronize"};
   Entry<StreamHandle, EventHandle, unsigned> stream_wait_event{"cuStreamWaitEvent"};
+  Entry<StreamHandle, ContextHandle*> stream_context{"cuStreamGetCtx"};
+  Entry<StreamHandle, CaptureStatus*> stream_is_capturing{"cuStreamIsCapturing"};
 
   Entry<EventHandle*, unsigned> create_event{"cuEventCreate"};
   Entry<EventHandle> destroy_event{"cuEventDestroy_v2"};

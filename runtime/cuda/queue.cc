@@ -2,7 +2,9 @@
 #include "runtime/cuda/queue.h"
 
 #include <atomic>
+#include <utility>
 
+#include "runtime/cuda/foreign.h"
 #include "runtime/cuda/kernel.h"
 #include "sinter/error.h"
 
@@ -68,26 +70,27 @@ class EventFence final : public Fence {
 /// Whether the driver knows nothing of this memory, as it would had the caller pinned it.
 bool is_pageable(const void* memory) {
   PointerAttribute attribute = PointerAttribute::kMemoryType;
-  unsigned type = 0;
+  MemoryType type = MemoryType::kNone;
   void* value = &type;
   const Status status =
       driver().pointer_attributes.unchecked(1, &attribute, &value, reinterpret_cast<std::uintptr_t>(memory));
-  return status == Status::kSuccess && type == 0;
+  return status == Status::kSuccess && type == MemoryType::kNone;
 }
 
 class StreamQueue final : public Queue {
  public:
   StreamQueue(const Context& context, EventPool& events) : context_(context), events_(events) {
     const ContextScope scope(context_);
-    driver().create_stream(&stream_, kStreamNonBlocking);
+    driver().create_stream(&own_stream_, kStreamNonBlocking);
+    stream_ = own_stream_;
   }
   StreamQueue(const StreamQueue&) = delete;
   StreamQueue& operator=(const StreamQueue&) = delete;
 
   ~StreamQueue() override {
     const ContextScope scope(context_);
-    driver().synchronize_stream.unchecked(stream_);
-    driver().destroy_stream.unchecked(stream_);
+    driver().synchronize_stream.unchecked(own_stream_);
+    driver().destroy_stream.unchecked(own_stream_);
   }
 
   void upload(Address destination, ByteView source) override {
@@ -103,6 +106,11 @@ class StreamQueue final : public Queue {
     const ContextScope scope(context_);
     driver().copy_to_host(destination.data(), source.value, destination.size(), stream_);
     driver().synchronize_stream(stream_);
+  }
+
+  void copy(Address destination, Address source, std::int64_t bytes) override {
+    const ContextScope scope(context_);
+    driver().copy(destination.value, source.value, bytes, stream_);
   }
 
   void launch(const LoadedKernel& kernel, std::uint32_t groups, ByteView arguments) override {
@@ -125,9 +133,36 @@ class StreamQueue final : public Queue {
     return fence;
   }
 
+  StreamHandle redirect(StreamHandle stream) {
+    check_stream(context_, stream);
+    hand_over_to(stream);
+    return std::exchange(stream_, stream);
+  }
+
+  void restore(StreamHandle stream) noexcept {
+    try {
+      hand_over_to(stream);
+    } catch (const std::exception&) {
+      // Waiting on the host keeps the order too. If the device has failed, the fences of the work will say so.
+      const ContextScope scope(context_);
+      driver().synchronize_stream.unchecked(stream_);
+    }
+    stream_ = stream;
+  }
+
  private:
+  /// Holds back the later work of `next` until the present stream has done what it has now.
+  void hand_over_to(StreamHandle next) {
+    if (next == stream_) return;
+    const std::shared_ptr<const Fence> end = signal();
+    const ContextScope scope(context_);
+    driver().stream_wait_event(next, static_cast<const EventFence&>(*end).event(), 0);
+  }
+
   const Context& context_;
   EventPool& events_;
+  StreamHandle own_stream_ = nullptr;
+  /// Where work goes. Null is the legacy default stream.
   StreamHandle stream_ = nullptr;
 };
 
@@ -136,5 +171,9 @@ class StreamQueue final : public Queue {
 std::unique_ptr<Queue> make_queue(const Context& context, EventPool& events) {
   return std::make_unique<StreamQueue>(context, events);
 }
+
+StreamHandle redirect(Queue& queue, StreamHandle stream) { return static_cast<StreamQueue&>(queue).redirect(stream); }
+
+void restore(Queue& queue, StreamHandle stream) noexcept { static_cast<StreamQueue&>(queue).restore(stream); }
 
 }  // namespace sinter::cuda

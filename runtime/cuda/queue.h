@@ -30,4 +30,10 @@ class EventPool {
 /// Both arguments must outlive the queue and its fences.
 std::unique_ptr<Queue> make_queue(const Context& context, EventPool& events);
 
+/// Has a CUDA queue put its later work on the caller's `stream`, and returns the stream that it had. The new one is
+/// made to wait for the old, so the queue's work stays in order.
+StreamHandle redirect(Queue& queue, StreamHandle stream);
+/// Goes back, in the same way, to a stream that `redirect` returned. The caller's is not touched again.
+void restore(Queue& queue, StreamHandle stream) noexcept;
+
 }  // namespace sinter::cuda

@@ -30,6 +30,12 @@ class VulkanBackend final : public Backend {
     return memory;
   }
 
+  void check_borrowable(Address /*start*/, std::int64_t /*bytes*/) const override {
+    throw Error(ErrorCode::kUnsupported, "a Vulkan device cannot use the caller's memory");
+  }
+
+  void wait_for_borrowers() const noexcept override {}  // Nothing is ever lent.
+
   /// Drivers keep compiled pipelines on disk themselves.
   KernelBinary finalize(KernelBinary binary) override { return binary; }
 

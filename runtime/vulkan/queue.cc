@@ -74,6 +74,10 @@ class VulkanQueue final : public Queue {
     static_cast<const PipelineKernel&>(kernel).record(recorder_.next_command(), groups, arguments);
   }
 
+  void copy(Address /*destination*/, Address /*source*/, std::int64_t /*bytes*/) override {
+    throw Error(ErrorCode::kUnsupported, "a Vulkan device cannot copy to the caller's memory");
+  }
+
   void call_on_host(std::function<void()> /*function*/) override {
     throw Error(ErrorCode::kUnsupported, "a host call cannot reach the memory of a Vulkan device");
   }
