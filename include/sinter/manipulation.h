@@ -3,7 +3,9 @@
 #pragma once
 
 #include <cstdint>
+#include <initializer_list>
 #include <optional>
+#include <utility>
 #include <vector>
 
 #include "sinter/operand.h"
@@ -32,7 +34,47 @@ SINTER_API Tensor slice(Tensor x, int axis, std::optional<std::int64_t> start, s
 SINTER_API Tensor expand_dims(Tensor x, int axis = 0, Location location = Location::current());
 /// Removes `axes`, each of which must have extent 1. By default it removes all that have.
 SINTER_API Tensor squeeze(Tensor x, const Axes& axes = Axes::all(), Location location = Location::current());
+/// Any view: the element at `coordinates` is that of `x` whose row-major position is `offset + coordinates · strides`.
+/// Strides may be negative or 0, and may overlap. Throws unless every position is inside `x`.
+SINTER_API Tensor as_strided(Tensor x, const Shape& shape, const Strides& strides, std::int64_t offset = 0,
+                             Location location = Location::current());
+/// `x` with the elements of that view replaced by `values`, a number or a tensor that broadcasts to `shape`. The view
+/// must not name an element twice: each stride must step past all that the smaller ones reach.
+SINTER_API Tensor as_strided_scatter(Tensor x, Operand values, const Shape& shape, const Strides& strides,
+                                     std::int64_t offset = 0, Location location = Location::current());
 
+/// Pieces of `size` along `axis`. The last may be shorter.
+SINTER_API std::vector<Tensor> split(Tensor x, std::int64_t size, int axis = 0,
+                                     Location location = Location::current());
+/// Pieces of these sizes, which add up to the extent of `axis`.
+SINTER_API std::vector<Tensor> split(Tensor x, const Shape& sizes, int axis = 0,
+                                     Location location = Location::current());
+/// The same, so that `{3}` is a list of one size.
+inline std::vector<Tensor> split(Tensor x, std::initializer_list<std::int64_t> sizes, int axis = 0,
+                                 Location location = Location::current()) {
+  return split(std::move(x), Shape(sizes), axis, location);
+}
+/// `split` by the least size that gives no more than `chunks` pieces. As in PyTorch, there may be fewer.
+SINTER_API std::vector<Tensor> chunk(Tensor x, std::int64_t chunks, int axis = 0,
+                                     Location location = Location::current());
+/// Each entry of `axis`, without that axis.
+SINTER_API std::vector<Tensor> unstack(Tensor x, int axis = 0, Location location = Location::current());
+
+/// Repeats the whole of each axis, so that `a b` becomes `a b a b`. The counts are aligned with the last axes, and any
+/// that are left over make new leading axes.
+SINTER_API Tensor tile(Tensor x, const Shape& counts, Location location = Location::current());
+/// Repeats each entry of `axis`, so that `a b` becomes `a a b b`. Without an axis, `x` is flattened first.
+SINTER_API Tensor repeat(Tensor x, std::int64_t count, std::optional<int> axis = {},
+                         Location location = Location::current());
+/// Moves the entries of each of `axes` forward by its shift. Those that pass one end come back at the other.
+SINTER_API Tensor roll(Tensor x, const Shape& shifts, const Axes& axes, Location location = Location::current());
+/// The same with one shift for all of `axes`.
+SINTER_API Tensor roll(Tensor x, std::int64_t shift, const Axes& axes, Location location = Location::current());
+/// The same along the row-major order of all the elements.
+SINTER_API Tensor roll(Tensor x, std::int64_t shift, Location location = Location::current());
+
+/// Joins tensors of one shape along a new axis, which is axis `axis` of the result. Their dtypes are promoted.
+SINTER_API Tensor stack(std::vector<Tensor> tensors, int axis = 0, Location location = Location::current());
 /// Joins tensors whose shapes differ only along `axis`. Their dtypes are promoted.
 SINTER_API Tensor concat(std::vector<Tensor> tensors, int axis = 0, Location location = Location::current());
 /// Adds `before` and `after` copies of `value` at the two ends of an axis.
@@ -41,5 +83,7 @@ SINTER_API Tensor pad(Tensor x, int axis, std::int64_t before, std::int64_t afte
 /// The entries of `axis` at the integer `indices`, whose axes take its place. `axis` may be left out if `x` has only
 /// one. A negative index counts from the end; one out of range makes reading the result throw `kIndexOutOfRange`.
 SINTER_API Tensor take(Tensor x, Tensor indices, std::optional<int> axis = {}, Location location = Location::current());
+/// `take` with PyTorch's arguments: `indices` has at most one axis, and the result has the rank of `x`.
+SINTER_API Tensor index_select(Tensor x, int axis, Tensor indices, Location location = Location::current());
 
 }  // namespace sinter

@@ -24,6 +24,22 @@ SINTER_API std::vector<Key> split(Key parent, int count = 2, Location location =
 
 /// Restarts the process's generator, which serves the draws that have no key. It starts as if seeded with 0.
 SINTER_API void seed(std::uint64_t value);
+/// The value with which that generator was last seeded.
+SINTER_API std::uint64_t initial_seed();
+
+/// All that the process's generator remembers.
+struct State {
+  friend bool operator==(const State&, const State&) = default;
+
+  std::uint64_t seed = 0;
+  /// How many draws have been recorded since the seeding.
+  std::uint64_t counter = 0;
+};
+
+/// The state of the process's generator, which may be saved in order to resume a run.
+SINTER_API State state();
+/// Makes the next draws those that followed `saved`, in this process or another.
+SINTER_API void set_state(State saved);
 
 /// Values of a floating dtype, uniform in [low, high).
 SINTER_API Tensor uniform(Shape shape, DType dtype = f32, double low = 0, double high = 1, std::optional<Key> key = {},

@@ -5,6 +5,7 @@
 
 #include "absl/strings/str_format.h"
 #include "sinter/elementwise.h"
+#include "sinter/nn.h"
 #include "tensor/ops/call.h"
 
 namespace sinter {
@@ -40,6 +41,25 @@ void lengthen(const Call& call, Shape& shape, int axis, std::int64_t more) {
     call.fail(ErrorCode::kInvalidArgument, "the result would have too many elements");
   }
   call.check_shape(shape);
+}
+
+// Checks a take, and returns the shape of `x` with the axes of `indices` in place of `axis`.
+Shape taken_shape(const Call& call, const Tensor& x, const Tensor& indices, int axis) {
+  if (!is_integer(indices.dtype())) call.fail(ErrorCode::kDTypeMismatch, "the indices must be integers");
+  if (x.shape()[axis] == 0 && indices.size() != 0) {
+    call.fail(ErrorCode::kIndexOutOfRange, absl::StrFormat("axis %d is empty, so no index is in range", axis));
+  }
+  Shape shape(x.shape().begin(), x.shape().begin() + axis);
+  for (const std::int64_t extent : indices.shape()) shape.push_back(extent);
+  for (int rest = axis + 1; rest < x.ndim(); ++rest) shape.push_back(x.shape()[rest]);
+  call.check_shape(shape);
+  return shape;
+}
+
+Tensor take_as(const Recorder& r, Tensor x, Tensor indices, int axis, const Shape& shape) {
+  const std::int64_t count = indices.size();
+  Tensor flat = r.reshape(r.cast(std::move(indices), i64), {count});
+  return r.reshape(r.take(std::move(x), std::move(flat), axis), shape);
 }
 
 }  // namespace
@@ -149,6 +169,27 @@ Tensor squeeze(Tensor x, const Axes& axes, Location location) {
   return call.primitive().reshape(std::move(x), shape);
 }
 
+Tensor stack(std::vector<Tensor> tensors, int axis, Location location) {
+  const Call call("stack", location, tensors);
+  if (tensors.empty()) call.fail(ErrorCode::kInvalidArgument, "needs at least one tensor");
+  axis = call.axis(axis, tensors[0].ndim() + 1);
+  Shape shape = tensors[0].shape();
+  DType dtype = tensors[0].dtype();
+  for (std::size_t i = 1; i < tensors.size(); ++i) {
+    if (tensors[i].shape() != shape) {
+      call.fail(ErrorCode::kShapeMismatch, absl::StrFormat("tensor %d has shape %s, which differs from %s", i,
+                                                           to_string(tensors[i].shape()), to_string(shape)));
+    }
+    dtype = result_type(dtype, tensors[i].dtype());
+  }
+  shape.insert(shape.begin() + axis, std::ssize(tensors));
+  call.check_shape(shape);
+  shape[axis] = 1;
+  const Recorder r = call.composition();
+  for (Tensor& part : tensors) part = r.reshape(r.cast(std::move(part), dtype), shape);
+  return r.concat(std::move(tensors), axis);
+}
+
 Tensor concat(std::vector<Tensor> tensors, int axis, Location location) {
   const Call call("concat", location, tensors);
   if (tensors.empty()) call.fail(ErrorCode::kInvalidArgument, "needs at least one tensor");
@@ -193,21 +234,26 @@ Tensor pad(Tensor x, int axis, std::int64_t before, std::int64_t after, Number v
 
 Tensor take(Tensor x, Tensor indices, std::optional<int> axis, Location location) {
   const Call call("take", location, {&x, &indices});
-  if (!is_integer(indices.dtype())) call.fail(ErrorCode::kDTypeMismatch, "the indices must be integers");
   if (!axis && x.ndim() > 1) call.fail(ErrorCode::kInvalidArgument, "needs an axis, since the tensor has several");
   const int along = call.axis(axis.value_or(0), x.ndim());
-  const std::int64_t count = indices.size();
-  if (x.shape()[along] == 0 && count != 0) {
-    call.fail(ErrorCode::kIndexOutOfRange, absl::StrFormat("axis %d is empty, so no index is in range", along));
-  }
-  Shape shape(x.shape().begin(), x.shape().begin() + along);
-  for (const std::int64_t extent : indices.shape()) shape.push_back(extent);
-  for (int rest = along + 1; rest < x.ndim(); ++rest) shape.push_back(x.shape()[rest]);
-  call.check_shape(shape);
+  const Shape shape = taken_shape(call, x, indices, along);
+  return take_as(call.primitive(), std::move(x), std::move(indices), along, shape);
+}
 
-  const Recorder r = call.primitive();
-  Tensor flat = r.reshape(r.cast(std::move(indices), i64), {count});
-  return r.reshape(r.take(std::move(x), std::move(flat), along), shape);
+Tensor index_select(Tensor x, int axis, Tensor indices, Location location) {
+  const Call call("index_select", location, {&x, &indices});
+  if (indices.ndim() > 1) call.fail(ErrorCode::kShapeMismatch, "the indices must have at most one axis");
+  axis = call.axis(axis, x.ndim());
+  Shape shape = taken_shape(call, x, indices, axis);
+  if (indices.ndim() == 0) shape.insert(shape.begin() + axis, 1);
+  return take_as(call.composition(), std::move(x), std::move(indices), axis, shape);
+}
+
+Tensor embedding(Tensor indices, Tensor weight, Location location) {
+  const Call call("embedding", location, {&indices, &weight});
+  if (weight.ndim() != 2) call.fail(ErrorCode::kShapeMismatch, "the weight must have two axes");
+  const Shape shape = taken_shape(call, weight, indices, 0);
+  return take_as(call.composition(), std::move(weight), std::move(indices), 0, shape);
 }
 
 }  // namespace sinter

@@ -24,8 +24,8 @@ Tensor in_working_type(const Call& call, Tensor x, Formula formula) {
   return r.cast(formula(r, r.cast(std::move(x), working_type(dtype))), dtype);
 }
 
-// The form of exp or sigmoid for a factor of a result that has the dtype of `x`. Its relative error passes to the result
-// unmagnified, so an f16 or bf16 result can afford the rough form.
+// The form of exp or sigmoid for a factor of a result that has the dtype of `x`. Its relative error passes to the
+// result unmagnified, so an f16 or bf16 result can afford the rough form.
 Op as_factor(Op op, const Tensor& x) {
   if (!is_half(x.dtype())) return op;
   return op == Op::kExp ? Op::kRoughExp : Op::kRoughSigmoid;
@@ -89,6 +89,14 @@ Tensor relu(Tensor x, Location location) {
   const Call call("relu", location, {&x});
   call.check_dtype(x.dtype(), DTypeSet::kNumeric);
   return call.composition().apply(Op::kMaximum, std::move(x), literal(0));
+}
+
+Tensor elu(Tensor x, double alpha, Location location) {
+  const Call call("elu", location, {&x});
+  return in_working_type(call, std::move(x), [&](const Recorder& r, const Tensor& wide) {
+    Tensor tail = r.apply(Op::kMultiply, r.apply(Op::kExpm1, wide), argument(alpha));
+    return r.select(r.apply(Op::kLess, literal(0), wide), wide, std::move(tail));
+  });
 }
 
 Tensor silu(Tensor x, Location location) {

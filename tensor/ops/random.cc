@@ -1,3 +1,4 @@
+// The ops that draw random values: those of `random`, and `dropout`.
 #include "sinter/random.h"
 
 #include <algorithm>
@@ -9,6 +10,7 @@
 #include "absl/strings/str_format.h"
 #include "ir/interpreter/element.h"
 #include "ir/interpreter/philox.h"
+#include "sinter/nn.h"
 #include "sinter/settings.h"
 #include "tensor/ops/promotion.h"
 
@@ -18,19 +20,14 @@ namespace {
 // No draw reaches this counter, so the keys that `split` makes are unrelated to the values that their parent gives.
 constexpr std::uint64_t kSplitCounter = std::numeric_limits<std::uint64_t>::max();
 
-// Which words a draw uses.
-struct Stream {
-  std::uint64_t key = 0;
-  std::uint64_t counter = 0;
-};
-
 constinit std::mutex generator_mutex;
-constinit Stream generator;
+constinit State generator;
 
-Stream next_stream(std::optional<Key> key) {
+// Which words a draw uses.
+State next_stream(std::optional<Key> key) {
   if (key) return {key->bits, 0};
   const std::scoped_lock lock(generator_mutex);
-  return {generator.key, generator.counter++};
+  return {generator.seed, generator.counter++};
 }
 
 // Records one draw. It does so in strict mode, or a contraction would let fusion and the backend change its values.
@@ -68,14 +65,14 @@ class Draw {
     Tensor position = r_.iota(shape_);
     if (per_element != 1) position = r_.apply(Op::kMultiply, std::move(position), literal(per_element));
     if (index != 0) position = r_.apply(Op::kAdd, std::move(position), literal(index));
-    return r_.random_bits(std::move(position), stream_.key, stream_.counter);
+    return r_.random_bits(std::move(position), stream_.seed, stream_.counter);
   }
 
   NumericsScope strict_{{.strict = true}};
   Recorder r_;
   Shape shape_;
   DType dtype_;
-  Stream stream_;
+  State stream_;
   int variates_;
 };
 
@@ -102,9 +99,18 @@ std::vector<Key> split(Key parent, int count, Location location) {
   return keys;
 }
 
-void seed(std::uint64_t value) {
+void seed(std::uint64_t value) { set_state({.seed = value}); }
+
+std::uint64_t initial_seed() { return state().seed; }
+
+State state() {
   const std::scoped_lock lock(generator_mutex);
-  generator = {value, 0};
+  return generator;
+}
+
+void set_state(State saved) {
+  const std::scoped_lock lock(generator_mutex);
+  generator = saved;
 }
 
 Tensor uniform(Shape shape, DType dtype, double low, double high, std::optional<Key> key, std::optional<Device> device,
@@ -154,3 +160,27 @@ Tensor normal(Shape shape, DType dtype, Device device, Location location) {
 }
 
 }  // namespace sinter::random
+
+namespace sinter {
+
+Tensor dropout(Tensor x, double p, bool training, std::optional<random::Key> key, Location location) {
+  const Call call("dropout", location, {&x});
+  const DType dtype = x.dtype();
+  call.check_dtype(dtype, DTypeSet::kFloating);
+  if (std::isnan(p) || p < 0 || p > 1) {
+    call.fail(ErrorCode::kInvalidArgument, absl::StrFormat("the probability (%g) must be from 0 to 1", p));
+  }
+  if (!training || p == 0) return x;
+
+  const Recorder r = call.composition();
+  Tensor unit = random::Draw(r, x.shape(), f32, key, 1).unit(0);
+  Tensor scale = r.conform(argument(p < 1 ? 1 / (1 - p) : 0), working_type(dtype), x.shape());
+  Tensor factor = r.select(r.apply(Op::kLess, std::move(unit), argument(p)), literal(0), std::move(scale));
+  return r.cast(r.apply(Op::kMultiply, r.cast(std::move(x), working_type(dtype)), std::move(factor)), dtype);
+}
+
+Tensor dropout(Tensor x, double p, random::Key key, Location location) {
+  return dropout(std::move(x), p, true, key, location);
+}
+
+}  // namespace sinter
