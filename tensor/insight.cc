@@ -1,5 +1,7 @@
 #include "sinter/insight.h"
 
+#include <ostream>
+
 #include "runtime/counters.h"
 #include "tensor/service.h"
 
@@ -15,6 +17,13 @@ Stats stats() {
           .live_bytes = counters.live_bytes,
           .peak_bytes = counters.peak_bytes,
           .reserved_bytes = counters.reserved_bytes};
+}
+
+std::ostream& operator<<(std::ostream& out, const Stats& stats) {
+  return out << "kernels_launched=" << stats.kernels_launched << " kernels_compiled=" << stats.kernels_compiled
+             << " plans_built=" << stats.plans_built << " plans_restored=" << stats.plans_restored
+             << " live_bytes=" << stats.live_bytes << " peak_bytes=" << stats.peak_bytes
+             << " reserved_bytes=" << stats.reserved_bytes;
 }
 
 void reset_peak_bytes() { counters.peak_bytes = counters.live_bytes.load(); }

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <initializer_list>
+#include <iosfwd>
 #include <span>
 
 #include "sinter/explanation.h"
@@ -40,6 +41,8 @@ struct Stats {
 
 /// The totals so far.
 SINTER_API Stats stats();
+/// Prints each field as `name=value`, on one line.
+SINTER_API std::ostream& operator<<(std::ostream& out, const Stats& stats);
 /// Sets `peak_bytes` to `live_bytes`.
 SINTER_API void reset_peak_bytes();
 

@@ -55,6 +55,20 @@ inline Tensor uniform(Shape shape, Key key, DType dtype = f32, std::optional<Dev
                       Location location = Location::current()) {
   return uniform(std::move(shape), dtype, 0, 1, key, device, location);
 }
+/// Values uniform in [low, high).
+inline Tensor uniform(Shape shape, double low, double high, DType dtype = f32, std::optional<Device> device = {},
+                      Location location = Location::current()) {
+  return uniform(std::move(shape), dtype, low, high, {}, device, location);
+}
+/// The same in f32, on `device`.
+inline Tensor uniform(Shape shape, double low, double high, Device device, Location location = Location::current()) {
+  return uniform(std::move(shape), low, high, f32, device, location);
+}
+/// The same from `key`.
+inline Tensor uniform(Shape shape, double low, double high, Key key, DType dtype = f32,
+                      std::optional<Device> device = {}, Location location = Location::current()) {
+  return uniform(std::move(shape), dtype, low, high, key, device, location);
+}
 
 /// Values of a floating dtype, normally distributed.
 SINTER_API Tensor normal(Shape shape, DType dtype = f32, double mean = 0, double deviation = 1,
@@ -70,6 +84,21 @@ inline Tensor normal(Shape shape, Device device, Location location = Location::c
 inline Tensor normal(Shape shape, Key key, DType dtype = f32, std::optional<Device> device = {},
                      Location location = Location::current()) {
   return normal(std::move(shape), dtype, 0, 1, key, device, location);
+}
+/// Normal values of this mean and deviation.
+inline Tensor normal(Shape shape, double mean, double deviation, DType dtype = f32, std::optional<Device> device = {},
+                     Location location = Location::current()) {
+  return normal(std::move(shape), dtype, mean, deviation, {}, device, location);
+}
+/// The same in f32, on `device`.
+inline Tensor normal(Shape shape, double mean, double deviation, Device device,
+                     Location location = Location::current()) {
+  return normal(std::move(shape), mean, deviation, f32, device, location);
+}
+/// The same from `key`.
+inline Tensor normal(Shape shape, double mean, double deviation, Key key, DType dtype = f32,
+                     std::optional<Device> device = {}, Location location = Location::current()) {
+  return normal(std::move(shape), dtype, mean, deviation, key, device, location);
 }
 
 }  // namespace sinter::random

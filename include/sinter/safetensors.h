@@ -1,6 +1,7 @@
 // Reading and writing safetensors files.
 #pragma once
 
+#include <concepts>
 #include <filesystem>
 #include <functional>
 #include <map>
@@ -64,5 +65,11 @@ SINTER_API NamedTensors load_safetensors(const std::filesystem::path& path, Devi
 /// survives any failure. Names and metadata must be UTF-8.
 SINTER_API void save_safetensors(const std::filesystem::path& path, const NamedTensors& tensors,
                                  const Metadata& metadata = {});
+/// The same from other kinds of map, such as a plain `std::map` or a `std::unordered_map`.
+template <typename TensorMap = NamedTensors, typename TextMap = Metadata>
+  requires std::same_as<typename TensorMap::mapped_type, Tensor>
+void save_safetensors(const std::filesystem::path& path, const TensorMap& tensors, const TextMap& metadata = {}) {
+  save_safetensors(path, NamedTensors(tensors.begin(), tensors.end()), Metadata(metadata.begin(), metadata.end()));
+}
 
 }  // namespace sinter

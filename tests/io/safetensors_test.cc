@@ -10,7 +10,9 @@
 #include <fstream>
 #include <iterator>
 #include <limits>
+#include <map>
 #include <string>
+#include <unordered_map>
 
 #include "gmock/gmock.h"
 #include "sinter/sinter.h"
@@ -127,6 +129,16 @@ TEST_F(Safetensors, KeepsEveryBitOfEveryDTypeAndAnyName) {
     EXPECT_EQ(bytes_of(loaded.at(name)), bytes_of(x)) << name;
   }
   EXPECT_THAT(loaded.at("lazy").to_vector<std::int64_t>(), ElementsAre(4, 2, 0));
+}
+
+TEST_F(Safetensors, SavesOtherKindsOfMap) {
+  save_safetensors(path, std::map<std::string, Tensor>{{"a", tensor(1.F)}}, {{"note", "braced"}});
+  EXPECT_EQ(load_safetensors(path).at("a").item<float>(), 1);
+  EXPECT_EQ(SafetensorsFile(path).metadata(), (Metadata{{"note", "braced"}}));
+  save_safetensors(path, std::unordered_map<std::string, Tensor>{{"b", tensor(2.F)}},
+                   std::map<std::string, std::string>{{"note", "mapped"}});
+  EXPECT_EQ(load_safetensors(path).at("b").item<float>(), 2);
+  EXPECT_EQ(SafetensorsFile(path).metadata(), (Metadata{{"note", "mapped"}}));
 }
 
 TEST_F(Safetensors, WritesTheWidestElementsFirstAfterAPaddedHeader) {

@@ -52,6 +52,65 @@ TEST(Values, OfCreation) {
   expect(tensor(bytes, {2}, boolean), {0, 1});
 }
 
+// `x` must be on the CPU, and equal to `model` in dtype, shape and values.
+void expect_same(const Tensor& x, const Tensor& model, Location here = Location::current()) {
+  EXPECT_TRUE(x.dtype() == model.dtype() && x.shape() == model.shape() && x.device() == Device::cpu())
+      << "line " << here.line();
+  expect(x, interpreted(model), here);
+}
+
+TEST(Values, OfNumbersAndListsWithADType) {
+  const Device cpu = Device::cpu();
+  expect_same(tensor(3.F), full({}, 3, f32));
+  expect_same(tensor(3, cpu), full({}, 3, i32));
+  expect_same(tensor(0.1, bf16), full({}, 0.1, bf16));
+  expect_same(tensor({3.F}), full({1}, 3, f32));
+  expect_same(tensor({3.F}, {}, {}), full({}, 3, f32));
+  expect_same(tensor({1, 2, 3, 4, 5, 6}, {2, 3}, f32), two_by_three());
+  expect_same(tensor(std::vector<float>{-1.5, 300}, {2, 1}, i8, cpu), tensor_of({-1, 127}, {2, 1}, i8));
+  expect_same(tensor(std::vector<std::uint8_t>{1, 2, 3, 4}, f32), floats({1, 2, 3, 4}));
+  expect_same(tensor(std::vector<bool>{true, false}, {2}, f32), floats({1, 0}));
+  expect_same(tensor({1, 2}, f16), tensor_of({1, 2}, f16));
+}
+
+TEST(Values, CreationMayLeaveOutArgumentsThatHaveDefaults) {
+  const Device cpu = Device::cpu();
+  expect_same(arange(0, 3, i32), tensor({0, 1, 2}));
+  expect_same(arange(1, 3, cpu), tensor_of({1, 2}, i64));
+  expect_same(arange(1, 2, 0.5, cpu), floats({1, 1.5}));
+  expect_same(linspace(1, 2, 3, cpu), floats({1, 1.5, 2}));
+  expect_same(eye(2, cpu), eye(2));
+  expect_same(eye(2, 3, cpu), eye(2, 3));
+  expect_same(eye(2, 3, 1, cpu), eye(2, 3, 1));
+  expect_same(eye(2, 3, i8), eye(2, 3, 0, i8));
+  const Tensor model = tensor({5, 6});
+  expect_same(zeros_like(model, cpu), tensor({0, 0}));
+  expect_same(ones_like(model, cpu), tensor({1, 1}));
+  expect_same(full_like(model, 7, cpu), tensor({7, 7}));
+}
+
+TEST(Values, ADrawTakesItsParametersWithoutADType) {
+  const Device cpu = Device::cpu();
+  const random::Key key = random::key(9);
+  const auto seeded = [](const Shape& shape) {
+    random::seed(9);  // The first draw after this is that of the key.
+    return shape;
+  };
+  expect_same(random::uniform(seeded({5}), -1, 1), random::uniform({5}, f32, -1, 1, key));
+  expect_same(random::uniform(seeded({5}), -1, 1, cpu), random::uniform({5}, -1, 1, key));
+  expect_same(random::uniform(seeded({5}), 0, 4, f16), random::uniform({5}, 0, 4, key, f16));
+  expect_same(random::normal(seeded({5}), 3, 0.5), random::normal({5}, f32, 3, 0.5, key));
+  expect_same(random::normal(seeded({5}), 3, 0.5, cpu), random::normal({5}, 3, 0.5, key));
+}
+
+TEST(Values, StatsPrintOnOneLine) {
+  std::ostringstream text;
+  text << Stats{1, 2, 3, 4, 5, 6, 7};
+  EXPECT_EQ(text.str(),
+            "kernels_launched=1 kernels_compiled=2 plans_built=3 plans_restored=4 live_bytes=5 peak_bytes=6 "
+            "reserved_bytes=7");
+}
+
 TEST(Values, NumbersKeepTheirBits) {
   expect(zeros({1}, i64) + (kHighest - 1), {kHighest - 1});
   expect(ones({1}, f64) * 0.1, {0.1});
