@@ -31,7 +31,7 @@ std::uint16_t narrow(double value, int fraction) {
 std::string_view name(DType dtype) {
   constexpr std::string_view kNames[] = {"boolean", "u8",  "i8",   "i16", "u32", "i32",
                                          "i64",     "f16", "bf16", "f32", "f64"};
-  return kNames[static_cast<std::size_t>(dtype)];
+  return is_valid(dtype) ? kNames[static_cast<std::size_t>(dtype)] : "invalid";
 }
 
 std::ostream& operator<<(std::ostream& out, DType dtype) { return out << name(dtype); }

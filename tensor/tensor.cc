@@ -37,6 +37,9 @@ void Tensor::fail(ErrorCode code, std::string_view problem, Location location) c
 }
 
 void Tensor::read(DType dtype, std::span<std::byte> destination, Location location) const {
+  if (!is_valid(dtype)) {
+    fail(ErrorCode::kInvalidArgument, "read: " + std::to_string(static_cast<int>(dtype)) + " is not a dtype", location);
+  }
   if (std::ssize(destination) != size() * item_size(dtype)) {
     std::ostringstream text;
     text << "read: there are " << size() << " elements, and room for "

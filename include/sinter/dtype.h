@@ -29,6 +29,8 @@ inline constexpr DType f64 = DType::kF64;
 /// Every dtype, in the order of the enumeration.
 inline constexpr DType kAllDTypes[] = {boolean, u8, i8, i16, u32, i32, i64, f16, bf16, f32, f64};
 
+/// False for a number outside the enumeration that was cast to `DType`. Ops refuse those with `kInvalidArgument`.
+constexpr bool is_valid(DType dtype) { return dtype <= f64; }
 /// True for f16, bf16, f32 and f64.
 constexpr bool is_floating(DType dtype) { return dtype >= f16; }
 /// True for the signed and unsigned integers, and not for `boolean`.
@@ -45,7 +47,7 @@ constexpr int item_size(DType dtype) {
   return dtype == i64 || dtype == f64 ? 8 : 4;
 }
 
-/// The dtype as it is spelled in code: "boolean", "i32", "bf16".
+/// The dtype as it is spelled in code: "boolean", "i32", "bf16". A value outside the enumeration is "invalid".
 SINTER_API std::string_view name(DType dtype);
 /// Prints `name(dtype)`.
 SINTER_API std::ostream& operator<<(std::ostream& out, DType dtype);
@@ -70,9 +72,9 @@ struct SINTER_API BFloat16 {
 
 /// A C++ type that has the layout of some dtype.
 template <typename T>
-concept Element = std::is_same_v<T, Float16> || std::is_same_v<T, BFloat16> || std::is_same_v<T, float> ||
-                  std::is_same_v<T, double> ||
-                  (std::is_integral_v<T> && (std::is_signed_v<T> || sizeof(T) == 1 || sizeof(T) == 4));
+concept Element =
+    std::is_same_v<T, Float16> || std::is_same_v<T, BFloat16> || std::is_same_v<T, float> ||
+    std::is_same_v<T, double> || (std::is_integral_v<T> && (std::is_signed_v<T> || sizeof(T) == 1 || sizeof(T) == 4));
 
 /// The dtype that has the layout of `T`.
 template <Element T>

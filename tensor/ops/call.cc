@@ -107,13 +107,20 @@ void Call::check_shape(const Shape& shape) const {
   }
 }
 
+void Call::check_dtype(DType dtype) const {
+  if (!is_valid(dtype))
+    fail(ErrorCode::kInvalidArgument, absl::StrFormat("%d is not a dtype", static_cast<int>(dtype)));
+}
+
 void Call::check_dtype(DType dtype, DTypeSet allowed) const {
+  check_dtype(dtype);
   if (contains(allowed, dtype)) return;
   fail(ErrorCode::kDTypeMismatch,
        absl::StrFormat("needs %s dtype, not %s", describe(allowed), std::string(name(dtype))));
 }
 
 void Call::check_fits(long double number, DType dtype) const {
+  check_dtype(dtype);
   if (is_floating(dtype) || decode_element(encode_element(number, dtype), dtype) == number) return;
   const int digits = number == std::trunc(number) ? 20 : 9;  // Every digit of a 64-bit integer.
   fail(ErrorCode::kInvalidArgument,

@@ -33,6 +33,8 @@ class Call {
 
   /// Fails unless a tensor can have this shape.
   void check_shape(const Shape& shape) const;
+  /// Fails unless `dtype` is one of the enumeration. The next two check that first.
+  void check_dtype(DType dtype) const;
   /// Fails unless `dtype` is in the set.
   void check_dtype(DType dtype, DTypeSet allowed) const;
   /// Fails if `dtype` is an integer or boolean one that does not have this value.

@@ -40,6 +40,7 @@ std::int64_t count_steps(const Call& call, Number start, Number stop, Number ste
 Tensor tensor(std::span<const std::byte> data, Shape shape, DType dtype, std::optional<Device> device,
               Location location) {
   const Call call("tensor", location);
+  call.check_dtype(dtype);
   call.check_shape(shape);
   const std::int64_t count = element_count(shape);
   if (std::cmp_not_equal(data.size(), count * item_size(dtype))) {
@@ -142,6 +143,7 @@ Tensor eye(std::int64_t rows, std::int64_t columns, std::int64_t diagonal, DType
            Location location) {
   const Call call("eye", location);
   call.check_shape({rows, columns});
+  call.check_dtype(dtype);
   const Recorder r = call.composition(device);
   Tensor distance = r.apply(Op::kSubtract, r.iota({1, columns}), r.iota({rows, 1}));
   return r.cast(r.apply(Op::kEqual, std::move(distance), argument(diagonal)), dtype);

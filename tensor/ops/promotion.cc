@@ -1,5 +1,7 @@
 #include "tensor/ops/promotion.h"
 
+#include <string>
+
 #include "sinter/elementwise.h"
 
 namespace sinter {
@@ -15,6 +17,10 @@ Kind kind_of(DType dtype) {
 }  // namespace
 
 DType result_type(DType a, DType b) {
+  if (!is_valid(a) || !is_valid(b)) {
+    throw Error(ErrorCode::kInvalidArgument,
+                "result_type: " + std::to_string(static_cast<int>(is_valid(a) ? b : a)) + " is not a dtype");
+  }
   if (a == b) return a;
   if (kind_of(a) != kind_of(b)) return kind_of(a) > kind_of(b) ? a : b;
   if (is_half(a) && is_half(b)) return f32;

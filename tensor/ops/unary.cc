@@ -70,7 +70,9 @@ Tensor trunc(Tensor x, Location location) { return rounding(Op::kTrunc, std::mov
 Tensor round(Tensor x, Location location) { return rounding(Op::kRound, std::move(x), location); }
 
 Tensor astype(Tensor x, DType dtype, Location location) {
-  const Recorder r = Call("astype", location, {&x}).primitive();
+  const Call call("astype", location, {&x});
+  call.check_dtype(dtype);
+  const Recorder r = call.primitive();
   return r.cast(std::move(x), dtype);
 }
 

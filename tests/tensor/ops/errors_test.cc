@@ -67,6 +67,21 @@ TEST_F(OpErrors, AnUndefinedTensorIsNoOperand) {
   expect_error([&] { maximum(1, 2); }, kArgument, "maximum: one operand must be a tensor");
 }
 
+TEST_F(OpErrors, ANumberOutsideTheEnumerationIsNoDType) {
+  const auto bad = static_cast<DType>(200);
+  EXPECT_EQ(name(bad), "invalid");
+  expect_error([&] { zeros({1}, bad); }, kArgument, "zeros: 200 is not a dtype");
+  expect_error([&] { full_like(x, 1, bad); }, kArgument, "full_like: 200 is not a dtype");
+  expect_error([&] { tensor(std::span<const std::byte>(), {0}, bad); }, kArgument, "tensor: 200 is not a dtype");
+  expect_error([&] { astype(x, bad); }, kArgument, "astype: 200 is not a dtype");
+  expect_error([&] { arange(3, bad); }, kArgument, "arange: 200 is not a dtype");
+  expect_error([&] { linspace(0, 1, 3, bad); }, kArgument, "linspace: 200 is not a dtype");
+  expect_error([&] { eye(2, bad); }, kArgument, "eye: 200 is not a dtype");
+  expect_error([&] { random::normal({1}, bad); }, kArgument, "random::normal: 200 is not a dtype");
+  expect_error([&] { x.read(bad, {}); }, kArgument, "read: 200 is not a dtype");
+  EXPECT_THROW(result_type(f32, bad), Error);
+}
+
 TEST_F(OpErrors, OperandsMustShareADevice) {
   const Device other = devices().front();
   if (other == x.device()) GTEST_SKIP() << "there is only one device";
@@ -160,6 +175,121 @@ TEST_F(OpErrors, OtherArgumentsMustMakeSense) {
   expect_error([&] { random::uniform({1}, f16, 0, 1e6); }, kArgument, "random::uniform: [0, 1e+06) is not a finite");
   expect_error([&] { random::normal({1}, f32, 0, -1); }, kArgument, "random::normal: the mean (0) and the deviation");
   expect_error([&] { random::split({}, -1); }, kArgument, "random::split: cannot make -1 keys");
+}
+
+TEST_F(OpErrors, PiecesMustFitTheAxis) {
+  expect_error([&] { split(x, 0); }, kArgument, "split: the size (0) must be positive");
+  expect_error([&] { split(x, {1}); }, kShape, "split: the sizes (1) do not add up to 2, the extent of axis 0");
+  expect_error([&] { split(x, {kGreatest, kGreatest, 4}); }, kShape, "split: the sizes");
+  expect_error([&] { split(x, {3, -1}); }, kArgument, "split: the sizes (3, -1) must not be negative");
+  expect_error([&] { chunk(x, 0); }, kArgument, "chunk: the number of chunks (0) must be positive");
+  expect_error([&] { unstack(x, 2); }, kArgument, "unstack: axis 2 is out of range");
+  expect_error([&] { unstack(ones({kHuge})); }, kArgument, "unstack: there would be 1099511627776 pieces");
+  expect_error([&] { stack({}); }, kArgument, "stack: needs at least one tensor");
+  expect_error([&] { stack({x, empty}); }, kShape, "stack: tensor 1 has shape (2, 0), which differs from (2, 3)");
+}
+
+TEST_F(OpErrors, RepetitionsNeedCountsThatMakeAShape) {
+  expect_error([&] { tile(x, {-1}); }, kArgument, "tile: a count (-1) must not be negative");
+  expect_error([&] { tile(x, {kHuge, kHuge}); }, kArgument, "tile: shape");
+  expect_error([&] { repeat(x, kGreatest, 0); }, kArgument, "repeat: the result would have too many elements");
+  expect_error([&] { roll(x, {1, 2}, 0); }, kArgument, "roll: there are 2 shifts for 1 axes");
+  expect_error([&] { roll(x, 1, -3); }, kArgument, "roll: axis -3 is out of range");
+  expect_error([&] { roll(Tensor(), 1, 0); }, kArgument, "roll: an operand is undefined");
+}
+
+TEST_F(OpErrors, AStridedViewStaysInsideItsTensor) {
+  constexpr ErrorCode kRange = ErrorCode::kIndexOutOfRange;
+  const std::string outside = "as_strided: the view of shape (2), strides (5) and offset 1 reaches outside";
+  expect_error([&] { as_strided(x, {2}, {5}, 1); }, kRange, outside);
+  expect_error([&] { as_strided(x, {2, 2}, {-1, -2}, 2); }, kRange, "as_strided: the view");
+  expect_error([&] { as_strided(x, {5}, {kGreatest / 2 + 1}); }, kRange, "as_strided: the view");
+  expect_error([&] { as_strided(empty, {}, {}); }, kRange, "as_strided: the view");
+  expect_error([&] { as_strided(x, {2}, {}); }, kArgument, "as_strided: the view");
+  expect_error([&] { as_strided_scatter(x, 1, {7}, {1}); }, kRange, "as_strided_scatter: the view");
+  expect_error([&] { as_strided_scatter(x, 1, {2, 3}, {2, 1}); }, kArgument, "as_strided_scatter: the view");
+  expect_error([&] { as_strided_scatter(x, v, {3}, {1}); }, kShape, "as_strided_scatter: the values do not broadcast");
+  expect_error([&] { as_strided_scatter(v, 300, {3}, {1}); }, kArgument, "as_strided_scatter: i8 cannot hold");
+}
+
+TEST_F(OpErrors, EinsumSaysWhatIsWrongWithAnEquation) {
+  const auto expect = [](const std::string& equation, const std::vector<Tensor>& operands, ErrorCode code,
+                         const std::string& problem, Location here = Location::current()) {
+    expect_error([&] { einsum(equation, operands, here); }, code, "einsum: in \"" + equation + "\", " + problem, here);
+  };
+  expect("ij,jk", {x}, kArgument, "there are 2 terms for 1 operands");
+  expect("", {}, kArgument, "there are 1 terms for 0 operands");
+  expect("ij->i->j", {x}, kArgument, "there is more than one ->");
+  expect("i1", {x}, kArgument, "'1' is neither a letter nor part of an ellipsis");
+  expect("i..", {x}, kArgument, "'.' is neither");
+  expect("...i...", {x}, kArgument, "a term has more than one ellipsis");
+  expect("ij->k", {x}, kArgument, "no operand has the output's label k");
+  expect("ij->ii", {x}, kArgument, "the output repeats label i");
+  expect("i", {x}, kShape, "operand 0 has 1 labels for 2 axes");
+  expect("...ijk", {x}, kShape, "operand 0 has 3 labels for 2 axes");
+  expect("ii", {ones({1, 3})}, kShape, "label i is repeated in operand 0 with the extents 1 and 3");
+  expect("ij,jk", {x, x}, kShape, "label j has extent 2 in operand 1, and 3 in an earlier one");
+  expect("...,...", {x, v}, kShape, "axis -1 of the ellipsis has extent 4 in operand 1");
+  expect_error([&] { einsum("i", {flags}); }, kDType, "einsum: needs a numeric dtype");
+  expect_error([&] { einsum("i,j", {ones({kHuge}), ones({kHuge})}); }, kArgument, "einsum: shape");
+}
+
+TEST_F(OpErrors, LookupsAndTrianglesNeedTheirRanks) {
+  expect_error([&] { index_select(x, 0, ones({1, 1}, i32)); }, kShape, "index_select: the indices must have at most");
+  expect_error([&] { embedding(x, x); }, kDType, "embedding: the indices must be integers");
+  expect_error([&] { embedding(v, v); }, kShape, "embedding: the weight must have two axes");
+  expect_error([&] { triu(v); }, kShape, "triu: needs at least two axes");
+}
+
+TEST_F(OpErrors, DropoutNeedsFloatsAndAProbability) {
+  expect_error([&] { dropout(x, 1.5); }, kArgument, "dropout: the probability (1.5) must be from 0 to 1");
+  expect_error([&] { dropout(x, NAN, false); }, kArgument, "dropout: the probability");
+  expect_error([&] { dropout(v); }, kDType, "dropout: needs a floating dtype");
+}
+
+TEST_F(OpErrors, RopeNeedsPairsAndAnAngleForEach) {
+  const Tensor even = ones({2, 6});
+  expect_error([&] { rope(x); }, kShape, "rope: the input needs a last axis of even extent");
+  expect_error([&] { rope(v); }, kShape, "rope: needs at least two axes");
+  expect_error([&] { rope(even, x, even); }, kShape, "rope: each table needs a last extent of 3");
+  expect_error([&] { rope(even, v); }, kShape, "rope: the positions must broadcast to (2)");
+  expect_error([&] { rope(even, {.base = 0}); }, kArgument, "rope: the base (0) must be finite and positive");
+}
+
+TEST_F(OpErrors, IndicesMustBeIntegersThatFitTheTensor) {
+  const Tensor indices = zeros({2, 4}, i32);
+  expect_error([&] { gather(x, 2, indices); }, kArgument, "gather: axis 2 is out of range");
+  expect_error([&] { gather(x, 0, x); }, kDType, "gather: the indices must be of an integer dtype");
+  expect_error([&] { gather(x, 0, v); }, kShape, "gather: the indices must have as many axes as the tensor");
+  expect_error([&] { gather(x, 0, indices); }, kShape, "gather: the indices are longer than the tensor along axis 1");
+  expect_error([&] { gather(empty, 1, indices); }, ErrorCode::kIndexOutOfRange, "gather: axis 1 is empty");
+  expect_error([&] { scatter(x, 1, indices, x); }, kShape, "scatter: the indices are longer than the source");
+  expect_error([&] { scatter(v, 0, v, 300); }, kArgument, "scatter: i8 cannot hold the number 300");
+  expect_error([&] { scatter_add(x, 1, indices, indices); }, kDType, "scatter_add: what is written must have");
+  expect_error([&] { index_add(x, 1, indices, x); }, kShape, "index_add: the indices must have at most one axis");
+  expect_error([&] { index_add(x, 1, v, x); }, kShape, "index_add: the source must have shape (2, 4)");
+  expect_error([&] { index_add(v, 0, v, v, 0.5); }, kArgument, "index_add: i8 cannot hold the number 0.5");
+}
+
+TEST_F(OpErrors, AnUpdateMustBeASliceInsideTheTensor) {
+  constexpr ErrorCode kRange = ErrorCode::kIndexOutOfRange;
+  expect_error([&] { slice_update(x, 1, 1, x); }, kRange, "slice_update: 3 entries from 1 on do not fit axis 1");
+  expect_error([&] { slice_update(x, 1, -4, x); }, kRange, "slice_update: 3 entries from -4 on");
+  expect_error([&] { slice_update(x, 1, kGreatest, x); }, kRange, "slice_update: 3 entries from");
+  expect_error([&] { slice_update(x, 1, 0.0, x); }, kDType, "slice_update: the start must be an integer");
+  expect_error([&] { slice_update(x, 1, x, x); }, kDType, "slice_update: the start must be of an integer dtype");
+  expect_error([&] { slice_update(x, 1, v, x); }, kShape, "slice_update: the start must have one element");
+  expect_error([&] { slice_update(x, 0, 0, ones({3})); }, kShape, "slice_update: the update is not a slice");
+  expect_error([&] { slice_update(x, 0, 0, ones({1, 2})); }, kShape, "slice_update: the update is not a slice");
+  expect_error([&] { slice_update(v, 0, 0, flags); }, kDType, "slice_update: what is written must have the dtype");
+}
+
+TEST_F(OpErrors, SumsAndSortsNeedAnAxisThatIsLongEnough) {
+  expect_error([&] { cumsum(x, -3); }, kArgument, "cumsum: axis -3 is out of range");
+  expect_error([&] { sort(ones({})); }, kArgument, "sort: axis -1 is out of range");
+  expect_error([&] { argsort(Tensor()); }, kArgument, "argsort: an operand is undefined");
+  expect_error([&] { top_k(x, 4); }, kArgument, "top_k: k is 4, and must be from 0 to 3, the extent of axis 1");
+  expect_error([&] { top_k(x, -1); }, kArgument, "top_k: k is -1");
 }
 
 }  // namespace
