@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "runtime/loans.h"
+#include "runtime/provider_scope.h"
 #include "tensor/service.h"
 
 namespace sinter {
@@ -13,6 +14,7 @@ bool Event::done() const {
 }
 
 void Event::wait() const {
+  ProviderScope::check_outside();
   if (state_ == nullptr) return;
   for (const Outcome& outcome : state_->outcomes) outcome.submission->settle();
   release_ended_loans();
@@ -28,6 +30,9 @@ Event eval(std::span<const Tensor> tensors) {
   return Event(std::move(state));
 }
 
-void synchronize() { DeviceContext::synchronize_thread(); }
+void synchronize() {
+  ProviderScope::check_outside();
+  DeviceContext::synchronize_thread();
+}
 
 }  // namespace sinter

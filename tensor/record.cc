@@ -1,6 +1,7 @@
 #include "tensor/record.h"
 
 #include "ir/view.h"
+#include "runtime/provider_scope.h"
 #include "sinter/settings.h"
 #include "tensor/budget.h"
 #include "tensor/capture.h"
@@ -11,6 +12,7 @@ namespace {
 
 // A value that is complete if it has no elements.
 Tensor start_value(Device device, DType dtype, Shape shape) {
+  ProviderScope::check_outside();
   DeviceContext& context = DeviceContext::open(device);
   start_service();
   return LazyValue::make(context, dtype, std::move(shape));
@@ -22,15 +24,11 @@ void define(LazyValue& value, Op op, const Origin& origin) {
   value.strict = current_numerics().strict;
 }
 
-View view_of(const LazyValue& value) {
-  return {value.shape, Strides(value.attributes.begin() + 1, value.attributes.end()), value.attributes[0]};
-}
-
 // Skips a pending view under a new one. If what is left only reshapes a complete value, it shares that value's buffer.
 void shorten_view(LazyValue& value) {
-  View view = view_of(value);
+  View view = value.view();
   if (const LazyValue& inner = LazyValue::of(value.operands[0]); inner.op == Op::kView) {
-    if (std::optional<View> composed = compose(view, view_of(inner))) {
+    if (std::optional<View> composed = compose(view, inner.view())) {
       view = std::move(*composed);
       value.attributes = view_attributes(view);
       value.operands[0] = inner.operands[0];
@@ -46,6 +44,7 @@ void shorten_view(LazyValue& value) {
 
 Tensor record(Op op, DType dtype, Shape shape, std::span<Tensor> operands, Attributes attributes,
               const Origin& origin) {
+  ProviderScope::check_outside();
   Tensor result = LazyValue::make(LazyValue::of(operands.front()).device, dtype, std::move(shape));
   LazyValue& value = LazyValue::of(result);
   if (element_count(value.shape) == 0) return result;

@@ -8,6 +8,7 @@
 #include "fusers/registry.h"
 #include "ir/archive.h"
 #include "runtime/loans.h"
+#include "runtime/provider_scope.h"
 #include "sinter/settings.h"
 #include "tensor/capture.h"
 
@@ -15,6 +16,8 @@ namespace sinter {
 namespace {
 
 using Roots = absl::InlinedVector<LazyValue*, 4>;
+
+constexpr const char* kWhilePlanning = "inside a provider, a fuser or an operation that is being planned";
 
 class Service {
  public:
@@ -45,6 +48,7 @@ class Service {
   };
 
   explicit Service(ProviderRegistry& registry) : registry_(&registry) {
+    const ProviderScope scope(kWhilePlanning);
     registry.seal();
     ArchiveWriter identity;
     for (const auto& provider : registry.providers()) identity(provider->name(), provider->revision());
@@ -76,6 +80,7 @@ Roots pending_on_one_device(std::span<const Tensor> tensors) {
 std::shared_ptr<const LoadedPlan> prepare(DeviceContext& device, ByteView key, const Graph& graph,
                                           PlanOptions options) {
   Service& service = Service::instance();
+  const ProviderScope scope(kWhilePlanning);
   try {
     return device.plans().add(key, graph, service.providers(), [&] {
       return service.with_planner(device, [&](Planner& planner) { return planner.plan(graph, options); });
@@ -119,6 +124,7 @@ void evaluate_on(DeviceContext& device, Roots roots, const std::shared_ptr<Buffe
 void start_service() { Service::instance(); }
 
 void evaluate(std::span<const Tensor> tensors) {
+  ProviderScope::check_outside();
   for (;;) {
     std::unique_lock lock(lazy_graph_mutex);
     Roots roots = pending_on_one_device(tensors);
@@ -130,11 +136,13 @@ void evaluate(std::span<const Tensor> tensors) {
 }
 
 void evaluate_into(const Tensor& tensor, const std::shared_ptr<Buffer>& destination) {
+  ProviderScope::check_outside();
   LazyValue& value = LazyValue::of(tensor);
   evaluate_on(value.device, {&value}, destination);
 }
 
 Explanation explain_evaluation(std::span<const Tensor> tensors) {
+  ProviderScope::check_outside();
   std::unique_lock lock(lazy_graph_mutex);
   const Roots roots = pending_on_one_device(tensors);
   if (roots.empty()) return {.device = tensors.empty() ? "" : LazyValue::of(tensors.front()).device.properties().name};
@@ -146,11 +154,13 @@ Explanation explain_evaluation(std::span<const Tensor> tensors) {
   }
   const Graph graph = Capture(roots).graph();
   lock.unlock();
+  const ProviderScope scope(kWhilePlanning);
   return Service::instance().with_planner(device,
                                           [&](Planner& planner) { return planner.explain(graph, current_options()); });
 }
 
 Storage storage_of(const Tensor& tensor) {
+  ProviderScope::check_outside();
   const std::lock_guard lock(lazy_graph_mutex);
   return LazyValue::of(tensor).storage;
 }

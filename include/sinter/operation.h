@@ -53,7 +53,8 @@ class SINTER_API Operation {
  public:
   virtual ~Operation() = default;
 
-  /// Enqueues the work. It must not wait for it, nor use tensors.
+  /// Enqueues the work. It must not wait for it. Making, computing or waiting for a tensor throws `kProviderFailed`,
+  /// as it does in a host call and in a fuser.
   virtual void run(RunContext& context) const = 0;
   /// The bytes from which `Provider::restore` makes an equal operation, in this process or another.
   [[nodiscard]] virtual Bytes save() const = 0;
