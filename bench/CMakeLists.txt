@@ -1,9 +1,11 @@
 find_package(CLI11 REQUIRED CONFIG)
 find_package(nlohmann_json REQUIRED CONFIG)
 
-add_library(bench_workloads STATIC check.cc measure.cc reference.cc workloads.cc)
+add_library(bench_workloads STATIC check.cc measure.cc reference.cc vision.cc vision_reference.cc workloads.cc)
 target_include_directories(bench_workloads PUBLIC ${PROJECT_SOURCE_DIR})
-target_link_libraries(bench_workloads PUBLIC sinter::sinter)
+target_link_libraries(bench_workloads PUBLIC resnet sinter::sinter)
+# It runs whole networks on the host, and GCC vectorizes its loops only at this level.
+set_source_files_properties(vision_reference.cc PROPERTIES COMPILE_OPTIONS -O3)
 
 add_executable(sinter-bench main.cc)
 target_link_libraries(sinter-bench PRIVATE bench_workloads CLI11::CLI11 nlohmann_json::nlohmann_json)

@@ -1,4 +1,4 @@
-// Comparing samples of a workload's outputs with plain arithmetic in double. No kernel takes part in it.
+// Comparing samples of a workload's outputs with plain arithmetic on the host. No kernel takes part in it.
 #pragma once
 
 #include <cstddef>

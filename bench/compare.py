@@ -17,6 +17,7 @@ from table import COPY, render
 BENCH = Path(__file__).resolve().parent
 # The package that each peer needs, and the columns that its script reports.
 PEERS = {"torch": ("torch", "inductor"), "jax": ("xla",)}
+MODELS = ("resnet50_b1", "resnet50_b128")  # Their only peer is peers/torch_models.py.
 HOPPER_TFLOPS = 790.0  # Dense bf16.
 
 
@@ -43,6 +44,7 @@ def make_parser() -> argparse.ArgumentParser:
         help="the folder of sinter-bench (default: build/bin)",
     )
     add("--peers", type=comma_list, default=list(PEERS), help="torch,jax (default), or none")
+    add("--without", type=comma_list, default=[], metavar="PROVIDERS", help="remove these fusion providers")
     add("--scale", type=positive, default=1.0, help="shrink Sinter's workloads, and run no peer")
     add("--save", type=Path, metavar="FILE", help="append each result to FILE as a JSON line")
     add("--load", type=Path, metavar="FILE", help="take the peers' times from a saved FILE")
@@ -121,16 +123,20 @@ def contenders(options: argparse.Namespace, peers: list[str], names: list[str]) 
     for device in options.device or [""]:
         command = [str(options.bin.resolve() / "sinter-bench"), "--json", f"--scale={options.scale}"]
         command += [f"--device={device}"] if device else []
+        command += [f"--without={provider}" for provider in options.without]
         labels = {"device": device or "default"}
         yield Contender(f"sinter {device}".strip(), command, [COPY, *names], ("sinter",), labels)
     for peer in peers:
         command = [sys.executable, str(BENCH / "peers" / f"{peer}_peer.py")]
-        yield Contender(peer, command, names, PEERS[peer], {})
+        yield Contender(peer, command, [name for name in names if name not in MODELS], PEERS[peer], {})
+    if "torch" in peers:
+        command = [sys.executable, str(BENCH / "peers" / "torch_models.py")]
+        yield Contender("torch", command, [name for name in names if name in MODELS], PEERS["torch"], {})
 
 
 def compare(options: argparse.Namespace) -> bool:
     """Runs everything and prints the table. True if Sinter failed nowhere."""
-    notes: list[str] = []
+    notes = [f"Sinter ran without {provider}." for provider in options.without]
     names = choose_workloads(options.bin.resolve() / "sinter-bench", options.workloads)
     peers = choose_peers(options, notes) if names else []
     records = load_peers(options.load) if options.load else []

@@ -11,6 +11,7 @@
 #include "bench/measure.h"
 #include "bench/workloads.h"
 #include "nlohmann/json.hpp"
+#include "sinter/provider.h"
 #include "sinter/settings.h"
 
 namespace {
@@ -24,6 +25,7 @@ constexpr int kCannotStart = 2;
 
 struct Options {
   std::vector<std::string> names;
+  std::vector<std::string> without;
   std::string device;
   double scale = 1;
   bool list = false;
@@ -46,9 +48,9 @@ std::vector<Workload> choose(const Options& options) {
 
 Json describe(const Workload& workload) {
   Json record = {{"workload", workload.name}, {"flops", workload.flops}};
-  for (const auto& [shape, dtype, scale] : workload.inputs) {
+  for (const auto& [shape, dtype, scale, mean] : workload.inputs) {
     const std::vector<std::int64_t> extents = shape;
-    record["inputs"].push_back({{"shape", extents}, {"dtype", name(dtype)}, {"scale", scale}});
+    record["inputs"].push_back({{"shape", extents}, {"dtype", name(dtype)}, {"scale", scale}, {"mean", mean}});
   }
   return record;
 }
@@ -62,6 +64,7 @@ Json run(const Workload& workload, const Options& options) {
                  {"device", to_string(st::default_device())},
                  {"device_name", properties(st::default_device()).name},
                  {"scale", options.scale}};
+  if (!options.without.empty()) record["without"] = options.without;
   std::ostream& beside_results = options.json ? std::cerr : std::cout;
   try {
     const bench::Measurement result =
@@ -72,6 +75,7 @@ Json run(const Workload& workload, const Options& options) {
                    {"kernels", result.kernels},
                    {"worst_error", result.worst_error}});
     if (result.seconds) record["us"] = rounded(*result.seconds * 1e6, 10);
+    if (result.device_seconds) record["device_us"] = rounded(*result.device_seconds * 1e6, 10);
     if (result.seconds && workload.name == bench::kCopy) {
       record["gb_per_s"] = rounded(static_cast<double>(result.least_bytes) / *result.seconds / 1e9, 10);
     }
@@ -86,7 +90,7 @@ Json run(const Workload& workload, const Options& options) {
 void print_heading(const Options& options) {
   std::cout << st::default_device() << ": " << properties(st::default_device()).name << ", scale " << options.scale;
   std::printf("\n%-20s %8s %8s %9s", "workload", "kernels", "error", "first ms");
-  if (!options.check_only) std::printf(" %11s %8s %9s", "us", "GB/s", "TFLOP/s");
+  if (!options.check_only) std::printf(" %11s %11s %8s %9s", "us", "device us", "GB/s", "TFLOP/s");
   std::printf("\n");
 }
 
@@ -99,7 +103,13 @@ void print_row(const Json& record) {
     std::printf("%8.0f %8.1e %9.0f", number("kernels"), number("worst_error"), number("first_s") * 1e3);
   }
   if (const double us = number("us"); us > 0) {
-    std::printf(" %11.1f %8.1f", us, number("least_bytes") / us / 1e3);
+    std::printf(" %11.1f", us);
+    if (record.contains("device_us")) {
+      std::printf(" %11.1f", number("device_us"));
+    } else {
+      std::printf(" %11s", "-");
+    }
+    std::printf(" %8.1f", number("least_bytes") / us / 1e3);
     if (number("flops") > 0) std::printf(" %9.3f", number("flops") / us / 1e6);
   }
   std::cout << '\n' << std::flush;
@@ -109,12 +119,24 @@ void print_json(const Json& record) {
   std::cout << record.dump(-1, ' ', false, Json::error_handler_t::replace) << '\n' << std::flush;
 }
 
+// The library lets an unknown name pass, which here would time the wrong thing.
+void remove_providers(const std::vector<std::string>& names) {
+  const std::vector<std::string> known = st::provider_names();
+  for (const std::string& name : names) {
+    if (std::ranges::find(known, name) == known.end()) {
+      throw std::invalid_argument("there is no provider '" + name + "'; choose from " + CLI::detail::join(known, ", "));
+    }
+    st::remove_provider(name);
+  }
+}
+
 int run_all(const Options& options) {
   const std::vector<Workload> chosen = choose(options);
   if (options.list) {
     for (const Workload& each : chosen) std::cout << (options.json ? describe(each).dump() : each.name) << '\n';
     return 0;
   }
+  remove_providers(options.without);
   st::set_default_device(options.device.empty() ? st::default_device() : st::Device::parse(options.device));
   if (!options.json) print_heading(options);
   int status = 0;
@@ -135,6 +157,9 @@ int main(int argc, char** argv) try {
   app.add_option("workloads", options.names, "The workloads to run; all by default");
   app.add_option("-d,--device", options.device, "cpu, cuda[:N] or vulkan[:N]; Sinter's default device otherwise");
   app.add_option("-s,--scale", options.scale, "Multiplies the work, which is sized for a large GPU; try 0.01 on a CPU");
+  app.add_option("--without", options.without, "Remove a fusion provider, such as nhwc_relayout; may be repeated")
+      ->type_name("PROVIDER")
+      ->allow_extra_args(false);
   app.add_flag("-l,--list", options.list, "Print the workloads' names, and with --json their inputs");
   app.add_flag("--json", options.json, "Print a JSON line for each workload in place of the table");
   app.add_flag("--explain", options.explain, "Print each plan; with --json, to standard error");

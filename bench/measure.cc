@@ -1,11 +1,11 @@
 #include "bench/measure.h"
 
 #include <algorithm>
-#include <array>
 #include <chrono>
 #include <ostream>
 #include <stdexcept>
 #include <string>
+#include <vector>
 
 #include "sinter/sinter.h"
 
@@ -13,21 +13,34 @@ namespace bench {
 namespace {
 
 namespace st = sinter;
+using Clock = std::chrono::steady_clock;
 
 // These are the figures of peers/timing.py.
 constexpr double kWarmUpSeconds = 0.5;  // A GPU that has been idle takes a while to raise its clocks.
 constexpr int kProbeCalls = 3;
-constexpr int kBatches = 5;
+constexpr std::size_t kBatches = 5;
 constexpr double kBatchSeconds = 0.03;
 constexpr double kMinRepeats = 5;
 constexpr double kMaxRepeats = 200;
 
+// What can wait in a queue without holding up the host. Sinter allows 64 evaluations, and CUDA about 1,000 launches
+// and events.
+constexpr double kMaxQueuedCalls = 60;
+constexpr double kMaxQueuedLaunches = 720;
+
+double seconds_since(Clock::time_point start) { return std::chrono::duration<double>(Clock::now() - start).count(); }
+
+double median(std::vector<double> values) {
+  std::ranges::sort(values);
+  return values[values.size() / 2];
+}
+
 Tensors make_inputs(const Workload& workload) {
   st::random::seed(0);  // A workload has the same data whichever others ran before it.
   Tensors inputs;
-  for (const auto& [shape, dtype, scale] : workload.inputs) {
+  for (const auto& [shape, dtype, scale, mean] : workload.inputs) {
     inputs.push_back(dtype == st::i32 ? st::astype(st::random::uniform(shape, st::f32, 0, scale), dtype)
-                                      : st::random::normal(shape, dtype, 0, scale));
+                                      : st::random::normal(shape, dtype, mean, scale));
     st::eval(inputs.back()).wait();
   }
   return inputs;
@@ -39,53 +52,118 @@ std::int64_t byte_count(const Tensors& tensors) {
   return bytes;
 }
 
+// Calls that have been issued back to back.
 struct Batch {
-  double seconds_per_call;
-  std::int64_t kernels;
+  void expect_kernels(std::int64_t per_call) const {
+    if (kernels != 0 && kernels == per_call * calls) return;
+    throw std::runtime_error(std::to_string(calls) + " calls launched " + std::to_string(kernels) +
+                             " kernels, where the call that was checked launched " + std::to_string(per_call));
+  }
+  // Waits for them, and gives the time for each.
+  [[nodiscard]] double seconds_per_call(Clock::time_point since) const {
+    end.wait();
+    st::synchronize();
+    return seconds_since(since) / calls;
+  }
+  [[nodiscard]] double seconds_per_call() const { return seconds_per_call(start); }
+
+  int calls = 0;
+  Clock::time_point start;
+  st::Event end;
+  std::int64_t kernels = 0;
   Tensors last_outputs;
 };
 
-// Calls are issued back to back and awaited once.
-Batch run_batch(const Workload& workload, const Tensors& inputs, int calls) {
+Batch issue(const Workload& workload, const Tensors& inputs, int calls) {
   const std::int64_t kernels_before = st::stats().kernels_launched;
-  const auto start = std::chrono::steady_clock::now();
-  Tensors outputs;
-  st::Event done;
+  Batch batch{.calls = calls, .start = Clock::now()};
   for (int call = 0; call < calls; ++call) {
-    outputs = workload.record(inputs);
-    done = st::eval(outputs);
+    batch.last_outputs = workload.record(inputs);
+    batch.end = st::eval(batch.last_outputs);
   }
-  done.wait();
-  st::synchronize();
-  const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
-  return {elapsed.count() / calls, st::stats().kernels_launched - kernels_before, outputs};
+  batch.kernels = st::stats().kernels_launched - kernels_before;
+  return batch;
 }
 
 double steady_seconds(const Workload& workload, const Tensors& inputs, std::int64_t kernels_per_call) {
   const auto seconds = [&](int calls) {
-    const Batch batch = run_batch(workload, inputs, calls);
-    if (batch.kernels == 0 || batch.kernels != kernels_per_call * calls) {
-      throw std::runtime_error(std::to_string(calls) + " calls launched " + std::to_string(batch.kernels) +
-                               " kernels, where the call that was checked launched " +
-                               std::to_string(kernels_per_call));
-    }
-    return batch.seconds_per_call;
+    const Batch batch = issue(workload, inputs, calls);
+    const double per_call = batch.seconds_per_call();
+    batch.expect_kernels(kernels_per_call);
+    return per_call;
   };
   const int repeats = static_cast<int>(std::clamp(kBatchSeconds / seconds(kProbeCalls), kMinRepeats, kMaxRepeats));
   for (double spent = 0; spent < kWarmUpSeconds;) spent += repeats * seconds(repeats);
-  std::array<double, kBatches> times{};
+  std::vector<double> times(kBatches);
   for (double& time : times) time = seconds(repeats);
-  std::ranges::sort(times);
-  return times[kBatches / 2];
+  return median(times);
 }
 
-Measurement check_first_call(const Workload& workload, const Tensors& inputs) {
-  const Batch first = run_batch(workload, inputs, 1);
-  Check check(inputs, first.last_outputs);
+// Work that keeps the device busy while the host fills the queue behind it: one product of square matrices.
+class Blocker {
+ public:
+  Blocker() { resize(kStep); }
+
+  // Makes it last about twice as long.
+  void lengthen() { resize((matrix_.shape()[0] * 5 / 4 / kStep + 1) * kStep); }
+  [[nodiscard]] st::Event start() const { return st::eval(st::linear(matrix_, matrix_)); }
+
+ private:
+  static constexpr std::int64_t kStep = 256;  // Whole tiles, so that a few kernels serve all the sizes.
+
+  void resize(std::int64_t side) {
+    matrix_ = st::ones({side, side});
+    st::eval(matrix_);
+    start().wait();  // So that planning and compiling are over.
+  }
+
+  st::Tensor matrix_;
+};
+
+// Polls until the work has ended. A thread that slept could wake late, and so make what follows seem shorter than it
+// is; this can only make it seem longer. Empty if the work had ended already.
+std::optional<Clock::time_point> last_seen_running(const st::Event& work) {
+  std::optional<Clock::time_point> seen;
+  for (Clock::time_point now = Clock::now(); !work.done(); now = Clock::now()) seen = now;
+  return seen;
+}
+
+// The device's own time for a call: that from the end of a blocker to the end of the calls that were queued behind it.
+// Empty if the host cannot get ahead of the device.
+std::optional<double> device_seconds(const Workload& workload, const Tensors& inputs, std::int64_t kernels_per_call,
+                                     double wall_seconds) {
+  const double most = std::min(kMaxQueuedCalls, kMaxQueuedLaunches / static_cast<double>(kernels_per_call + 1));
+  int calls = static_cast<int>(std::max(1.0, std::min(most, kBatchSeconds / wall_seconds)));
+  Blocker blocker;
+  std::vector<double> times;
+  while (calls > 0 && times.size() < kBatches) {
+    const Clock::time_point start = Clock::now();
+    const st::Event blocked = blocker.start();
+    const Batch batch = issue(workload, inputs, calls);
+    const double issuing_seconds = seconds_since(start);
+    const std::optional<Clock::time_point> unblocked = last_seen_running(blocked);
+    const double per_call = batch.seconds_per_call(unblocked.value_or(start));
+    batch.expect_kernels(kernels_per_call);
+    if (unblocked) {
+      times.push_back(per_call);
+    } else if (issuing_seconds < kBatchSeconds + 4 * calls * wall_seconds) {
+      blocker.lengthen();
+    } else {
+      calls /= 2;  // The host was waiting for room in the queue, which a longer blocker would not cure.
+    }
+  }
+  return times.size() == kBatches ? std::optional(median(times)) : std::nullopt;
+}
+
+// It is the second call that is checked, since the first may also repack weights, which the timed calls do not.
+Measurement check_call(const Workload& workload, const Tensors& inputs) {
+  const double first_seconds = issue(workload, inputs, 1).seconds_per_call();
+  const Batch second = issue(workload, inputs, 1);
+  Check check(inputs, second.last_outputs);
   workload.verify(check);
-  return {.least_bytes = byte_count(inputs) + byte_count(first.last_outputs),
-          .first_seconds = first.seconds_per_call,
-          .kernels = first.kernels,
+  return {.least_bytes = byte_count(inputs) + byte_count(second.last_outputs),
+          .first_seconds = first_seconds,
+          .kernels = second.kernels,
           .worst_error = check.worst_error()};
 }
 
@@ -96,8 +174,11 @@ Measurement measure(const Workload& workload, const MeasureOptions& options) {
   if (options.explanation != nullptr) {
     *options.explanation << '\n' << workload.name << ":\n" << st::explain(workload.record(inputs)) << std::flush;
   }
-  Measurement measurement = check_first_call(workload, inputs);
-  if (options.timed) measurement.seconds = steady_seconds(workload, inputs, measurement.kernels);
+  Measurement measurement = check_call(workload, inputs);
+  if (options.timed) {
+    measurement.seconds = steady_seconds(workload, inputs, measurement.kernels);
+    measurement.device_seconds = device_seconds(workload, inputs, measurement.kernels, *measurement.seconds);
+  }
   return measurement;
 }
 

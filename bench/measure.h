@@ -20,11 +20,13 @@ struct Measurement {
   std::int64_t least_bytes = 0;
   /// The first call, with whatever planning and compiling the caches leave to it.
   double first_seconds = 0;
-  /// Launched by each call.
+  /// Launched by each call after the first.
   std::int64_t kernels = 0;
   double worst_error = 0;
   /// A call in the steady state, recording included.
   std::optional<double> seconds;
+  /// The same for calls that are all queued before the device starts on them, so that the host's work does not count.
+  std::optional<double> device_seconds;
 };
 
 /// Throws if the workload cannot run, gives a wrong result, or does not launch its kernels on every call.

@@ -7,7 +7,8 @@ from runner import Record
 
 COPY = "copy"  # The workload that gives the floor its memory rate.
 PEER_TITLES = {"torch": "Eager", "inductor": "torch.compile", "xla": "XLA"}
-HOST_BOUND = {"many_small"}  # In neither set: it measures the cost of recording and launching.
+HOST_BOUND = {"many_small", "resnet50_b1"}  # In neither set: they measure the cost of recording and launching.
+NOTABLE = 0.9  # The time on the device is shown where it is below this share of the wall time.
 
 
 def title(record: Record) -> str:
@@ -61,9 +62,17 @@ class Results:
             return None
         return float(max(size["least_bytes"] / rate / 1e3, size["flops"] / self.tflops / 1e6))
 
-    def ratio(self, workload: str, column: str) -> float | None:
-        """The column's time over the best peer's."""
-        own = self.us(workload, column)
+    def device_us(self, workload: str, column: str) -> float | None:
+        """The time on the device, if the host's work notably hides it."""
+        record = self.cells.get((workload, column), {})
+        return record["device_us"] if "device_us" in record and record["device_us"] < NOTABLE * record["us"] else None
+
+    def floor_share(self, workload: str, column: str) -> str:
+        floor, own = self.floor_us(workload), self.us(workload, column)
+        return f"{floor / own:.0%}" if floor and own else "-"
+
+    def ratio(self, workload: str, own: float | None) -> float | None:
+        """A time over the best peer's."""
         best = min(filter(None, (self.us(workload, peer) for peer in self.peers)), default=None)
         return own / best if own and best else None
 
@@ -72,8 +81,11 @@ class Results:
         cells += [self.cell(workload, peer) for peer in self.peers]
         for column in self.sinters:
             kernels = self.cells.get((workload, column), {}).get("kernels", "-")
-            ratio = format_ratio([self.ratio(workload, column)])
-            cells += [self.cell(workload, column), str(kernels), ratio]
+            time, ratio = self.cell(workload, column), format_ratio([self.ratio(workload, self.us(workload, column))])
+            if on_device := self.device_us(workload, column):
+                time += f" ({format_us(on_device)})"
+                ratio += f" ({device_ratio:.2f})" if (device_ratio := self.ratio(workload, on_device)) else ""
+            cells += [time, str(kernels), self.floor_share(workload, column), ratio]
         return cells
 
     def mean_rows(self, names: list[str]) -> list[list[str]]:
@@ -86,7 +98,7 @@ class Results:
         for label, members in sets:
             rows.append([label] + [""] * (1 + len(self.peers)))
             for column in self.sinters:
-                rows[-1] += ["", "", format_ratio(self.ratio(name, column) for name in members)]
+                rows[-1] += ["", "", "", format_ratio(self.ratio(name, self.us(name, column)) for name in members)]
         return rows
 
     def first_calls(self, names: list[str]) -> list[str]:
@@ -113,10 +125,13 @@ def render(records: list[Record], names: list[str], tflops: float, notes: list[s
     results = Results(records, tflops)
     heading = ["Workload", "Floor", *results.peers]
     for column in results.sinters:
-        heading += [column, "Kernels", "Ratio"]
+        heading += [column, "Kernels", "Of floor", "Ratio"]
     rows = [heading, *map(results.row, names), *(results.mean_rows(names) if results.peers else [])]
 
-    lines = [*markdown(rows), "", "Times are in microseconds. Ratio: Sinter over the best peer."]
+    legend = "Times are in microseconds. Of floor: the floor over Sinter. Ratio: Sinter over the best peer."
+    lines = [*markdown(rows), "", legend]
+    if any(results.device_us(name, column) for name in names for column in results.sinters):
+        lines.append("In brackets: on the device alone, where the host takes notably longer.")
     devices = {title(record): record["device_name"] for record in records if "device_name" in record}
     lines += [f"{column} ran on {device}." for column, device in devices.items()]
     if results.copies:

@@ -3,9 +3,11 @@
 #include <algorithm>
 #include <cmath>
 #include <cstddef>
+#include <iterator>
 #include <limits>
 
 #include "bench/reference.h"
+#include "bench/vision.h"
 #include "sinter/sinter.h"
 
 namespace bench {
@@ -111,11 +113,11 @@ std::vector<Input> small_inputs() {
   return inputs;
 }
 
+}  // namespace
+
 std::int64_t scaled(std::int64_t extent, double factor) {
   return std::max<std::int64_t>(1, std::llround(static_cast<double>(extent) * factor));
 }
-
-}  // namespace
 
 std::vector<Workload> workloads(double scale) {
   const auto outer = [&](std::int64_t extent) { return scaled(extent, scale); };
@@ -128,7 +130,7 @@ std::vector<Workload> workloads(double scale) {
   const Input angles{{outer(2048), 1, 64}, f32};
   const Input per_channel{{320, 1, 1}};
   const Input heads{{side(4), side(32), side(4096), 128}};
-  return {
+  std::vector<Workload> all = {
       {kCopy, {{{outer(1 << 28)}, f32}}, copy, reference::copy},
       {"bias_gelu", {rows, channels}, bias_gelu, reference::bias_gelu},
       {"swiglu", {{{outer(16384), 11264}}}, swiglu, reference::swiglu},
@@ -166,6 +168,8 @@ std::vector<Workload> workloads(double scale) {
        reference::attention,
        2 * st::element_count(heads.shape) * side(4096)},
   };
+  std::ranges::move(vision_workloads(scale), std::back_inserter(all));
+  return all;
 }
 
 }  // namespace bench

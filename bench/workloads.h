@@ -13,11 +13,12 @@ namespace bench {
 /// The workload that only moves memory, and so gives the floor of the others.
 inline constexpr char kCopy[] = "copy";
 
-/// Standard normal values times `scale`; as i32, labels uniform in [0, scale).
+/// Standard normal values times `scale`, plus `mean`; as i32, labels uniform in [0, scale).
 struct Input {
   sinter::Shape shape;
   sinter::DType dtype = sinter::bf16;
   double scale = 1;
+  double mean = 0;
 };
 
 /// Something to time, and the way to know that it is right.
@@ -31,6 +32,9 @@ struct Workload {
   /// The arithmetic of its matrix products, where that is what bounds it.
   std::int64_t flops = 0;
 };
+
+/// `extent` times `factor`, rounded, and at least 1.
+std::int64_t scaled(std::int64_t extent, double factor);
 
 /// All the workloads, the copy first. `scale` multiplies their outer extents, and so roughly their work.
 std::vector<Workload> workloads(double scale);

@@ -117,6 +117,31 @@ def conv_block(x: Array, w1: Array, w2: Array, gain: Array, bias: Array) -> Arra
     return lax.reduce_window(h, -jnp.inf, lax.max, (1, 1, 2, 2), (1, 1, 2, 2), "VALID")
 
 
+def max_pool(x: Array) -> Array:
+    return lax.reduce_window(x, -jnp.inf, lax.max, (1, 1, 3, 3), (1, 1, 2, 2), ((0, 0), (0, 0), (1, 1), (1, 1)))
+
+
+def avg_pool(x: Array) -> Array:
+    sums = lax.reduce_window(x.astype(jnp.float32), 0.0, lax.add, (1, 1, 2, 2), (1, 1, 2, 2), "VALID")
+    return (sums / 4).astype(x.dtype)
+
+
+def upsample_nearest(x: Array) -> Array:
+    return x.repeat(2, 2).repeat(2, 3)
+
+
+def upsample_bilinear(x: Array) -> Array:
+    return jax.image.resize(x, (*x.shape[:2], 2 * x.shape[2], 2 * x.shape[3]), "bilinear")
+
+
+def depthwise_conv(x: Array, w: Array) -> Array:
+    return lax.conv_general_dilated(x, w, (1, 1), "SAME", feature_group_count=x.shape[1])
+
+
+def embedding(table: Array, labels: Array) -> Array:
+    return table[labels]
+
+
 def make(spec: Input, seed: int) -> Array:
     key = jax.random.key(seed)
     if spec.dtype == "label":

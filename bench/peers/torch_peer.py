@@ -105,6 +105,30 @@ def conv_block(x: Tensor, w1: Tensor, w2: Tensor, gain: Tensor, bias: Tensor) ->
     return F.max_pool2d((F.conv2d(h, w2, padding=1) + x).relu(), 2)
 
 
+def max_pool(x: Tensor) -> Tensor:
+    return F.max_pool2d(x, 3, stride=2, padding=1)
+
+
+def avg_pool(x: Tensor) -> Tensor:
+    return F.avg_pool2d(x, 2)
+
+
+def upsample_nearest(x: Tensor) -> Tensor:
+    return F.interpolate(x, scale_factor=2, mode="nearest")
+
+
+def upsample_bilinear(x: Tensor) -> Tensor:
+    return F.interpolate(x, scale_factor=2, mode="bilinear")
+
+
+def depthwise_conv(x: Tensor, w: Tensor) -> Tensor:
+    return F.conv2d(x, w, padding=1, groups=x.shape[1])
+
+
+def embedding(table: Tensor, labels: Tensor) -> Tensor:
+    return F.embedding(labels, table)
+
+
 def make(spec: Input) -> Tensor:
     if spec.dtype == "label":
         return torch.randint(int(spec.scale), spec.shape, device="cuda", dtype=torch.int32)

@@ -75,4 +75,10 @@ WORKLOADS = {
         128 * 128 * 28 * 28 * 2,
         2 * 2 * 128 * 56 * 56 * 128 * 128 * 9,
     ),
+    "max_pool": Workload((Input((256, 64, 112, 112)),), 256 * 64 * 56 * 56 * 2),
+    "avg_pool": Workload((Input((256, 256, 56, 56)),), 256 * 256 * 28 * 28 * 2),
+    "upsample_nearest": Workload((Input((64, 256, 56, 56)),), 64 * 256 * 112 * 112 * 2),
+    "upsample_bilinear": Workload((Input((64, 256, 56, 56)),), 64 * 256 * 112 * 112 * 2),
+    "depthwise_conv": Workload((Input((128, 256, 56, 56)), Input((256, 1, 3, 3))), 128 * 256 * 56 * 56 * 2),
+    "embedding": Workload((Input((65536, 4096)), Input((65536,), "label", 65536)), 65536 * 4096 * 2),
 }

@@ -47,6 +47,7 @@ for name in (a for a in sys.argv[1:] if not a.startswith("--")):
             record["device"] = device
         if program == "sinter" and not spoiled:
             record |= {"kernels": 1, "least_bytes": 10**8, "flops": 395e9 * (name == "matmul")}
+            record |= {"device_us": us[name] * (0.25 if fault == "slow host" else 0.95)}
             record |= {"gb_per_s": 1000} if name == "copy" else {}
         print(json.dumps(record), flush=True)
 """
@@ -78,16 +79,21 @@ class CompareTest(unittest.TestCase):
 
     def test_ratios_are_to_the_best_peer(self):
         rows = self.compare()
-        self.assertEqual(rows["softmax"], ["100", "500", "300", "400", "200", "1", "0.67"])
-        self.assertEqual(rows["matmul"], ["500", "1000", "2000", "3000", "4000", "1", "4.00"])
+        self.assertEqual(rows["softmax"], ["100", "500", "300", "400", "200", "1", "50%", "0.67"])
+        self.assertEqual(rows["matmul"], ["500", "1000", "2000", "3000", "4000", "1", "12%", "4.00"])
         self.assertEqual(rows["Geometric mean"][-1], "1.75")
         self.assertEqual(rows["Memory-bound set"][-1], "1.15")
 
     def test_each_device_has_its_columns(self):
         rows = self.compare("mse", "--device", "cuda,vulkan", "--peers", "jax")
-        self.assertEqual(rows["Workload"][2::3], ["Sinter cuda:0", "Sinter vulkan:0"])
-        self.assertEqual(rows["mse"], ["100", "800", "400", "1", "0.50", "400", "1", "0.50"])
+        self.assertEqual(rows["Workload"][2::4], ["Sinter cuda:0", "Sinter vulkan:0"])
+        self.assertEqual(rows["mse"], ["100", "800", *["400", "1", "25%", "0.50"] * 2])
         self.assertNotIn("softmax", rows)
+
+    def test_the_time_on_the_device_is_shown_where_the_host_hides_it(self):
+        rows = self.compare(faults={"sinter mse": "slow host"})
+        self.assertEqual(rows["mse"][4:], ["400 (100)", "1", "25%", "2.00 (0.50)"])
+        self.assertEqual(rows["softmax"][4], "200")
 
     def test_a_failure_does_not_stop_the_rest(self):
         for fault in ["error", "crash", "hang"]:
@@ -107,7 +113,7 @@ class CompareTest(unittest.TestCase):
         rows = self.compare(faults={"jax": "no device"})
         self.assertIn("torch is not installed", self.output)
         self.assertIn("XLA, all workloads: there is no device", self.output)
-        self.assertEqual(rows["mse"], ["100", "400", "1", "-"])
+        self.assertEqual(rows["mse"], ["100", "400", "1", "25%", "-"])
 
     def test_saved_peers_can_be_used_again(self):
         first = self.compare("--save", "run.jsonl")
@@ -132,7 +138,7 @@ class CompareTest(unittest.TestCase):
         program = os.environ.get("SINTER_BENCH", BENCH.parent / "build/bin/sinter-bench")
         lines = subprocess.check_output([program, "--list", "--json"], text=True).splitlines()
         ours = {record["workload"]: record for record in map(json.loads, lines)}
-        self.assertEqual(ours.keys() ^ WORKLOADS.keys(), {"copy", "conv_block"})
+        self.assertEqual(ours.keys() ^ WORKLOADS.keys(), {"copy", "resnet50_b1", "resnet50_b128"})
         for name in ours.keys() & WORKLOADS.keys():
             inputs = tuple(
                 Input(tuple(i["shape"]), i["dtype"].replace("i32", "label"), i["scale"]) for i in ours[name]["inputs"]

@@ -1,8 +1,10 @@
 // The benchmark refuses to time what is wrong, or what does not run.
 #include "bench/measure.h"
 
+#include <chrono>
 #include <cmath>
 #include <stdexcept>
+#include <thread>
 
 #include "gmock/gmock.h"
 #include "sinter/sinter.h"
@@ -26,6 +28,15 @@ TEST(Measure, CountsTheKernelsAndBytesOfARightResult) {
   EXPECT_EQ(result.kernels, 1);
   EXPECT_EQ(result.least_bytes, 2 * 64 * 4);
   EXPECT_TRUE(result.seconds.has_value());
+}
+
+TEST(Measure, LeavesTheHostOutOfTheTimeOnTheDevice) {
+  const Measurement result = measure_identity([](const Tensors& in) {
+    std::this_thread::sleep_for(std::chrono::milliseconds(5));
+    return Tensors{in[0] * 3 - in[0] * 2};
+  });
+  EXPECT_THAT(result.seconds, testing::Optional(testing::Gt(0.005)));
+  EXPECT_THAT(result.device_seconds, testing::Optional(testing::Lt(0.004)));
 }
 
 TEST(Measure, RefusesAWrongResult) {
