@@ -3,6 +3,7 @@
 
 #include <array>
 #include <cstdint>
+#include <optional>
 
 namespace sinter {
 
@@ -24,7 +25,20 @@ class PerAxis {
   bool is_pair_ = false;
 };
 
+/// A setting that may be left out. Unlike a plain `std::optional`, it can be written as a pair in braces.
+template <typename T>
+class OptionalPerAxis : public std::optional<PerAxis<T>> {
+ public:
+  OptionalPerAxis() = default;
+  OptionalPerAxis(std::nullopt_t /*none*/) {}
+  OptionalPerAxis(PerAxis<T> setting) : std::optional<PerAxis<T>>(setting) {}
+  OptionalPerAxis(T every) : OptionalPerAxis(PerAxis<T>(every)) {}
+  OptionalPerAxis(T height, T width) : OptionalPerAxis(PerAxis<T>(height, width)) {}
+};
+
 /// A count of elements along each spatial axis.
 using Extents = PerAxis<std::int64_t>;
+/// The same, or nothing.
+using OptionalExtents = OptionalPerAxis<std::int64_t>;
 
 }  // namespace sinter

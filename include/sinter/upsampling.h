@@ -2,8 +2,6 @@
 // An input is (N, C, L) or (N, C, H, W), and N may be left out.
 #pragma once
 
-#include <optional>
-
 #include "sinter/per_axis.h"
 #include "sinter/tensor.h"
 
@@ -12,9 +10,9 @@ namespace sinter {
 /// The size of a result, as in `{.size = {7, 9}}` or `{.scale_factor = 2}`. Exactly one of the two is given.
 struct UpsampleSize {
   /// The result's spatial extents.
-  std::optional<Extents> size;
+  OptionalExtents size;
   /// The result has `floor(extent * scale_factor)` elements, `1 / scale_factor` of the input's apart.
-  std::optional<PerAxis<double>> scale_factor;
+  OptionalPerAxis<double> scale_factor;
 };
 
 /// Element `i` is element `floor(i / scale)` of the input, where `scale` is the factor or else the ratio of the sizes.
