@@ -1,3 +1,4 @@
 add_subdirectory(quickstart)
 add_subdirectory(embed)
+add_subdirectory(classify)
 add_subdirectory(custom_provider)

@@ -13,6 +13,24 @@ if(TARGET embed)
     FIXTURES_REQUIRED minilm SKIP_REGULAR_EXPRESSION "\\[  SKIPPED \\]")
 endif()
 
+if(TARGET classify)
+  sinter_test(classify_input SOURCES classify_input_test.cc LINKS classify_model)
+  sinter_device_test(classify SOURCES classify_test.cc LINKS classify_model)
+  set_tests_properties(classify.cpu classify.vulkan classify.cuda PROPERTIES
+    FIXTURES_REQUIRED resnet50 SKIP_REGULAR_EXPRESSION "\\[  SKIPPED \\]")
+
+  # The program itself, with the other network. timm gives 96.97% and 1.41%.
+  add_test(NAME classify_photo COMMAND classify --model resnet18 ${CMAKE_CURRENT_SOURCE_DIR}/data/cat.jpg)
+  set_tests_properties(classify_photo PROPERTIES FIXTURES_REQUIRED resnet18
+    PASS_REGULAR_EXPRESSION "^ 9[67]\\...%  Egyptian cat\n  1\\...%  tabby" SKIP_REGULAR_EXPRESSION "Run scripts/fetch-model"
+    ENVIRONMENT "SINTER_DEVICE=cpu;SINTER_CACHE_DIR=${PROJECT_BINARY_DIR}/tests/cache/classify")
+
+  foreach(model IN ITEMS resnet18 resnet50)
+    add_test(NAME fetch_${model} COMMAND sh -c "\"$0\" ${model} || exit 77" ${PROJECT_SOURCE_DIR}/scripts/fetch-model)
+    set_tests_properties(fetch_${model} PROPERTIES FIXTURES_SETUP ${model} SKIP_RETURN_CODE 77)
+  endforeach()
+endif()
+
 if(TARGET custom_provider)
   add_test(NAME custom_provider
     COMMAND ${CMAKE_COMMAND} -DPROGRAM=$<TARGET_FILE:custom_provider> -DFOLDER=${PROJECT_BINARY_DIR}/tests/cache/custom_provider
