@@ -83,13 +83,14 @@ Tensor group_norm(Tensor x, std::int64_t num_groups, std::optional<Tensor> weigh
     call.fail(num_groups < 1 ? ErrorCode::kInvalidArgument : ErrorCode::kShapeMismatch,
               absl::StrFormat("%d channels do not make %d equal groups", shape[1], num_groups));
   }
-  const Shape grouped = {shape[0], num_groups, count_along(shape, axis_range(1, x.ndim())) / num_groups};
+  // The channels keep an axis apart from the pixels, so that they can be stored last.
+  const Shape grouped = {shape[0], num_groups, shape[1] / num_groups, count_along(shape, axis_range(2, x.ndim()))};
   call.check_shape(grouped);
   const DType dtype = floating_type(x.dtype());
 
   const Recorder r = call.composition();
   x = r.cast(r.reshape(std::move(x), grouped), working_type(dtype));
-  x = r.reshape(standardize(r, x, {2}, eps), shape);
+  x = r.reshape(standardize(r, x, {2, 3}, eps), shape);
   return r.cast(scale_and_shift(r, std::move(x), std::move(weight), std::move(bias)), dtype);
 }
 

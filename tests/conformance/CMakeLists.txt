@@ -3,7 +3,6 @@ sinter_device_test(conformance
           random_test.cc reduction_test.cc
   LINKS sinter_test_support)
 
-# Each family of ops that has stored results of PyTorch is a test that links this.
-add_library(sinter_pytorch_cases STATIC pytorch_cases.cc)
-target_link_libraries(sinter_pytorch_cases PUBLIC sinter_test_support)
-target_compile_definitions(sinter_pytorch_cases PRIVATE SINTER_FIXTURE_DIR="${CMAKE_CURRENT_SOURCE_DIR}/data")
+# The families of ops that have stored results of PyTorch.
+sinter_device_test(pytorch SOURCES compositions_test.cc indexing_test.cc pytorch_cases.cc vision_test.cc LINKS sinter_test_support)
+target_compile_definitions(pytorch_test PRIVATE SINTER_FIXTURE_DIR="${CMAKE_CURRENT_SOURCE_DIR}/data")
