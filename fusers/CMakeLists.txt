@@ -4,7 +4,9 @@ sinter_component(fusers
 
 sinter_component(builtin_fusers
   SOURCES builtin.cc generating_provider.cc elementwise/bid.cc matmul/bid.cc reduce/bid.cc reduce_broadcasted/bid.cc
+          nhwc_relayout/bid.cc nhwc_relayout/channels.cc
           kernels/cpu_scheduling.cc kernels/domain.cc kernels/draft.cc kernels/generate.cc kernels/gpu_scheduling.cc
           kernels/growth.cc kernels/kernel_budget.cc kernels/lowering.cc kernels/scheduling.cc kernels/splitting.cc
-          kernels/vectorization.cc
+          kernels/blocking.cc kernels/runs.cc kernels/substitution.cc kernels/unrolling.cc kernels/vectorization.cc
+          kernels/stages.cc kernels/scan_stages.cc kernels/scatter_stages.cc kernels/sort_stages.cc
   LINKS sinter_ir sinter_fusers absl::inlined_vector)

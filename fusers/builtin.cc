@@ -3,6 +3,7 @@
 #include "fusers/elementwise/bid.h"
 #include "fusers/generating_provider.h"
 #include "fusers/matmul/bid.h"
+#include "fusers/nhwc_relayout/bid.h"
 #include "fusers/reduce/bid.h"
 #include "fusers/reduce_broadcasted/bid.h"
 
@@ -11,7 +12,8 @@ namespace sinter {
 std::vector<std::shared_ptr<const Provider>> builtin_providers() {
   return {make_generating_provider("elementwise", bid_elementwise), make_generating_provider("matmul", bid_matmul),
           make_generating_provider("reduce", bid_reduce),
-          make_generating_provider("reduce_broadcasted", bid_reduce_broadcasted)};
+          make_generating_provider("reduce_broadcasted", bid_reduce_broadcasted),
+          make_generating_provider("nhwc_relayout", bid_nhwc_relayout, Round::kLayouts)};
 }
 
 }  // namespace sinter

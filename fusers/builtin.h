@@ -8,7 +8,7 @@
 
 namespace sinter {
 
-/// `elementwise`, `matmul`, `reduce` and `reduce_broadcasted`, in the order in which they are registered.
+/// `elementwise`, `matmul`, `reduce`, `reduce_broadcasted` and `nhwc_relayout`, in the order of their registering.
 std::vector<std::shared_ptr<const Provider>> builtin_providers();
 
 }  // namespace sinter

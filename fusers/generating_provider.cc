@@ -9,8 +9,10 @@ namespace {
 
 class GeneratingFuser final : public Fuser {
  public:
-  GeneratingFuser(BidFunction bid, const DeviceProperties& device) : bid_(bid), device_(device) {}
+  GeneratingFuser(BidFunction bid, Round round, const DeviceProperties& device)
+      : bid_(bid), round_(round), device_(device) {}
 
+  [[nodiscard]] bool bids_in(Round round) const override { return round == round_; }
   Bid bid(const Auction& auction, NodeId anchor) override { return bid_(auction, anchor); }
   std::unique_ptr<Operation> build(const Graph& graph, const Segment& segment) override {
     return generate_kernels(graph, segment, device_);
@@ -18,30 +20,33 @@ class GeneratingFuser final : public Fuser {
 
  private:
   BidFunction bid_;
+  Round round_;
   const DeviceProperties& device_;
 };
 
 class GeneratingProvider final : public Provider {
  public:
-  GeneratingProvider(std::string name, BidFunction bid) : name_(std::move(name)), bid_(bid) {}
+  GeneratingProvider(std::string name, BidFunction bid, Round round)
+      : name_(std::move(name)), bid_(bid), round_(round) {}
 
   [[nodiscard]] std::string name() const override { return name_; }
   // The library's build is in every plan's key, so a change to these providers needs no new revision.
   [[nodiscard]] std::uint32_t revision() const override { return 1; }
   [[nodiscard]] std::unique_ptr<Fuser> make_fuser(const DeviceProperties& device) const override {
-    return std::make_unique<GeneratingFuser>(bid_, device);
+    return std::make_unique<GeneratingFuser>(bid_, round_, device);
   }
   [[nodiscard]] std::unique_ptr<Operation> restore(ByteView state) const override { return restore_kernels(state); }
 
  private:
   std::string name_;
   BidFunction bid_;
+  Round round_;
 };
 
 }  // namespace
 
-std::shared_ptr<const Provider> make_generating_provider(std::string name, BidFunction bid) {
-  return std::make_shared<GeneratingProvider>(std::move(name), bid);
+std::shared_ptr<const Provider> make_generating_provider(std::string name, BidFunction bid, Round round) {
+  return std::make_shared<GeneratingProvider>(std::move(name), bid, round);
 }
 
 }  // namespace sinter

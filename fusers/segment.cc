@@ -16,7 +16,7 @@ Segment make_segment(const Graph& graph, const Offer& offer) {
   for (const NodeId id : segment.nodes) {
     const Node& node = graph[id];
     if (node.op == Op::kScalar) segment.scalars.push_back(id);
-    if (node.op == Op::kTake) segment.checks.push_back(id);
+    if (checks_indices(node.op)) segment.checks.push_back(id);
     for (const NodeId operand : node.operands) {
       if (!is_among(segment.nodes, operand)) segment.inputs.push_back(operand);
     }
@@ -25,10 +25,16 @@ Segment make_segment(const Graph& graph, const Offer& offer) {
   return segment;
 }
 
+bool is_pad(const Graph& graph, const Node& node) {
+  const auto is_value = [&](NodeId id) { return graph[id].op == Op::kView || !is_view_or_fill(graph[id]); };
+  return node.op == Op::kConcat && std::ranges::count_if(node.operands, is_value) <= 1;
+}
+
 Offer offer_alone(const Graph& graph, NodeId id, absl::FunctionRef<bool(NodeId)> is_open) {
   Offer offer{.nodes = {id}, .outputs = {id}};
   for (NodeId operand : graph[id].operands) {
     for (int length = 0; length < kMaxViewChain && is_view_or_fill(graph[operand]) && is_open(operand); ++length) {
+      if (graph[operand].copy) break;
       offer.nodes.push_back(operand);
       if (graph[operand].op != Op::kView) break;
       operand = graph[operand].operands[0];

@@ -27,6 +27,9 @@ inline bool is_view_or_fill(const Node& node) {
   return node.op == Op::kView || (node.op_class() == OpClass::kSource && node.op != Op::kInput);
 }
 
+/// Whether the node is a concat of fills and at most one other value. It costs its reader a test for each element.
+bool is_pad(const Graph& graph, const Node& node);
+
 /// The offer that runs one node by itself, with the open views and fills that it reads.
 Offer offer_alone(const Graph& graph, NodeId id, absl::FunctionRef<bool(NodeId)> is_open);
 

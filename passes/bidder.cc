@@ -39,4 +39,16 @@ Bidder make_bidder(const std::shared_ptr<const Provider>& provider, const Device
   });
 }
 
+bool bids_in(const Bidder& bidder, Round round) {
+  return call_provider(bidder.name, "say when it bids", [&] { return bidder.fuser->bids_in(round); });
+}
+
+Bid ask_fuser(const Bidder& bidder, const Auction& auction, NodeId anchor) {
+  try {
+    return bidder.fuser->bid(auction, anchor);
+  } catch (...) {
+    return Refusal{"its bid threw: " + current_exception_text()};
+  }
+}
+
 }  // namespace sinter

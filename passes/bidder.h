@@ -38,4 +38,10 @@ auto call_provider(std::string_view provider, std::string_view task, const Funct
 /// Asks `provider` for its fuser. `device` must outlive the result.
 Bidder make_bidder(const std::shared_ptr<const Provider>& provider, const DeviceProperties& device);
 
+/// `Fuser::bids_in`, blaming the provider if that throws.
+bool bids_in(const Bidder& bidder, Round round);
+
+/// `Fuser::bid`. What it throws becomes a refusal.
+Bid ask_fuser(const Bidder& bidder, const Auction& auction, NodeId anchor);
+
 }  // namespace sinter

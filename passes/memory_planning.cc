@@ -54,6 +54,7 @@ class MemoryPlanner {
 
  private:
   [[nodiscard]] const Segment& segment(std::size_t step) const { return winners_[step].segment; }
+  [[nodiscard]] bool is_kept(std::size_t step) const { return !plan_.steps[step].keep_as.empty(); }
 
   /// Input nodes that have the same slot are one buffer.
   void add_input_buffers() {
@@ -77,7 +78,7 @@ class MemoryPlanner {
   [[nodiscard]] bool can_overwrite(std::size_t step, std::size_t buffer, int output) const {
     const Buffer& candidate = buffers_[buffer];
     const Segment& reader = segment(step);
-    if (candidate.is_retained || candidate.last_use != step || candidate.written_at == step ||
+    if (is_kept(step) || candidate.is_retained || candidate.last_use != step || candidate.written_at == step ||
         candidate.bytes != graph_[reader.outputs[output]].bytes()) {
       return false;
     }
@@ -101,7 +102,7 @@ class MemoryPlanner {
       Buffer& buffer = buffers_[buffer_of_[id]];
       buffer.written_at = step;
       buffer.last_use = last_use_[id];
-      buffer.is_retained = is_delivered_[id];
+      buffer.is_retained = is_delivered_[id] || is_kept(step);
     }
   }
 

@@ -12,9 +12,9 @@ namespace sinter {
 
 /// Makes a plan of `steps`, which run the segments of `winners` and have no places yet.
 ///
-/// Delivered values get result buffers, and the others share the arena with the steps' scratch, by lifetime. An output
-/// takes over the buffer of an input that dies at its step, where the sizes match and the operation allows it. A dead
-/// input that is written is always the `reused_input` of a result, even of one that is not delivered.
+/// Delivered and kept values get result buffers, and the others share the arena with the steps' scratch, by lifetime.
+/// An output takes over the buffer of an input that dies at its step, where the sizes match and the operation allows
+/// it. A dead input that is written is always the `reused_input` of a result, even of one that is not delivered.
 Plan plan_memory(const Graph& graph, std::span<const Winner> winners, std::vector<Step> steps,
                  const Retention& retention);
 

@@ -6,6 +6,8 @@
 #include <utility>
 
 #include "fusers/segment.h"
+#include "passes/layout/copies.h"
+#include "passes/layout/relayout.h"
 #include "passes/memory_planning.h"
 #include "passes/retention.h"
 #include "passes/rewrite.h"
@@ -40,6 +42,7 @@ ExplainedSegment explain_step(const Graph& graph, const Winner& winner, const St
       .losing_bids = log.rivals(winner.owned, step.provider),
       .refusals = log.refusals(winner.owned),
   };
+  if (!step.keep_as.empty()) explained.summary += explained.summary.empty() ? "runs once" : "; runs once";
   for (const NodeId id : explained.nodes) {
     if (!is_view_or_fill(graph[id]) && !is_among(winner.owned, id)) explained.recomputed.push_back(id);
   }
@@ -64,11 +67,22 @@ Explanation Planner::explain(const Graph& graph, PlanOptions options) {
 Plan Planner::run(const Graph& original, PlanOptions options, Explanation* explanation) {
   verify(original);
   Graph graph = original;
-  const Renaming renaming = optimize(graph);
+  Renaming renaming = optimize(graph);
+  const auto bidders = options.fuse ? std::span<const Bidder>(bidders_) : std::span<const Bidder>();
+
+  Renaming makers = renaming;
+  std::vector<CopyToKeep> copies;
+  const auto layouts = select_layouts(graph, costs_, bidders, explanation != nullptr ? &explanation->layouts : nullptr);
+  if (!layouts.empty()) {
+    Relayout relayout = apply_layouts(graph, layouts);
+    apply_renaming(renaming, relayout.renaming);
+    apply_renaming(makers, relayout.makers);
+    copies = std::move(relayout.copies);
+  }
 
   const std::unique_ptr<BidLog> log = explanation != nullptr ? std::make_unique<BidLog>(graph) : nullptr;
-  const auto bidders = options.fuse ? std::span<const Bidder>(bidders_) : std::span<const Bidder>();
-  const Selection selection = select_segments(graph, costs_, bidders, unfused_, log.get());
+  const Selection selection =
+      select_segments(graph, costs_, bidders, commission_copies(graph, copies), unfused_, log.get());
 
   std::vector<NodeId> stored;
   for (const Winner& winner : selection.winners) {
@@ -79,13 +93,14 @@ Plan Planner::run(const Graph& original, PlanOptions options, Explanation* expla
   std::vector<Step> steps;
   steps.reserve(selection.winners.size());
   for (const Winner& winner : selection.winners) steps.push_back(build_step(graph, winner));
-  Plan plan =
-      plan_memory(graph, selection.winners, std::move(steps), find_retention(original, renaming, graph, stored));
+  const Retention retention = find_retention(original, renaming, makers, graph, stored);
+  mark_kept_steps(graph, copies, selection.winners, retention, steps);
+  Plan plan = plan_memory(graph, selection.winners, std::move(steps), retention);
 
   if (explanation != nullptr) {
     for (std::size_t i = 0; i < plan.steps.size(); ++i) {
       explanation->segments.push_back(explain_step(graph, selection.winners[i], plan.steps[i], *log));
-      explanation->seconds += selection.winners[i].seconds;
+      if (plan.steps[i].keep_as.empty()) explanation->seconds += selection.winners[i].seconds;
     }
     explanation->unfused_seconds = selection.unfused_seconds;
     explanation->arena_bytes = plan.arena_bytes;

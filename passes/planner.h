@@ -1,4 +1,4 @@
-// From a graph to a plan: simplify, select segments, build their operations, and lay out memory.
+// From a graph to a plan: simplify, choose layouts, select segments, build their operations, and lay out memory.
 #pragma once
 
 #include <vector>

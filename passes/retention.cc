@@ -12,7 +12,7 @@ bool rounding_shows(const Node& node) {
 
 }  // namespace
 
-Retention find_retention(const Graph& original, const Renaming& renaming, const Graph& graph,
+Retention find_retention(const Graph& original, const Renaming& renaming, const Renaming& makers, const Graph& graph,
                          std::span<const NodeId> stored) {
   std::vector<bool> is_stored(graph.size());
   for (const NodeId id : stored) is_stored[id] = true;
@@ -33,7 +33,7 @@ Retention find_retention(const Graph& original, const Renaming& renaming, const 
       if (!node.dead || node.held || may_be_read_later[id]) retention.preserved_inputs.insert(node.slot());
     } else if (node.held || may_be_read_later[id]) {
       for (const NodeId operand : node.operands) may_be_read_later[operand] = true;
-      if (current != kNoNode && graph[current].rounded && rounding_shows(node)) retention.rounded.push_back(id);
+      if (makers[id] != kNoNode && graph[makers[id]].rounded && rounding_shows(node)) retention.rounded.push_back(id);
     }
   }
   std::reverse(retention.delivered.begin(), retention.delivered.end());

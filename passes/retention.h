@@ -26,8 +26,9 @@ struct Retention {
   std::vector<NodeId> rounded;
 };
 
-/// `renaming` leads from `original` to `graph`, of which the steps store `stored`.
-Retention find_retention(const Graph& original, const Renaming& renaming, const Graph& graph,
+/// `renaming` leads from `original` to `graph`, of which the steps store `stored`. `makers` does too, but
+/// also for a value that `graph` has only with its axes in another order.
+Retention find_retention(const Graph& original, const Renaming& renaming, const Renaming& makers, const Graph& graph,
                          std::span<const NodeId> stored);
 
 }  // namespace sinter

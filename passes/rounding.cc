@@ -8,7 +8,7 @@ namespace {
 
 /// Whether the op would give away that an f16 or bf16 operand has more precision than its dtype.
 bool needs_exact_operands(const Node& node) {
-  return node.strict || info(node.op).result != ResultRule::kSame || node.op == Op::kMatmul;
+  return node.strict || info(node.op).result != ResultRule::kSame || node.op == Op::kMatmul || node.op == Op::kScatter;
 }
 
 /// Whether each element of the result is an element of an operand, but for its sign.

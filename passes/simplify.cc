@@ -31,7 +31,7 @@ void simplify_reduction(const Graph& graph, Node& node) {
 
 /// A view of a view is one view where the maps compose, and a view of a uniform value is that value in a new shape.
 void simplify_view(const Graph& graph, Node& node) {
-  while (graph.operand(node).op == Op::kView) {
+  while (graph.operand(node).op == Op::kView && !graph.operand(node).copy) {
     const Node& inner = graph.operand(node);
     const std::optional<View> composed = compose(node.view(), inner.view());
     if (!composed) return;
@@ -40,6 +40,8 @@ void simplify_view(const Graph& graph, Node& node) {
   }
   const Node& source = graph.operand(node);
   if (source.op == Op::kScalar || source.op == Op::kConstant) become(node, source.op, {}, source.attributes);
+  // Uniform values and inputs as they are need no copy.
+  if (node.op != Op::kView || (source.op == Op::kInput && only_reshapes(graph, node))) node.copy = false;
 }
 
 /// Gives equal maps equal attributes, so that `merge_duplicates` sees them as one.
@@ -51,7 +53,7 @@ void clear_unused_strides(Node& view) {
 
 /// The earlier node that has the same value, if a rule knows of one.
 std::optional<NodeId> equal_value(const Graph& graph, const Node& node) {
-  if (node.operands.empty()) return std::nullopt;
+  if (node.operands.empty() || node.copy) return std::nullopt;
   const NodeId first = node.operands[0];
   const auto first_if = [&](bool same) { return same ? std::optional(first) : std::nullopt; };
   switch (node.op) {
@@ -104,7 +106,7 @@ Renaming simplify(Graph& graph) {
   }
   // A reshape has the bytes of its operand, so it needs no buffer of its own.
   for (NodeId id = 0; id < graph.size(); ++id) {
-    const bool is_alias = renaming[id] == id && only_reshapes(graph, graph[id]);
+    const bool is_alias = renaming[id] == id && !graph[id].copy && only_reshapes(graph, graph[id]);
     renaming[id] = renaming[is_alias ? graph[id].operands[0] : renaming[id]];
   }
   apply_renaming(graph.outputs, renaming);

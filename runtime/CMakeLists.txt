@@ -20,7 +20,8 @@ add_custom_command(
   DEPENDS plan.fbs
   VERBATIM)
 sinter_component(runtime
-  SOURCES check_words.cc compiler.cc device_context.cc disk_store.cc executor.cc kernel_cache.cc loans.cc memory_pool.cc
+  SOURCES check_words.cc compiler.cc device_context.cc disk_store.cc executor.cc kept_copies.cc
+          kernel_cache.cc loans.cc memory_pool.cc
           plan_cache.cc plan_file.cc ${CMAKE_CURRENT_BINARY_DIR}/plan_generated.h settings.cc stream.cc submission.cc
   LINKS sinter_backends sinter_ir absl::flat_hash_map absl::flat_hash_set absl::inlined_vector absl::strings)
 target_include_directories(sinter_runtime SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR} ${SINTER_XXHASH_INCLUDE_DIR}

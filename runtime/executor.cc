@@ -1,9 +1,11 @@
 #include "runtime/executor.h"
 
+#include <algorithm>
 #include <limits>
 
 #include "absl/strings/str_cat.h"
 #include "runtime/counters.h"
+#include "runtime/provider_scope.h"
 
 namespace sinter {
 namespace {
@@ -18,6 +20,18 @@ const auto& checked(const Sequence& sequence, int index, const char* what) {
   return sequence[static_cast<std::size_t>(index)];
 }
 
+// Runs `code`, which is `part` of a step, and names the provider in whatever it throws.
+template <typename Code>
+void run_for_provider(const Step& step, const char* part, const char* place, const Code& code) {
+  const ProviderScope scope(place);
+  try {
+    code();
+  } catch (...) {
+    const Failure failure = current_failure(ErrorCode::kProviderFailed);
+    throw Error(failure->code(), absl::StrCat(part, " of provider '", step.provider, "' failed: ", failure->what()));
+  }
+}
+
 class StepContext final : public RunContext {
  public:
   StepContext(const LoadedPlan& plan, const RunMemory& memory, std::span<const std::uint64_t> scalars,
@@ -26,13 +40,7 @@ class StepContext final : public RunContext {
 
   void run_step(std::size_t index) {
     index_ = index;
-    try {
-      step().operation->run(*this);
-    } catch (...) {
-      const Failure failure = current_failure(ErrorCode::kProviderFailed);
-      throw Error(failure->code(),
-                  absl::StrCat("a step of provider '", step().provider, "' failed: ", failure->what()));
-    }
+    run_for_provider(step(), "a step", "inside Operation::run", [this] { step().operation->run(*this); });
   }
 
   [[nodiscard]] Address input(int index) const override { return address(checked(step().inputs, index, "input")); }
@@ -56,7 +64,12 @@ class StepContext final : public RunContext {
     queue_->launch(*checked(plan_->kernels[index_], kernel, "kernel"), groups, arguments);
     ++counters.kernels_launched;
   }
-  void call_on_host(std::function<void()> function) override { queue_->call_on_host(std::move(function)); }
+  void call_on_host(std::function<void()> function) override {
+    // The run holds the plan, and so the step, until its work is done.
+    queue_->call_on_host([&step = step(), function = std::move(function)] {
+      run_for_provider(step, "a host call", "inside a host call", function);
+    });
+  }
 
  private:
   [[nodiscard]] const Step& step() const { return plan_->plan.steps[index_]; }
@@ -73,18 +86,43 @@ class StepContext final : public RunContext {
   std::size_t index_ = 0;
 };
 
+std::size_t kept_result(const Step& step) { return static_cast<std::size_t>(step.outputs.front().index); }
+
+// A source is null if it is a result that has no buffer yet.
+absl::InlinedVector<Buffer*, 4> sources_of(const Step& step, const RunMemory& memory) {
+  absl::InlinedVector<Buffer*, 4> sources;
+  for (const Place place : step.inputs) sources.push_back(memory.buffer(place).get());
+  return sources;
+}
+
+void find_kept_copies(const Plan& plan, RunMemory& memory) {
+  for (const Step& step : plan.steps) {
+    if (step.keep_as.empty()) continue;
+    const auto sources = sources_of(step, memory);
+    const KeptCopy* copy =
+        std::ranges::count(sources, nullptr) == 0 ? KeptCopies::find(step.keep_as, sources) : nullptr;
+    if (copy == nullptr) continue;
+    memory.results[kept_result(step)] = copy->buffer;
+    memory.ready.resize(plan.results.size());
+    memory.ready[kept_result(step)] = true;
+    if (copy->maker != nullptr && std::ranges::count(memory.makers, copy->maker) == 0) {
+      memory.makers.push_back(copy->maker);
+    }
+  }
+}
+
 }  // namespace
 
 RunMemory RunMemory::allocate(const Plan& plan, std::vector<std::shared_ptr<Buffer>> inputs, const GivenResult& given,
                               MemoryPool& pool, const Stream& stream) {
   RunMemory memory{.inputs = std::move(inputs)};
-  memory.results.reserve(plan.results.size());
-  for (const auto& [bytes, reused_input] : plan.results) {
-    if (given.buffer != nullptr && given.index == memory.results.size()) {
-      memory.results.push_back(given.buffer);
-      continue;
-    }
-    memory.results.push_back(reused_input ? memory.inputs[*reused_input] : pool.allocate(bytes, stream));
+  memory.results.resize(plan.results.size());
+  if (given.buffer != nullptr) memory.results[given.index] = given.buffer;
+  find_kept_copies(plan, memory);
+  for (std::size_t i = 0; i < plan.results.size(); ++i) {
+    if (memory.results[i] != nullptr) continue;
+    const auto& [bytes, reused_input] = plan.results[i];
+    memory.results[i] = reused_input ? memory.inputs[*reused_input] : pool.allocate(bytes, stream);
   }
   if (plan.arena_bytes != 0) memory.arena = pool.allocate(plan.arena_bytes, stream);
   return memory;
@@ -101,10 +139,23 @@ void RunMemory::add_use(const std::shared_ptr<Submission>& submission) const {
   if (arena != nullptr) arena->add_use(submission);
 }
 
+void RunMemory::update_kept_copies(const Plan& plan, const std::shared_ptr<Submission>& maker) const {
+  for (const Step& step : plan.steps) {
+    if (maker == nullptr || step.keep_as.empty() || is_ready(kept_result(step))) continue;
+    KeptCopies::add(step.keep_as, sources_of(step, *this), {results[kept_result(step)], maker});
+  }
+  for (const ResultBuffer& result : plan.results) {
+    if (result.reused_input) inputs[*result.reused_input]->kept().clear();
+  }
+}
+
 void execute(const LoadedPlan& plan, const RunMemory& memory, std::span<const std::uint64_t> scalars,
              std::span<const MappedMemory> check_words, Queue& queue) {
   StepContext context(plan, memory, scalars, check_words, queue);
-  for (std::size_t step = 0; step < plan.plan.steps.size(); ++step) context.run_step(step);
+  for (std::size_t index = 0; index < plan.plan.steps.size(); ++index) {
+    const Step& step = plan.plan.steps[index];
+    if (step.keep_as.empty() || !memory.is_ready(kept_result(step))) context.run_step(index);
+  }
 }
 
 }  // namespace sinter

@@ -26,14 +26,24 @@ struct RunMemory {
   [[nodiscard]] const std::shared_ptr<Buffer>& buffer(Place place) const;
   /// `Buffer::add_use` for all of them.
   void add_use(const std::shared_ptr<Submission>& submission) const;
+  /// Once the run is enqueued: leaves the results of its kept steps with their inputs, unless `maker` is null because
+  /// it failed, and drops what was kept from the inputs that it overwrites.
+  void update_kept_copies(const Plan& plan, const std::shared_ptr<Submission>& maker) const;
+  /// Whether an earlier run has written the result.
+  [[nodiscard]] bool is_ready(std::size_t result) const { return !ready.empty() && ready[result]; }
 
   std::vector<std::shared_ptr<Buffer>> inputs;
   std::vector<std::shared_ptr<Buffer>> results;
   /// Null if the plan needs none.
   std::shared_ptr<Buffer> arena;
+  /// For each result, whether it is a kept copy from an earlier run; empty if none is.
+  std::vector<bool> ready;
+  /// Those of the earlier runs that are not yet known to have succeeded.
+  std::vector<std::shared_ptr<Submission>> makers;
 };
 
-/// Enqueues every step. What an operation throws becomes `kProviderFailed`, unless it is an `Error`.
+/// Enqueues every step whose result is not ready. What an operation throws becomes `kProviderFailed`, unless it is an
+/// `Error`.
 void execute(const LoadedPlan& plan, const RunMemory& memory, std::span<const std::uint64_t> scalars,
              std::span<const MappedMemory> check_words, Queue& queue);
 

@@ -1,7 +1,8 @@
-// Copies of a buffer's value in other layouts, which stay with it so that later runs need not make them again.
+// Values that steps have made from a buffer, which stay with it so that later runs can skip those steps.
 #pragma once
 
 #include <memory>
+#include <span>
 #include <vector>
 
 #include "runtime/submission.h"
@@ -13,23 +14,37 @@ class Buffer;
 
 /// The result of a step that has a `Step::keep_as`.
 struct KeptCopy {
-  Bytes key;
   std::shared_ptr<Buffer> buffer;
   /// The run that writes it. Null once that is known to have done so.
   std::shared_ptr<Submission> maker;
 };
 
 /// Those of one buffer. Only runs use them, and runs that share a buffer are not enqueued at the same moment.
+///
+/// `sources` are a step's inputs, of which there is at least one. A copy is kept with the largest.
 class KeptCopies {
  public:
   /// Null if there is none, or if the run that was to write it is known to have failed.
-  const KeptCopy* find(const Bytes& key);
-  /// Takes the place of any copy with the same key.
-  void add(KeptCopy copy);
-  void clear() { copies_.clear(); }
+  static const KeptCopy* find(const Bytes& key, std::span<Buffer* const> sources);
+  /// Does nothing if a source is borrowed, since its owner may change it. A buffer that has far more copies than a
+  /// model could use loses its oldest.
+  static void add(const Bytes& key, std::span<Buffer* const> sources, KeptCopy copy);
+
+  /// Disowns every copy that was made from the buffer, because it is being overwritten.
+  void clear() { *this = {}; }
 
  private:
-  std::vector<KeptCopy> copies_;
+  struct Entry {
+    [[nodiscard]] bool is_for(const Bytes& other_key, std::span<Buffer* const> buffers) const;
+
+    Bytes key;
+    std::vector<std::weak_ptr<const void>> sources;
+    KeptCopy copy;
+  };
+
+  /// Stands for the buffer's present contents. Unlike an address, it cannot recur while an entry refers to it.
+  std::shared_ptr<const void> identity_;
+  std::vector<Entry> entries_;
 };
 
 }  // namespace sinter

@@ -11,6 +11,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/inlined_vector.h"
 #include "runtime/backend.h"
+#include "runtime/kept_copies.h"
 #include "runtime/submission.h"
 
 namespace sinter {
@@ -94,11 +95,14 @@ class Buffer {
   [[nodiscard]] const MemoryPool::Uses& uses() const { return block_.uses; }
   /// Notes work that reads or writes the buffer. The caller keeps other threads from this and from `uses`.
   void add_use(const std::shared_ptr<Submission>& submission);
+  /// What has been made from its contents, for later runs.
+  [[nodiscard]] KeptCopies& kept() { return kept_; }
 
  private:
   MemoryPool* pool_ = nullptr;
   MemoryPool::Block block_;
   std::int64_t bytes_;
+  KeptCopies kept_;
   std::function<void()> release_;
 };
 

@@ -38,6 +38,10 @@ struct Step {
   std::vector<std::uint32_t> checks;
   /// Where its scratch starts in the arena.
   std::int64_t scratch_offset = 0;
+  /// If not empty, it says what the step computes, and its one output is kept with its inputs under that key: a later
+  /// run of any plan that finds it there skips the step. The inputs are the graph's or the outputs of such steps, and
+  /// the output is a result that is neither delivered nor overwritten.
+  Bytes keep_as;
 };
 
 /// A buffer that outlives the run.

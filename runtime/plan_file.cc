@@ -22,10 +22,11 @@ auto map_to_vector(const Range& range, Function function) {
 
 flatbuffers::Offset<saved::Step> save_step(flatbuffers::FlatBufferBuilder& builder, const Step& step) {
   const auto state = map_to_vector(step.operation->save(), std::to_integer<std::uint8_t>);
+  const auto keep_as = map_to_vector(step.keep_as, std::to_integer<std::uint8_t>);
   const auto inputs = map_to_vector(step.inputs, to_saved);
   const auto outputs = map_to_vector(step.outputs, to_saved);
   return saved::CreateStepDirect(builder, step.provider.c_str(), step.revision, &state, &inputs, &outputs,
-                                 &step.scalars, &step.checks, step.scratch_offset);
+                                 &step.scalars, &step.checks, step.scratch_offset, &keep_as);
 }
 
 Step restore_step(const saved::Step& step, const Resolver& resolver) {
@@ -43,7 +44,8 @@ Step restore_step(const saved::Step& step, const Resolver& resolver) {
           .outputs = map_to_vector(*step.outputs(), from_saved),
           .scalars = {step.scalars()->begin(), step.scalars()->end()},
           .checks = {step.checks()->begin(), step.checks()->end()},
-          .scratch_offset = step.scratch_offset()};
+          .scratch_offset = step.scratch_offset(),
+          .keep_as = map_to_vector(*step.keep_as(), [](std::uint8_t byte) { return std::byte{byte}; })};
 }
 
 void require(bool condition, const char* rule) {
@@ -55,7 +57,7 @@ class PlanChecker {
   PlanChecker(const Plan& plan, const Graph& graph) : plan_(&plan), graph_(&graph) {
     for (const Node& node : graph.nodes) {
       if (node.op == Op::kScalar) scalars_ = std::max(scalars_, node.slot() + 1);
-      if (node.op == Op::kTake) checks_ = std::max(checks_, node.slot() + 1);
+      if (checks_indices(node.op)) checks_ = std::max(checks_, node.slot() + 1);
       if (node.op != Op::kInput) continue;
       inputs_.resize(std::max<std::size_t>(inputs_.size(), node.slot() + 1));
       inputs_[node.slot()].bytes = node.bytes();
@@ -74,6 +76,7 @@ class PlanChecker {
     for (const Step& step : plan_->steps) check_step(step);
     check_deliveries();
     for (const NodeId node : plan_->rounded) require(node < graph_->size(), "a rounded node is not there");
+    check_kept_results();
   }
 
  private:
@@ -114,6 +117,30 @@ class PlanChecker {
       delivered[node] = true;
     }
     for (const NodeId output : graph_->outputs) require(delivered[output], "an output is not delivered");
+  }
+
+  void check_kept_results() const {
+    std::vector<int> claims(plan_->results.size());  // The steps that write each result, and its deliveries.
+    const auto claim = [&](Place place) {
+      if (place.kind == Place::Kind::kResult) ++claims[static_cast<std::size_t>(place.index)];
+    };
+    for (const Step& step : plan_->steps) std::ranges::for_each(step.outputs, claim);
+    for (const Delivery& delivery : plan_->deliveries) claim(delivery.place);
+
+    std::vector<bool> kept(plan_->results.size());
+    const auto lasts = [&](Place place) {
+      return place.kind == Place::Kind::kInput ||
+             (place.kind == Place::Kind::kResult && kept[static_cast<std::size_t>(place.index)]);
+    };
+    for (const Step& step : plan_->steps) {
+      if (step.keep_as.empty()) continue;
+      require(!step.inputs.empty() && std::ranges::all_of(step.inputs, lasts), "a kept step reads a passing value");
+      require(step.outputs.size() == 1 && step.outputs[0].kind == Place::Kind::kResult,
+              "a kept step does not write one result");
+      const auto result = static_cast<std::size_t>(step.outputs[0].index);
+      require(claims[result] == 1 && !plan_->results[result].reused_input, "a kept result has another use");
+      kept[result] = true;
+    }
   }
 
   const Plan* plan_;

@@ -68,18 +68,26 @@ void Stream::download(std::span<std::byte> destination, const Storage& source) {
 Storage Stream::borrow(std::shared_ptr<Buffer> buffer) {
   throttle();
   const std::lock_guard lock(mutex_);
-  // Its fence is what other streams wait for. The caller may have queued work here that has yet to fill the buffer.
-  if (const Failure failure = submit({}, 0, [](Submission::Unsettled&) {})) throw Error(*failure);
+  // Its fence is what other streams wait for. The caller may have queued work that has yet to fill the buffer.
+  const Failure failure = submit({}, 0, [&](Submission::Unsettled&) { queue_->wait_for_lender(); });
+  if (failure != nullptr) throw Error(*failure);
   return {std::move(buffer), {in_flight_.back().submission}};
 }
 
 Outcome Stream::copy(Address destination, std::int64_t bytes, const Storage& source) {
   const std::lock_guard lock(mutex_);
+  const std::shared_ptr<Buffer> staging =
+      source.buffer->overlaps(destination, bytes) ? memory_->allocate(bytes, *this) : nullptr;
   const Failure failure = submit({}, 0, [&](Submission::Unsettled&) {
     wait_for(source.outcome.submission);
-    queue_->copy(destination, source.buffer->address(), bytes);
+    if (staging != nullptr) {
+      wait_to_write(*staging);
+      queue_->copy(staging->address(), source.buffer->address(), bytes);
+    }
+    queue_->copy(destination, (staging != nullptr ? staging : source.buffer)->address(), bytes);
   });
   source.buffer->add_use(in_flight_.back().submission);
+  if (staging != nullptr) staging->add_use(in_flight_.back().submission);
   if (failure != nullptr) throw Error(*failure);
   return {in_flight_.back().submission};
 }
@@ -94,13 +102,18 @@ std::vector<Storage> Stream::run(const std::shared_ptr<const LoadedPlan>& plan, 
   const Failure failure = submit(std::move(unsettled), 0, [&](Submission::Unsettled& work) {
     while (work.words.size() < work.checks.size()) work.words.push_back(check_words_->acquire());
     for (const auto& [node, outcome] : work.inputs) wait_for(outcome.submission);
-    for (const auto& result : memory.results) wait_to_write(*result);
+    work.makers = memory.makers;
+    for (const auto& maker : work.makers) wait_for(maker);
+    for (std::size_t i = 0; i < memory.results.size(); ++i) {
+      if (!memory.is_ready(i)) wait_to_write(*memory.results[i]);
+    }
     if (memory.arena != nullptr) wait_to_write(*memory.arena);
     started = true;
     execute(*plan, memory, arguments.scalars, work.words, *queue_);
   });
   const std::shared_ptr<Submission>& submission = in_flight_.back().submission;
   memory.add_use(submission);
+  memory.update_kept_copies(plan->plan, failure == nullptr ? submission : nullptr);
 
   // A run that may have overwritten an input cannot be tried again, so its failure goes to its results instead.
   const auto overwrites = [](const ResultBuffer& result) { return result.reused_input.has_value(); };

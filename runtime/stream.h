@@ -49,8 +49,8 @@ class Stream {
   void download(std::span<std::byte> destination, const Storage& source);
   /// The value that is in a borrowed buffer once this stream has got to this point.
   Storage borrow(std::shared_ptr<Buffer> buffer);
-  /// Enqueues a copy of a value to the caller's memory. Its outcome does not include the value's own. It must not be
-  /// enqueued at the same moment as a run that shares the source.
+  /// Enqueues a copy of a value to the caller's memory, which may overlap it. Its outcome does not include the value's
+  /// own. It must not be enqueued at the same moment as a run that shares the source.
   Outcome copy(Address destination, std::int64_t bytes, const Storage& source);
 
   /// Enqueues a plan, and returns the value of each of its deliveries. If this throws, the inputs are as they were.

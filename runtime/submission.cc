@@ -66,6 +66,9 @@ void Submission::settle() {
     for (const auto& [node, outcome] : top->unsettled_.inputs) {
       if (!outcome.submission->settled_) stack.push_back(outcome.submission.get());
     }
+    for (const auto& maker : top->unsettled_.makers) {
+      if (!maker->settled_) stack.push_back(maker.get());
+    }
     if (stack.size() != depth) continue;
     if (!top->settled_) top->judge();
     stack.pop_back();
@@ -76,6 +79,9 @@ void Submission::judge() {
   const Unsettled work = std::exchange(unsettled_, {});
   const Failure fence_failure = wait_for_fence();
   if (failure_ == nullptr) failure_ = fence_failure;
+  for (const auto& maker : work.makers) {
+    if (failure_ == nullptr) failure_ = maker->failure_;
+  }
 
   const auto fail = [&](NodeId node, Failure failure) {
     node_failures_.resize(work.plan->operands.size());

@@ -59,6 +59,8 @@ class Submission {
     std::vector<IndexCheck> checks;
     std::vector<MappedMemory> words;
     CheckWords* word_pool = nullptr;
+    /// The runs that write the kept copies which this one reads. If one of them fails as a whole, so does this.
+    std::vector<std::shared_ptr<Submission>> makers;
   };
 
   /// `failure` is what went wrong while the work was being enqueued. If that was the signal itself, `fence` is null.
@@ -68,6 +70,7 @@ class Submission {
   [[nodiscard]] const Stream* stream() const { return stream_; }
   /// Whether the work has ended, well or badly.
   [[nodiscard]] bool done() const { return settled_ || fence_ == nullptr || fence_->reached(); }
+  [[nodiscard]] bool settled() const { return settled_; }
   /// Whether it is settled, and nothing failed.
   [[nodiscard]] bool known_good() const { return settled_ && failure_ == nullptr && node_failures_.empty(); }
 
@@ -79,6 +82,8 @@ class Submission {
   void settle();
   /// Of a settled submission: why this node's value cannot be trusted.
   [[nodiscard]] const Failure& failure(NodeId node) const;
+  /// Of a settled submission: why none of its work can be trusted.
+  [[nodiscard]] const Failure& failure_of_all() const { return failure_; }
 
  private:
   void judge();

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "fusers/segment.h"
 #include "sinter/fusion.h"
 
 namespace sinter {
@@ -24,8 +25,9 @@ bool has_absorbing_user(const Auction& auction, NodeId id, bool through_views) {
 // Only the ends of chains bid, which keeps the bidding linear: the ops before them are in their offers.
 Bid bid_elementwise(const Auction& auction, NodeId anchor) {
   const Node& node = auction.graph()[anchor];
+  if (node.op == Op::kScatter) return grow_segment(auction, anchor);
   if (!is_elementwise(node)) return Pass{};
-  const bool is_free = node.op == Op::kView || node.op_class() == OpClass::kSource;
+  const bool is_free = node.op == Op::kView || node.op_class() == OpClass::kSource || is_pad(auction.graph(), node);
   if (!auction.is_demanded(anchor) && (is_free || has_absorbing_user(auction, anchor, true))) return Pass{};
   return grow_segment(auction, anchor);
 }

@@ -45,7 +45,7 @@ struct Node {
   /// Every kernel that computes the value must round it to its dtype, and may not contract it into its user.
   /// Known once the segments are chosen: `Fuser::build` can rely on it, and `Fuser::bid` cannot.
   bool rounded = false;
-  /// A view that is a `LayoutOffer`'s copy: a step of its own stores it, and its users read it from memory.
+  /// A view that is a `LayoutOffer`'s copy: it is demanded, and its users should read it from memory.
   bool copy = false;
 
   /// The composition that the op is part of, such as "softmax"; empty if none. It points to static storage.

@@ -44,17 +44,19 @@ using AxisOrder = SmallVector<int, 6>;
 /// "Time is saved if these values have their axes in another order." Their users still see the same elements.
 struct LayoutOffer {
   /// An elementwise op, view, concat, take or reduction that is to be computed in this order. For a reduction it is the
-  /// order of the operand's axes, and must leave the reduced ones in theirs.
+  /// order of the operand's axes. An argmax or argmin must keep the reduced ones in theirs.
   struct Reordering {
     NodeId node = 0;
     AxisOrder order;
   };
 
-  /// A value whose users are to read a copy of it, stored in this order by a step that the fuser builds.
+  /// A value whose users are to read a copy of it, stored in this order.
   struct Copy {
     NodeId node = 0;
     AxisOrder order;
-    /// If the value is an input or a view of one, the copy stays with the input's buffer, and later runs skip the step.
+    /// The fuser builds a step for the copy, with the views, pads and elementwise ops that lead to it. If that reads
+    /// only inputs and no scalar, its result stays with their buffers, and later runs skip it. Other copies are bid
+    /// for.
     bool keep = false;
   };
 
@@ -120,7 +122,7 @@ class SINTER_API Fuser {
   /// In the layout round it is called once, and not for a node that the fuser has already offered to reorder.
   /// The same auction must give the same answer.
   virtual Bid bid(const Auction& auction, NodeId anchor) = 0;
-  /// Called once for each `Offer` that wins, and for each copy of a `LayoutOffer` that does.
+  /// Called once for each `Offer` that wins, and for each copy that a winning `LayoutOffer` asks to keep.
   virtual std::unique_ptr<Operation> build(const Graph& graph, const Segment& segment) = 0;
 };
 
@@ -145,7 +147,8 @@ inline constexpr std::string_view kUnfusedProvider = "unfused";
 /// Adds a provider after those already there; of two equal scores, the earlier provider's wins.
 /// Throws `kDuplicateProvider` if the name is taken, and `kServiceRunning` after the first tensor op.
 SINTER_API void register_provider(std::shared_ptr<const Provider> provider);
-/// Removes a provider, built-in or not. An unknown name is no error. Throws `kServiceRunning` after the first tensor op.
+/// Removes a provider, built-in or not. An unknown name is no error. Throws `kServiceRunning` after the first tensor
+/// op.
 SINTER_API void remove_provider(std::string_view name);
 /// The registered providers, in order.
 SINTER_API std::vector<std::string> provider_names();

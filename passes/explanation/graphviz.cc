@@ -23,7 +23,7 @@ std::string label(const std::vector<std::string>& lines) {
 std::string node_label(const Graph& graph, NodeId id) {
   const Node& node = graph[id];
   return label({absl::StrCat("%", id, " ", std::string(info(node.op).name), " ", type_text(node)),
-                node.tag.empty() ? "" : absl::StrCat("[", printable(node.tag), "]"), source_text(node)});
+                node.tag.empty() ? "" : absl::StrCat("[", printable(node.tag), "]"), source_text(node.location)});
 }
 
 /// A value in memory has one box. Any other has a box in each segment that computes it.

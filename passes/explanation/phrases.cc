@@ -7,14 +7,11 @@
 #include "absl/strings/str_format.h"
 
 namespace sinter {
-namespace {
 
 std::string score_text(double score) {
   if (score == 0) return "saves nothing";
   return absl::StrCat(score > 0 ? "saves " : "loses ", duration_text(std::abs(score)));
 }
-
-}  // namespace
 
 std::string printable(std::string_view text) {
   std::string result;
@@ -34,9 +31,9 @@ std::string duration_text(double seconds) {
   return absl::StrFormat("%.2f us", seconds * 1e6);
 }
 
-std::string source_text(const Node& node) {
-  if (node.location.line() == 0) return "";
-  return absl::StrCat(printable(node.location.file_name()), ":", node.location.line());
+std::string source_text(const Location& location) {
+  if (location.line() == 0) return "";
+  return absl::StrCat(printable(location.file_name()), ":", location.line());
 }
 
 std::string headline(const ExplainedSegment& segment) {

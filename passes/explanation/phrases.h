@@ -15,8 +15,11 @@ std::string printable(std::string_view text);
 /// A time in the unit that suits it, as "12.5 us".
 std::string duration_text(double seconds);
 
-/// Where the op was recorded, as "model.cc:12". Empty if that is not known.
-std::string source_text(const Node& node);
+/// Where an op was recorded, as "model.cc:12". Empty if that is not known.
+std::string source_text(const Location& location);
+
+/// "saves 12.5 us", "saves nothing" or "loses 12.5 us".
+std::string score_text(double score);
 
 /// The segment's provider, time, score and summary, on one line.
 std::string headline(const ExplainedSegment& segment);

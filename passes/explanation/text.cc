@@ -55,7 +55,7 @@ std::vector<std::string> op_lines(const Graph& graph, const ExplainedSegment& se
   for (const NodeId id : segment.nodes) {
     const Node& node = graph[id];
     if (is_view_or_fill(node) && !is_among(segment.outputs, id)) continue;
-    std::string origin = source_text(node);
+    std::string origin = source_text(node.location);
     if (!origin.empty()) origin += ": ";
     if (!node.tag.empty()) absl::StrAppend(&origin, "[", printable(node.tag), "] ");
     entry_for(by_origin, origin).push_back(id);
@@ -76,6 +76,38 @@ void append_paragraph(const Graph& graph, const ExplainedSegment& segment, std::
   for (const std::string& line : bidding_lines(segment)) append_line(line);
 }
 
+/// Adds up the answers that differ only in their numbers, as those for the layers of a network do.
+std::vector<ExplainedLayout> by_source_line(std::span<const ExplainedLayout> layouts) {
+  std::vector<ExplainedLayout> totals;
+  for (const ExplainedLayout& layout : layouts) {
+    const auto total = std::ranges::find_if(totals, [&](const ExplainedLayout& other) {
+      return other.provider == layout.provider && other.objection == layout.objection &&
+             source_text(other.location) == source_text(layout.location);
+    });
+    if (total == totals.end()) {
+      totals.push_back(layout);
+      continue;
+    }
+    total->reorderings += layout.reorderings;
+    total->copies += layout.copies;
+    total->score += layout.score;
+  }
+  return totals;
+}
+
+std::string layout_line(const ExplainedLayout& layout) {
+  std::vector<std::string> facts;
+  if (layout.reorderings > 0) facts.push_back("reorders " + counted(layout.reorderings, "op"));
+  if (layout.copies > 0) facts.push_back("copies " + counted(layout.copies, "value"));
+  const bool is_refusal = facts.empty() && layout.score == 0 && !layout.objection.empty();
+  if (!is_refusal) facts.push_back(score_text(layout.score));
+  if (!layout.objection.empty()) facts.push_back(printable(layout.objection));
+  const char* failure = is_refusal ? "refused" : "lost";
+  const std::string source = source_text(layout.location);
+  return absl::StrCat(layout.objection.empty() ? "won" : failure, ": ", printable(layout.provider),
+                      source.empty() ? "" : " at ", source, ": ", absl::StrJoin(facts, ", "));
+}
+
 }  // namespace
 
 std::string Explanation::text() const {
@@ -85,6 +117,9 @@ std::string Explanation::text() const {
   if (!device.empty()) absl::StrAppend(&out, " on ", printable(device));
   absl::StrAppend(&out, "\nEstimated ", duration_text(seconds), ", against ", duration_text(unfused_seconds),
                   " op by op; ", bytes_text(arena_bytes), " for intermediate values\n");
+  if (!layouts.empty()) out += "\nLayouts\n";
+  for (const ExplainedLayout& layout : by_source_line(layouts))
+    absl::StrAppend(&out, "    ", layout_line(layout), "\n");
   for (std::size_t i = 0; i < segments.size(); ++i) append_paragraph(graph, segments[i], i + 1, out);
   return out;
 }

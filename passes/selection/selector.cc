@@ -39,11 +39,10 @@ struct Lineup {
 
 std::vector<Lineup> schedule_rounds(std::span<const Bidder> bidders) {
   std::vector<Lineup> lineups;
-  for (const Round round : {Round::kLayouts, Round::kSegments, Round::kPacking}) {
+  for (const Round round : {Round::kSegments, Round::kPacking}) {
     Lineup lineup{round, {}};
     for (std::size_t i = 0; i < bidders.size(); ++i) {
-      const auto bids = [&] { return bidders[i].fuser->bids_in(round); };
-      if (call_provider(bidders[i].name, "say when it bids", bids)) lineup.bidders.push_back(i);
+      if (bids_in(bidders[i], round)) lineup.bidders.push_back(i);
     }
     if (!lineup.bidders.empty()) lineups.push_back(std::move(lineup));
   }
@@ -60,7 +59,10 @@ class Selector {
         appraiser_(state_),
         asked_at_(bidders.size() * graph.size()) {}
 
-  Selection run(const Bidder& fallback) {
+  Selection run(std::span<const Commission> commissions, const Bidder& fallback) {
+    for (const auto& [bidder, offer] : commissions) {
+      award(*bidder, make_segment(graph_, offer), appraiser_.seconds(offer));
+    }
     const std::vector<Lineup> lineups = schedule_rounds(bidders_);
     for (const Lineup& lineup : lineups) {
       state_.begin(lineup.round);
@@ -89,18 +91,11 @@ class Selector {
     if (log_ != nullptr) log_->add_refusal(anchor, {bidders_[bidder].name, std::move(reason)});
   }
 
-  Bid call_fuser(std::size_t bidder, NodeId anchor) {
-    try {
-      return bidders_[bidder].fuser->bid(state_, anchor);
-    } catch (...) {
-      return Refusal{"its bid threw: " + current_exception_text()};
-    }
-  }
-
   /// The answer supersedes the bidder's earlier one for this anchor.
   void ask(std::size_t bidder, NodeId anchor) {
     if (!state_.is_open(anchor) || std::exchange(asked_at(bidder, anchor), state_.time()) == state_.time()) return;
-    Bid bid = call_fuser(bidder, anchor);
+    Bid bid = ask_fuser(bidders_[bidder], state_, anchor);
+    if (std::holds_alternative<LayoutOffer>(bid)) bid = Refusal{"its offer is not valid: the layout round is over"};
     if (auto* refusal = std::get_if<Refusal>(&bid)) refuse(bidder, anchor, std::move(refusal->reason));
     if (auto* offer = std::get_if<Offer>(&bid)) consider(bidder, anchor, std::move(*offer));
   }
@@ -181,8 +176,8 @@ class Selector {
 }  // namespace
 
 Selection select_segments(const Graph& graph, const CostModel& costs, std::span<const Bidder> bidders,
-                          const Bidder& fallback, BidLog* log) {
-  return Selector(graph, costs, bidders, log).run(fallback);
+                          std::span<const Commission> commissions, const Bidder& fallback, BidLog* log) {
+  return Selector(graph, costs, bidders, log).run(commissions, fallback);
 }
 
 }  // namespace sinter

@@ -19,6 +19,12 @@ struct Winner {
   double score = 0;
 };
 
+/// A valid offer with one output, which wins before the bidding starts.
+struct Commission {
+  const Bidder* bidder = nullptr;
+  Offer offer;
+};
+
 /// Segments that together compute a graph.
 struct Selection {
   /// In an order in which they can run, close to the graph's own.
@@ -30,6 +36,6 @@ struct Selection {
 /// Covers a graph that has no unused node. Each op that none of `bidders` wins goes to `fallback`, alone.
 /// `log` may be null.
 Selection select_segments(const Graph& graph, const CostModel& costs, std::span<const Bidder> bidders,
-                          const Bidder& fallback, BidLog* log);
+                          std::span<const Commission> commissions, const Bidder& fallback, BidLog* log);
 
 }  // namespace sinter

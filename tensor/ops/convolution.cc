@@ -122,7 +122,24 @@ Tensor as_filters(const Recorder& r, Tensor weight, const Convolution& c, Direct
 }
 
 // Channels are innermost in the contraction, so that a kernel reads runs of them from an input stored channels-last.
-Tensor as_matmul(const Recorder& r, Tensor x, Tensor filters, const Convolution& c) {
+Tensor as_matmul(const Recorder& r, Tensor x, Tensor filters, const Convolution& plain) {
+  Convolution c = plain;
+  if (is_half(x.dtype()) && c.groups == 1) {
+    // Tensor cores are fed in runs of 16 bytes. Zeros on both sides add nothing, even beside a NaN or an infinity.
+    constexpr std::int64_t kRun = 8;
+    const std::int64_t missing = (kRun - c.inputs % kRun) % kRun;
+    const auto filled = [&](Tensor operand, int axis) {
+      Shape gap = operand.shape();
+      gap[axis] = missing;
+      Tensor zeros = r.conform(literal(0), operand.dtype(), gap);
+      return r.concat({std::move(operand), std::move(zeros)}, axis);
+    };
+    if (missing > 0) {
+      x = filled(std::move(x), 1);
+      filters = filled(std::move(filters), 2);
+      c.inputs += missing;
+    }
+  }
   const int rank = c.rank();
   const auto matrices = [&](Tensor operand, std::int64_t rows, std::int64_t columns) {
     return r.reshape(std::move(operand), c.groups == 1 ? Shape{rows, columns} : Shape{c.groups, rows, columns});

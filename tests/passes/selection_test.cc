@@ -133,12 +133,10 @@ TEST(Selection, OfTwoOffersThatWouldWaitForEachOtherOnlyOneWins) {
 }
 
 TEST(Selection, EachRoundIsSettledBeforeTheNextBegins) {
-  Script layout = offering("layout", {{{3}, {3}}});
-  layout.round = Round::kLayouts;
   Script packer = producers_of_anchor("packer", 9);
   packer.round = Round::kPacking;
-  EXPECT_EQ(steps(chain(5), {packer, offering("segment", {{{2}, {2}}, {{3, 4}, {4}}}), layout}),
-            "packer(1) segment(2) layout(3) packer(4 5)");
+  EXPECT_EQ(steps(chain(5), {packer, offering("segment", {{{2}, {2}}, {{4}, {4}}})}),
+            "packer(1) segment(2) packer(3) segment(4) packer(5)");
 }
 
 TEST(Selection, FusersAreAskedAgainOnceANodeIsDemanded) {
