@@ -120,22 +120,31 @@ class RandomIndices {
     const View view = dice_.view((extent + 23) / 24 * 24);
     switch (dice_.below(6)) {
       case 0:
-        return add(algebra.quotient(a.first, size), [&](std::int64_t i) { return a.second[i] / size; });
+        add(algebra.quotient(a.first, size), [&](std::int64_t i) { return a.second[i] / size; });
+        break;
       case 1:
-        return add(algebra.remainder(a.first, size), [&](std::int64_t i) { return a.second[i] % size; });
+        add(algebra.remainder(a.first, size), [&](std::int64_t i) { return a.second[i] % size; });
+        break;
       case 2:
-        return add(algebra.scale_add(a.first, size, b.first),
-                   [&](std::int64_t i) { return (a.second[i] * size) + b.second[i]; });
+        add(algebra.scale_add(a.first, size, b.first),
+            [&](std::int64_t i) { return (a.second[i] * size) + b.second[i]; });
+        break;
       case 3:
-        return add_clamp(algebra.scale_add(a.first, 1, algebra.constant(-start)), size);
+        add_clamp(algebra.scale_add(a.first, 1, algebra.constant(-start)), size);
+        break;
       default:
-        return add(algebra.apply(view, algebra.remainder(a.first, element_count(view.shape))),
-                   [&](std::int64_t i) { return source_of(view, a.second[i]); });
+        add(algebra.apply(view, algebra.remainder(a.first, element_count(view.shape))),
+            [&](std::int64_t i) { return source_of(view, a.second[i]); });
     }
   }
 
   void add_clamp(ExprId index, std::int64_t extent) {
-    add(algebra.clamp(index, extent), [&](std::int64_t point) { return clamped(evaluate(point)[index], extent); });
+    const ExprId id = algebra.clamp(index, extent);
+    add(id, [&](std::int64_t point) {
+      const Numbers values = evaluate(point);
+      const bool inside = values[index] >= 0 && values[index] < extent;
+      return inside ? values[index] : clamped(values[id], extent);  // Any result in the range is right.
+    });
   }
 
   // Outside the range a clamp may give any index in it, and a kernel's keeps the lanes of a vector consecutive.
