@@ -75,7 +75,11 @@ CASES = [
     Case("elementwise of empty", lambda x: (functional.elu(x), x**2.5, 2**x, functional.dropout(x)), floats(3, 0)),
     Case("dropout of all and none", lambda x: [functional.dropout(x, p, p != 0.5) for p in (1, 0, 0.5)], SPECIAL),
     Case(
-        "rope", lambda *x: (rope(*x), rope(*x, interleaved=True)), floats(2, 3, 2, 6), floats(3, 1, 3), floats(3, 1, 3)
+        "rope",
+        lambda x, cos, sin: (rope(x, cos, sin), rope(x, cos, sin, interleaved=True)),
+        floats(2, 3, 2, 6),
+        floats(3, 1, 3),
+        floats(3, 1, 3),
     ),
     Case("rope in bf16", rope, floats(3, 16, dtype=torch.bfloat16), floats(3, 8), floats(8)),
     Case("rope of empty", rope, floats(0, 4), floats(0, 2), floats(2)),
