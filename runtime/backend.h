@@ -59,6 +59,9 @@ class Queue {
   virtual void call_on_host(std::function<void()> function) = 0;
   /// Holds later work back until a fence from another queue of this backend is reached.
   virtual void wait_for(const std::shared_ptr<const Fence>& fence) = 0;
+  /// Holds later work back until the caller's own is done, which may be filling or reading memory that it is lending.
+  /// Only CUDA has a way to tell.
+  virtual void wait_for_lender() {}
   /// Starts whatever is enqueued, and marks its end.
   virtual std::shared_ptr<const Fence> signal() = 0;
 };

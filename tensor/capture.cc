@@ -15,7 +15,7 @@ bool is_worth_storing(const LazyValue& value) {
   return value.op != Op::kView && info(value.op).op_class != OpClass::kSource;
 }
 
-bool has_slot(Op op) { return op == Op::kInput || op == Op::kScalar || op == Op::kTake; }
+bool has_slot(Op op) { return op == Op::kInput || op == Op::kScalar || checks_indices(op); }
 
 }  // namespace
 
@@ -88,7 +88,7 @@ void Capture::assign_slots() {
     Entry& entry = entries_[id];
     const LazyValue& value = *entry.value;
     if (value.op == Op::kScalar) entry.slot = scalars++;
-    if (value.op == Op::kTake) entry.slot = checks++;
+    if (checks_indices(value.op)) entry.slot = checks++;
     if (value.pending()) continue;
 
     entry.slot = static_cast<std::uint32_t>(inputs_.size());
@@ -110,9 +110,9 @@ void Capture::assign_slots() {
 void Capture::judge_buffer(std::span<const NodeId> owners) {
   const Entry& first = entries_[owners.front()];
   const std::shared_ptr<Buffer>& buffer = first.value->storage.buffer;
-  if (buffer->borrowed() || buffer.use_count() != std::ssize(owners)) return;
+  if (buffer.use_count() != std::ssize(owners)) return;
   bool referred = false;
-  bool dead = true;
+  bool dead = !buffer->borrowed();
   for (const NodeId id : owners) {
     referred |= entries_[id].referred;
     // Under two dtypes it has two slots, and a plan would not know that writing one changes the other.
@@ -165,7 +165,7 @@ RunArguments Capture::arguments() const {
     const LazyValue& value = *entries_[id].value;
     if (value.op == Op::kScalar) {
       arguments.scalars.push_back(value.scalar_bits);
-    } else if (value.op == Op::kTake) {
+    } else if (checks_indices(value.op)) {
       const auto axis = static_cast<int>(value.attributes[0]);
       arguments.checks.push_back({id, axis, value.operands[0].shape()[axis], value.origin.tag, value.origin.location});
     } else if (!value.pending() && !value.storage.outcome.submission->known_good()) {

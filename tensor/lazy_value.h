@@ -40,6 +40,8 @@ class LazyValue {
   [[nodiscard]] std::uint32_t references() const { return references_.load(std::memory_order_acquire); }
 
   [[nodiscard]] bool pending() const { return op != Op::kInput; }
+  /// Of a pending view.
+  [[nodiscard]] View view() const { return {shape, Strides(attributes.begin() + 1, attributes.end()), attributes[0]}; }
   /// Turns a pending value into an input of later graphs. Its operands move to `dropped`.
   void complete(Storage result, std::vector<Tensor>& dropped);
 

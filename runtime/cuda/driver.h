@@ -5,6 +5,10 @@
 #include <cstdint>
 #include <string_view>
 
+// The types that callers hand over have the names that cuda.h gives them.
+struct CUctx_st;     // NOLINT(readability-identifier-naming)
+struct CUstream_st;  // NOLINT(readability-identifier-naming)
+
 namespace sinter::cuda {
 
 /// `CUresult`. Only the values that are told apart have names.
@@ -45,8 +49,8 @@ inline constexpr unsigned kHostAllocDeviceMap = 0x2;
 
 using DeviceHandle = int;
 using DevicePointer = std::uint64_t;
-using ContextHandle = struct OpaqueContext*;
-using StreamHandle = struct OpaqueStream*;
+using ContextHandle = CUctx_st*;
+using StreamHandle = CUstream_st*;
 using EventHandle = struct OpaqueEvent*;
 using LinkHandle = struct OpaqueLink*;
 using ModuleHandle = struct OpaqueModule*;

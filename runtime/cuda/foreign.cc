@@ -16,7 +16,8 @@ struct Allocation {
   explicit Allocation(Address address) {
     using enum PointerAttribute;
     std::array attributes{kMemoryType, kContext, kIsManaged, kDeviceOrdinal, kRangeStart, kRangeSize};
-    std::array<void*, attributes.size()> values{&type, &context, &is_managed, &ordinal, &start, &bytes};
+    std::array<void*, attributes.size()> values{&type, static_cast<void*>(&context), &is_managed, &ordinal, &start,
+                                                &bytes};
     driver().pointer_attributes(attributes.size(), attributes.data(), values.data(), address.value);
   }
 

@@ -126,12 +126,13 @@ class StreamQueue final : public Queue {
     driver().stream_wait_event(stream_, static_cast<const EventFence&>(*fence).event(), 0);
   }
 
-  std::shared_ptr<const Fence> signal() override {
-    auto fence = std::make_shared<EventFence>(context_, events_);
-    const ContextScope scope(context_);
-    driver().record_event(fence->event(), stream_);
-    return fence;
+  // A caller that names no stream is taken to use the legacy default one, as in DLPack. That in turn waits for every
+  // stream that was not made non-blocking.
+  void wait_for_lender() override {
+    if (stream_ == own_stream_) wait_for(end_of(nullptr));
   }
+
+  std::shared_ptr<const Fence> signal() override { return end_of(stream_); }
 
   StreamHandle redirect(StreamHandle stream) {
     check_stream(context_, stream);
@@ -151,12 +152,19 @@ class StreamQueue final : public Queue {
   }
 
  private:
+  std::shared_ptr<const EventFence> end_of(StreamHandle stream) {
+    auto fence = std::make_shared<EventFence>(context_, events_);
+    const ContextScope scope(context_);
+    driver().record_event(fence->event(), stream);
+    return fence;
+  }
+
   /// Holds back the later work of `next` until the present stream has done what it has now.
   void hand_over_to(StreamHandle next) {
     if (next == stream_) return;
-    const std::shared_ptr<const Fence> end = signal();
+    const std::shared_ptr<const EventFence> end = end_of(stream_);
     const ContextScope scope(context_);
-    driver().stream_wait_event(next, static_cast<const EventFence&>(*end).event(), 0);
+    driver().stream_wait_event(next, end->event(), 0);
   }
 
   const Context& context_;
