@@ -94,4 +94,12 @@ void AtomicOutputFile::commit() {
   temporary_.clear();
 }
 
+std::vector<std::byte> staging_memory(std::uint64_t bytes, const std::string& what,
+                                      const std::filesystem::path& path) try {
+  return std::vector<std::byte>(bytes);
+} catch (const std::bad_alloc&) {
+  throw Error(ErrorCode::kOutOfMemory,
+              absl::StrCat("the host has no room for the ", bytes, " bytes of ", what, " in '", path.string(), "'"));
+}
+
 }  // namespace sinter

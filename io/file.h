@@ -1,10 +1,13 @@
-// Files for the formats to read and write. Every failure is a `kIo` error with the path and the system's reason.
+// Files for the formats to read and write. A file's every failure is a `kIo` error with the path and the system's
+// reason.
 #pragma once
 
 #include <cstddef>
 #include <cstdint>
 #include <filesystem>
 #include <span>
+#include <string>
+#include <vector>
 
 namespace sinter {
 
@@ -47,5 +50,8 @@ class AtomicOutputFile {
   std::filesystem::path temporary_;
   int descriptor_ = -1;
 };
+
+/// Host memory for the bytes of `what` on their way to or from a file. Throws `kOutOfMemory`.
+std::vector<std::byte> staging_memory(std::uint64_t bytes, const std::string& what, const std::filesystem::path& path);
 
 }  // namespace sinter

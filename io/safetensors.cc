@@ -16,12 +16,8 @@ namespace {
 using safetensors::Entry;
 using safetensors::quote;
 
-// Host memory for one tensor's bytes on their way to or from a file.
-std::vector<std::byte> staging_for(const Entry& entry, std::string_view name, const std::filesystem::path& path) try {
-  return std::vector<std::byte>(entry.end - entry.begin);
-} catch (const std::bad_alloc&) {
-  throw Error(ErrorCode::kOutOfMemory, absl::StrCat("the host has no room for the ", entry.end - entry.begin,
-                                                    " bytes of tensor ", quote(name), " in '", path.string(), "'"));
+std::vector<std::byte> staging_for(const Entry& entry, std::string_view name, const std::filesystem::path& path) {
+  return staging_memory(entry.end - entry.begin, "tensor " + quote(name), path);
 }
 
 }  // namespace

@@ -1,6 +1,7 @@
-// All of Sinter's public interface.
+// All of Sinter's public interface, but for the opt-in headers <sinter/cuda_interop.h> and <sinter/dlpack.h>.
 #pragma once
 
+#include "sinter/borrow.h"
 #include "sinter/channel_norm.h"
 #include "sinter/convolution.h"
 #include "sinter/cost_model.h"
@@ -14,10 +15,12 @@
 #include "sinter/export.h"
 #include "sinter/fusion.h"
 #include "sinter/graph.h"
+#include "sinter/indexing.h"
 #include "sinter/insight.h"
 #include "sinter/linalg.h"
 #include "sinter/manipulation.h"
 #include "sinter/nn.h"
+#include "sinter/npy.h"
 #include "sinter/op.h"
 #include "sinter/operand.h"
 #include "sinter/operation.h"

@@ -5,10 +5,7 @@
 #include <sys/stat.h>
 
 #include <csignal>
-#include <cstdlib>
 #include <cstring>
-#include <fstream>
-#include <iterator>
 #include <limits>
 #include <map>
 #include <string>
@@ -16,12 +13,14 @@
 
 #include "gmock/gmock.h"
 #include "sinter/sinter.h"
+#include "tests/io/scratch_folder.h"
 
 namespace sinter {
 namespace {
 
 namespace fs = std::filesystem;
 using namespace std::string_literals;
+using test::bytes_of;
 using testing::AllOf;
 using testing::ElementsAre;
 using testing::HasSubstr;
@@ -50,36 +49,11 @@ std::string single(const std::string& dtype, const std::string& shape, const std
   return file_of("{" + entry("w", dtype, shape, offsets) + "}", "12345678");
 }
 
-std::vector<std::byte> bytes_of(const Tensor& x) {
-  std::vector<std::byte> bytes(x.size() * item_size(x.dtype()));
-  x.read(x.dtype(), bytes);
-  return bytes;
-}
+fs::path reference_file() { return test::reference_file("dtypes.safetensors"); }
 
-// A copy of the tree, run from its root, has its own.
-fs::path reference_file() {
-  const fs::path relative = "tests/io/data/dtypes.safetensors";
-  return fs::exists(relative) ? relative : SINTER_SOURCE_DIR / relative;
-}
-
-class Safetensors : public testing::Test {
+class Safetensors : public test::ScratchFolder {
  protected:
-  Safetensors() {
-    std::string pattern = fs::temp_directory_path() / "sinter-io-XXXXXX";
-    folder = mkdtemp(pattern.data());
-    path = folder / "weights.safetensors";
-  }
-  ~Safetensors() override { fs::remove_all(folder); }
-
-  void write(const std::string& contents) const { std::ofstream(path, std::ios::binary) << contents; }
-  [[nodiscard]] std::string contents() const {
-    std::ifstream file(path, std::ios::binary);
-    return {std::istreambuf_iterator<char>(file), {}};
-  }
-  [[nodiscard]] std::ptrdiff_t file_count() const { return std::distance(fs::directory_iterator(folder), {}); }
-
-  fs::path folder;
-  fs::path path;
+  Safetensors() : ScratchFolder("weights.safetensors") {}
 };
 
 TEST_F(Safetensors, ReadsWhatThePythonPackageWrote) {
