@@ -32,8 +32,11 @@ std::string attributes_text(const Node& node) {
     case Op::kView:
       return absl::StrCat(" offset=", values[0], " strides=", to_string(node.view().strides));
     case Op::kConcat:
+    case Op::kScan:
+    case Op::kArgSort:
       return absl::StrCat(" axis=", node.axis());
     case Op::kTake:
+    case Op::kScatter:
       return absl::StrCat(" axis=", node.axis(), " check=", node.slot());
     default:
       return absl::StrCat(" attributes=(", absl::StrJoin(values, ", "), ")");

@@ -33,7 +33,7 @@ class NodeVerifier {
 
   [[nodiscard]] std::size_t attribute_count() const {
     if (node_.op == Op::kView) return 1 + node_.shape.size();
-    if (node_.op == Op::kTake) return 2;
+    if (checks_indices(node_.op)) return 2;
     const bool has_none =
         node_.op == Op::kIota || info_.op_class == OpClass::kElementwise || info_.op_class == OpClass::kContraction;
     return has_none ? 0 : 1;
@@ -41,10 +41,11 @@ class NodeVerifier {
 
   void check_structure() const {
     require(info_.operands < 0 ? operand_count() > 0 : operand_count() == info_.operands, "wrong number of operands");
+    require(node_.op != Op::kScan || operand_count() <= 2, "wrong number of operands");
     for (const NodeId id : node_.operands) require(id < id_, "an operand must come before its user");
     require(node_.attributes.size() == attribute_count(), "wrong number of attributes");
     require(!node_.dead || node_.op == Op::kInput, "only an input can be dead");
-    if (node_.op == Op::kInput || node_.op == Op::kScalar || node_.op == Op::kTake) {
+    if (node_.op == Op::kInput || node_.op == Op::kScalar || checks_indices(node_.op)) {
       require(node_.attributes.back() == node_.slot(), "the slot is out of range");
     }
   }
@@ -65,8 +66,13 @@ class NodeVerifier {
     if (node_.operands.empty()) return;
     const DType dtype = operand(first_value()).dtype;
     require(contains(info_.dtypes, dtype), "the op is not defined for this dtype");
-    if (node_.op == Op::kTake) {
+    if (checks_indices(node_.op)) {
       require(operand(1).dtype == i64 && operand(1).shape.size() == 1, "the indices must be 1-D i64");
+      require(node_.op != Op::kScatter || operand(2).dtype == dtype, "the updates must have the dtype of the result");
+      return;
+    }
+    if (node_.op == Op::kScan) {
+      require(operand_count() == 1 || is_integer(operand(1).dtype), "the keys must be integers");
       return;
     }
     for (int i = first_value(); i < operand_count(); ++i) {
@@ -83,6 +89,7 @@ class NodeVerifier {
       case Op::kIota:
       case Op::kArgMax:
       case Op::kArgMin:
+      case Op::kArgSort:
         return node_.dtype == i64;
       case Op::kRandomBits:
         return node_.dtype == u32;
@@ -101,6 +108,7 @@ class NodeVerifier {
     if (node_.op == Op::kTake) check_take();
     if (node_.op == Op::kMatmul) check_matmul();
     if (info_.op_class == OpClass::kReduction) check_reduction();
+    if (info_.op_class == OpClass::kAlongAxis) check_along_axis();
     if (info_.op_class == OpClass::kElementwise) {
       for (const NodeId id : node_.operands) {
         require(graph_[id].shape == node_.shape, "the operands must have the shape of the result");
@@ -140,6 +148,16 @@ class NodeVerifier {
   void check_take() const {
     static_cast<void>(extent_along_axis(operand()));
     require(node_.shape[node_.axis()] == operand(1).elements(), "the result must have one entry per index");
+  }
+
+  void check_along_axis() const {
+    const std::int64_t last = extent_along_axis(operand(operand_count() - 1));
+    require(operand().shape == node_.shape, "the result must have the shape of the first operand");
+    if (node_.op == Op::kScatter) {
+      require(last == operand(1).elements(), "the updates must have one entry per index");
+    } else {
+      require(last == node_.shape[node_.axis()], "the keys must have the shape of the result");
+    }
   }
 
   void check_reduction() const {

@@ -2,8 +2,8 @@
 
 #include <array>
 #include <cmath>
-#include <string>
 
+#include "ir/interpreter/along_axis.h"
 #include "ir/interpreter/element.h"
 #include "ir/interpreter/positions.h"
 #include "ir/interpreter/scalar_ops.h"
@@ -90,6 +90,7 @@ class Interpreter {
     if (node.op == Op::kTake) return take(node);
     if (node.op == Op::kMatmul) return matmul(node);
     if (node.op_class() == OpClass::kReduction) return reduce(node);
+    if (node.op_class() == OpClass::kAlongAxis) return interpret_along_axis(graph_, node, values_);
     return node.op_class() == OpClass::kSource ? source(node) : elementwise(node);
   }
 
@@ -139,12 +140,7 @@ class Interpreter {
     Elements result;
     for (std::int64_t i = 0; i < count_before(shape, node.axis()); ++i) {
       for (const std::uint64_t bits : operand(node, 1)) {
-        const std::int64_t index = decode_integer(bits, i64);
-        if (index < -extent || index >= extent) {
-          throw Error(ErrorCode::kIndexOutOfRange,
-                      "take: index " + std::to_string(index) + " is outside an axis of " + std::to_string(extent));
-        }
-        const auto first = operand(node, 0).begin() + (i * extent + (index < 0 ? index + extent : index)) * run;
+        const auto first = operand(node, 0).begin() + (i * extent + coordinate_of(bits, extent, node.op)) * run;
         result.insert(result.end(), first, first + run);
       }
     }
