@@ -23,7 +23,7 @@ struct Origin {
   std::string_view tag;
 };
 
-/// Records an op on its operands' device, moving from `operands`. A take's attributes are its axis alone.
+/// Records an op on its operands' device, moving from `operands`. The attributes leave out a check slot.
 Tensor record(Op op, DType dtype, Shape shape, std::span<Tensor> operands, Attributes attributes, const Origin& origin);
 
 /// Records a scalar or a constant that has the value `bits`, or an iota.

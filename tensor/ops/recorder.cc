@@ -125,6 +125,28 @@ Tensor Recorder::take(Tensor x, Tensor indices, int axis) const {
   return record(Op::kTake, dtype, std::move(shape), operands, {axis}, origin_);
 }
 
+Tensor Recorder::scatter(Tensor x, Tensor indices, Tensor updates, int axis) const {
+  const DType dtype = x.dtype();
+  Shape shape = x.shape();
+  std::array operands = {std::move(x), std::move(indices), std::move(updates)};
+  return record(Op::kScatter, dtype, std::move(shape), operands, {axis}, origin_);
+}
+
+Tensor Recorder::scan(Tensor x, int axis, Tensor keys) const {
+  if (x.shape()[axis] == 1) return x;
+  const DType dtype = x.dtype();
+  Shape shape = x.shape();
+  const std::size_t count = keys.defined() ? 2 : 1;
+  std::array operands = {std::move(x), std::move(keys)};
+  return record(Op::kScan, dtype, std::move(shape), std::span(operands).first(count), {axis}, origin_);
+}
+
+Tensor Recorder::argsort(Tensor keys, int axis) const {
+  Shape shape = keys.shape();
+  if (shape[axis] == 1) return conform(literal(0), i64, shape);
+  return record(Op::kArgSort, i64, std::move(shape), std::span(&keys, 1), {axis}, origin_);
+}
+
 Tensor Recorder::reduce(Op op, Tensor x, const AxisList& axes, bool keepdims) const {
   const bool gives_position = info(op).result == ResultRule::kOwn;
   const DType dtype = gives_position ? i64 : x.dtype();

@@ -60,6 +60,13 @@ class Recorder {
   /// `indices` is 1-D i64.
   [[nodiscard]] Tensor take(Tensor x, Tensor indices, int axis) const;
 
+  /// `indices` is 1-D i64 and not empty, and has equal ones side by side.
+  [[nodiscard]] Tensor scatter(Tensor x, Tensor indices, Tensor updates, int axis) const;
+  /// `keys`, if it is defined, has the shape of `x`.
+  [[nodiscard]] Tensor scan(Tensor x, int axis, Tensor keys = {}) const;
+  /// `keys` are integers.
+  [[nodiscard]] Tensor argsort(Tensor keys, int axis) const;
+
   /// Over nothing, the greatest element is 0 and the least is 1, which is what `any` and `all` need.
   [[nodiscard]] Tensor reduce(Op op, Tensor x, const AxisList& axes, bool keepdims) const;
   /// The sum of a floating tensor over `axes`, divided by their count less `correction`.
