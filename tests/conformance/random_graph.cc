@@ -30,9 +30,9 @@ class Generator {
     values_.push_back(input(shape));
 
     constexpr Tensor (Generator::* kSteps[])(const Tensor&) = {
-        &Generator::unary,  &Generator::unary,  &Generator::binary,  &Generator::binary,
-        &Generator::binary, &Generator::view,   &Generator::view,    &Generator::gather,
-        &Generator::reduce, &Generator::reduce, &Generator::multiply};
+        &Generator::unary,    &Generator::unary,     &Generator::binary,    &Generator::binary, &Generator::binary,
+        &Generator::view,     &Generator::view,      &Generator::gather,    &Generator::reduce, &Generator::reduce,
+        &Generator::multiply, &Generator::rearrange, &Generator::along_axis};
     for (int steps = kMostSteps - below(kMostSteps / 2); steps > 0; --steps) {
       const Tensor x = below(4) == 0 ? pick(values_) : values_.back();
       const auto step = x.ndim() == 0 ? &Generator::binary : pick(kSteps);
@@ -72,7 +72,7 @@ class Generator {
 
   Tensor unary(const Tensor& x) {
     // clang-format off
-    switch (below(is_floating(x.dtype()) ? 9 : 4)) {
+    switch (below(is_floating(x.dtype()) ? 11 : 4)) {
       case 0:  return -x;
       case 1:  return x * 3;
       case 2:  return relu(x);
@@ -81,6 +81,8 @@ class Generator {
       case 5:  return sqrt(abs(x));
       case 6:  return x + 0.1;
       case 7:  return silu(x);
+      case 8:  return elu(x);
+      case 9:  return dropout(x, 0.25, random::key(engine_()));
       default: return floor(x);
     }
     // clang-format on
@@ -135,6 +137,56 @@ class Generator {
       default: return take(x, random_tensor({count}, i32, engine_(), -extent, extent), axis);
     }
     // clang-format on
+  }
+
+  Tensor rearrange(const Tensor& x) {
+    const int axis = below(x.ndim());
+    const int count = 2 + below(2);
+    const std::int64_t step = 1 + below(x.size());
+    const std::int64_t steps = x.size() / step;
+    const std::int64_t width = 1 + below(step);
+    // clang-format off
+    switch (below(8)) {
+      case 0:  return roll(x, count, {axis, -1});
+      case 1:  return tile(x, {count, 1});
+      case 2:  return repeat(x, count, axis);
+      case 3:  return stack({x, -x}, axis);
+      case 4:  return x.ndim() > 1 ? tril(x, count - 3) : chunk(x, count).back();
+      case 5:  return as_strided(x, {steps, step - width + 1, width}, {step, 1, 1});
+      case 6:  return as_strided_scatter(x, input({width, steps}), {width, steps}, {-1, step}, step - 1);
+      default: return x.shape().back() % 2 == 0 ? turn(x) : unstack(x, axis).back();
+    }
+    // clang-format on
+  }
+
+  Tensor along_axis(const Tensor& x) {
+    const int axis = below(x.ndim());
+    const std::int64_t extent = x.shape()[axis];
+    const std::int64_t start = below(extent);
+    Shape shape = x.shape();
+    shape[axis] = pick(kExtents);
+    const int kind = below(8);
+    const Tensor indices = random_tensor(kind == 0 ? Shape{shape[axis]} : shape, i32, engine_(),
+                                         static_cast<double>(-extent), static_cast<double>(extent));
+    const Tensor source = astype(input(shape), x.dtype());
+    program_.accumulates |= is_floating(x.dtype()) && kind <= 2;
+    // clang-format off
+    switch (kind) {
+      case 0:  return index_add(x, axis, indices, source, 2);
+      case 1:  return scatter_add(x, axis, indices, source);
+      case 2:  return cumsum(x, axis);
+      case 3:  return scatter(x, axis, indices, source);
+      case 4:  return sinter::gather(x, axis, indices);
+      case 5:  return slice_update(x, axis, start, -slice(x, axis, 0, extent - start));
+      case 6:  return sort(x, axis);
+      default: return astype(top_k(x, start + 1, axis).indices, x.dtype());
+    }
+    // clang-format on
+  }
+
+  Tensor turn(const Tensor& x) {
+    const Tensor table = input({x.shape().back() / 2});
+    return rope(x, table, -table, pick(std::vector{RopePairs::kHalves, RopePairs::kInterleaved}));
   }
 
   Tensor reduce(const Tensor& x) {

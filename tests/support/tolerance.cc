@@ -99,7 +99,8 @@ class Derivation {
 
   [[nodiscard]] Tolerances derive(NodeId id) const {
     const Node& node = graph_[id];
-    if (node.op_class() == OpClass::kMovement) return moved(node);
+    if (node.op_class() == OpClass::kMovement || node.op == Op::kScatter) return moved(node);
+    if (node.op_class() == OpClass::kAlongAxis) return scanned_or_sorted(id);
     if (node.op_class() == OpClass::kReduction) return reduced(id);
     if (node.op_class() == OpClass::kContraction) return multiplied(id);
     Tolerances result(node.elements());
@@ -186,7 +187,7 @@ class Derivation {
     return picks_a_zero ? std::max(tolerance, kEitherZero) : tolerance;
   }
 
-  // Runs the node's op on f64 `operands`. Operands past those are given their own values.
+  // Runs the node's op on f64 `operands`. Those that are left out or empty are given their own values.
   [[nodiscard]] std::vector<double> run_on(const Node& node, const std::vector<std::vector<double>>& operands) const {
     Graph graph;
     std::vector<Bytes> inputs;
@@ -194,7 +195,7 @@ class Derivation {
     copy.dtype = f64;
     for (NodeId k = 0; k < node.operands.size(); ++k) {
       const Node& operand = graph_[node.operands[k]];
-      const bool replaced = k < operands.size();
+      const bool replaced = k < operands.size() && !operands[k].empty();
       graph.nodes.push_back({.dtype = replaced ? f64 : operand.dtype, .shape = operand.shape, .attributes = {k}});
       inputs.push_back(replaced ? to_bytes(operands[k]) : values_[node.operands[k]]);
       copy.operands[k] = k;
@@ -210,9 +211,9 @@ class Derivation {
     std::vector<Tolerances> doubts;
     for (const NodeId operand : node.operands) doubts.push_back(seen_[operand]);
     const bool exact = std::none_of(doubts.begin(), doubts.end(), any_doubt);
-    if (exact || (node.op == Op::kTake && any_doubt(doubts[1])))
+    if (exact || (checks_indices(node.op) && any_doubt(doubts[1])))
       return Tolerances(node.elements(), exact ? 0 : kAnything);
-    if (node.op == Op::kTake) doubts.pop_back();
+    if (checks_indices(node.op)) doubts[1].clear();
     return run_on(node, doubts);
   }
 
@@ -264,6 +265,22 @@ class Derivation {
     for (const double doubt : seen_[id]) {
       const auto magnitude = static_cast<double>(std::abs(value(id, result.size())));
       result.push_back((std::isfinite(magnitude) ? magnitude * scale : 0) + doubt * doubt_scale);
+    }
+    return result;
+  }
+
+  [[nodiscard]] Tolerances scanned_or_sorted(NodeId id) const {
+    const Node& node = graph_[id];
+    if (node.operands.size() > 1 && any_doubt(seen_[node.operands[1]])) return Tolerances(node.elements(), kAnything);
+    if (!is_floating(node.dtype))
+      return Tolerances(node.elements(), any_doubt(seen_[node.operands[0]]) ? kAnything : 0);
+    const std::vector<double> counts = run_on(node, {std::vector<double>(node.elements(), 1)});
+    const std::vector<double> magnitudes = run_on(node, {blend(node.operands[0], 1, 0)});
+    Tolerances result = run_on(node, {seen_[node.operands[0]]});
+    for (std::size_t i = 0; i < result.size(); ++i) {
+      const auto count = static_cast<std::int64_t>(counts[i]);
+      result[i] += (magnitudes[i] * summation_error(count, node.dtype)) + ulp(value(id, i), node.dtype);
+      if (may_overflow(result[i], count, node.dtype)) result[i] = kAnything;
     }
     return result;
   }
