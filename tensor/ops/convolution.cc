@@ -31,14 +31,6 @@ struct Convolution {
   Slides slides;
 };
 
-AxisList joined(std::initializer_list<AxisList> lists) {
-  AxisList all;
-  for (const AxisList& list : lists) {
-    for (const int axis : list) all.push_back(axis);
-  }
-  return all;
-}
-
 // Checks the channels of the input against the weight. The result has no slides yet.
 Convolution match_channels(const Call& call, const Tensor& x, const Tensor& weight, int rank, Direction direction,
                            std::int64_t groups) {

@@ -25,14 +25,6 @@ struct Roles {
   Labels columns;
 };
 
-Labels joined(std::initializer_list<Labels> groups) {
-  Labels all;
-  for (const Labels& group : groups) {
-    for (const int label : group) all.push_back(label);
-  }
-  return all;
-}
-
 class Contraction {
  public:
   Contraction(const Call& call, const EinsumEquation& equation, std::span<const Tensor> operands, DType dtype)

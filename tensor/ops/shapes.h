@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <initializer_list>
 
 #include "sinter/shape.h"
 
@@ -17,6 +18,15 @@ inline AxisList axis_range(int first, int last) {
   AxisList axes;
   for (int axis = first; axis < last; ++axis) axes.push_back(axis);
   return axes;
+}
+
+/// The lists, one after another.
+inline AxisList joined(std::initializer_list<AxisList> lists) {
+  AxisList all;
+  for (const AxisList& list : lists) {
+    for (const int axis : list) all.push_back(axis);
+  }
+  return all;
 }
 
 inline bool has_axis(const AxisList& axes, int axis) { return std::find(axes.begin(), axes.end(), axis) != axes.end(); }
