@@ -47,6 +47,23 @@ class StreamTest : public testing::Test {
     return stream.run(loaded, {.buffers = {input.buffer}, .inputs = {{0, input.outcome}}}).at(0);
   }
 
+  // Runs `step` as a kept one, and increments its result.
+  static Storage run_kept(Stream& stream, const Storage& input, std::function<void(RunContext&)> step, int key = 0) {
+    using enum Place::Kind;
+    auto loaded = std::make_shared<LoadedPlan>();
+    loaded->plan = {
+        .steps = {{"test", 1, std::make_shared<FunctionOperation>(std::move(step)), {{kInput}}, {{kResult, 0}}},
+                  {"test", 1, std::make_shared<FunctionOperation>(increment), {{kResult, 0}}, {{kResult, 1}}}},
+        .results = {{input.buffer->bytes()}, {input.buffer->bytes()}},
+        .deliveries = {{1, {kResult, 1}}}};
+    loaded->plan.steps[0].keep_as = {static_cast<std::byte>(key)};
+    loaded->kernels.resize(2);
+    loaded->operands = {{}, {0}};
+    return stream.run(loaded, {.buffers = {input.buffer}, .inputs = {{0, input.outcome}}}).at(0);
+  }
+
+  static void must_not_run(RunContext& /*context*/) { ADD_FAILURE() << "a kept step ran again"; }
+
   static void increment(RunContext& context) {
     context.call_on_host([in = context.input(0), out = context.output(0)] { *out.as<int>() = *in.as<int>() + 1; });
   }
@@ -191,6 +208,48 @@ TEST_F(StreamTest, AStepThatThrowsLeavesItsInputsUsableOrElseFailsItsResults) {
   EXPECT_EQ(read(first_, input), 1);
   const Storage spoilt = run(first_, input, [](RunContext&) { throw std::logic_error("oops"); }, true);
   EXPECT_THAT([&] { read(first_, spoilt); }, throws(ErrorCode::kProviderFailed, "provider 'test' failed: oops"));
+}
+
+TEST_F(StreamTest, AKeptCopyIsAwaitedByAnotherStreamAndLastsUntilItsSourceIsOverwritten) {
+  const Storage input = upload(first_, 1);
+  run_kept(first_, input, gated_increment());
+  const Storage later = run_kept(second_, input, must_not_run);
+  EXPECT_FALSE(later.outcome.submission->done());
+  open_gate();
+  EXPECT_EQ(read(second_, later), 3);
+  EXPECT_EQ(read(second_, run_kept(second_, run(first_, input, increment, true), increment)), 4);
+}
+
+TEST_F(StreamTest, ACopyThatFailsIsNotKeptAndFailsTheRunsThatCountedOnIt) {
+  const Storage input = upload(first_, 1);
+  EXPECT_THAT([&] { run_kept(first_, input, [](RunContext&) { throw std::logic_error("oops"); }); },
+              throws(ErrorCode::kProviderFailed, "oops"));
+  run_kept(first_, input, [gate = gate_](RunContext& context) {
+    context.call_on_host([gate] {
+      gate.wait();
+      throw Error(ErrorCode::kDeviceFailure, "it broke");
+    });
+  });
+  const Storage hopeful = run_kept(second_, input, must_not_run);
+  open_gate();
+  EXPECT_THAT([&] { read(second_, hopeful); }, throws(ErrorCode::kDeviceFailure, "it broke"));
+  EXPECT_EQ(read(second_, run_kept(second_, input, increment)), 3);
+}
+
+TEST_F(StreamTest, NothingIsKeptWithBorrowedMemory) {
+  const Storage owner = upload(first_, 1);
+  const Storage borrowed = first_.borrow(std::make_shared<Buffer>(owner.buffer->address(), sizeof(int)));
+  EXPECT_EQ(read(first_, run_kept(first_, borrowed, increment)), 3);
+  *owner.buffer->address().as<int>() = 5;
+  EXPECT_EQ(read(first_, run_kept(first_, borrowed, increment)), 7);
+}
+
+TEST_F(StreamTest, ABufferKeepsOnlySoManyCopies) {
+  const Storage input = upload(first_, 1);
+  const std::int64_t before = counters.live_bytes;
+  for (int key = 0; key < 200; ++key) run_kept(first_, input, increment, key);
+  EXPECT_LT(counters.live_bytes - before, 100 * kBufferAlignment);
+  EXPECT_EQ(read(first_, run_kept(first_, input, must_not_run, 199)), 3);
 }
 
 TEST_F(StreamTest, ALoopKeepsNoHistory) {

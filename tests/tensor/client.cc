@@ -27,6 +27,18 @@ void compute() {
             << " restored=" << stats.plans_restored << " compiler=" << compiler_is_loaded();
 }
 
+// The same convolution twice, of which only the first repacks the weight.
+void convolve() {
+  const st::Tensor x = st::matrix_transpose(st::tensor({1.F, 4.F, 2.F, 5.F, 3.F, 6.F}, {1, 3, 2}));
+  const st::Tensor w = st::tensor({1.F, 0.F, 0.F, 1.F, 0.F, 2.F, 3.F, 0.F}, {2, 2, 2});
+  for (int i = 0; i < 2; ++i) {
+    const std::int64_t before = st::stats().kernels_launched;
+    for (const float value : st::conv1d(x, w).to_vector<float>()) std::cout << value << ' ';
+    std::cout << "in " << st::stats().kernels_launched - before << ", ";
+  }
+  std::cout << "restored=" << st::stats().plans_restored;
+}
+
 void start_long_work() {
   st::Tensor x = st::tensor(std::vector<float>(std::size_t{1} << 20));
   for (int i = 0; i < 20; ++i) {
@@ -54,6 +66,7 @@ void run(std::string_view action) {
     st::remove_provider("matmul");
     compute();
   }
+  if (action == "convolve") convolve();
   if (action == "register-late") {
     const st::Tensor first_op = st::zeros({1});
     st::remove_provider("matmul");

@@ -44,6 +44,11 @@ TEST_F(ProcessesTest, ASecondProcessRestoresThePlanAndDoesNotLoadTheCompiler) {
   EXPECT_EQ(run("compute"), kWarm);
 }
 
+TEST_F(ProcessesTest, ARestoredPlanRepacksItsWeightsOnce) {
+  EXPECT_EQ(run("convolve"), "6 8 16 21 in 2, 6 8 16 21 in 1, restored=0");
+  EXPECT_EQ(run("convolve"), "6 8 16 21 in 2, 6 8 16 21 in 1, restored=1");
+}
+
 TEST_F(ProcessesTest, APlanIsNotUsedUnderOtherProviders) {
   EXPECT_EQ(run("compute"), kCold);
   EXPECT_THAT(run("compute-without-matmul"), testing::MatchesRegex("result=23 .* built=1 restored=0 .*"));
