@@ -135,7 +135,7 @@ class LayoutRound {
     }
     for (const auto& [id, order, keep] : offer.copies) {
       const auto& [bidder, copy] = claims_[id];
-      if (bidder != nullptr && !(copy && copy->order == order && copy->keep == keep)) return bidder;
+      if (bidder != nullptr && (!copy || copy->order != order || copy->keep != keep)) return bidder;
     }
     return nullptr;
   }
