@@ -1,6 +1,7 @@
 #include "codegen/point.h"
 
 #include "codegen/elementwise.h"
+#include "codegen/merge_rank.h"
 #include "codegen/storage.h"
 #include "sinter/error.h"
 
@@ -112,11 +113,11 @@ Val Point::evaluate_index(ExprId id) {
     case ExprKind::kDimension:
       return coordinates_[static_cast<Dim>(expr.immediate)];
     case ExprKind::kSum: {
-      Val sum = frame_->size(expr.sizes.back());
+      Val sum = frame_->index(0);  // The offset comes last, so that sums that differ only in it share the rest.
       for (std::size_t i = 0; i < expr.operands.size(); ++i) {
         sum = sum + (expr.sizes[i].is(1) ? operand(i) : operand(i) * size(i));
       }
-      return sum;
+      return sum + frame_->size(expr.sizes.back());
     }
     case ExprKind::kQuotient:
       return frame_->kernel().wide ? operand(0) / size(0) : multiply_high(operand(0) << 1, size(1)) >> size(2);
@@ -144,11 +145,21 @@ Val Point::evaluate(ExprId id) {
   switch (expr.kind) {
     case ExprKind::kLookup:
       return lookup(expr);
+    case ExprKind::kMergeRank: {
+      Vals whole;
+      for (const ExprId operand : expr.operands) whole.push_back(broadcast(every_lane(operand), lanes()));
+      return merge_rank(*frame_, expr, whole, active_);
+    }
     case ExprKind::kLoad: {
       const Elements source = elements(expr.immediate, expr.operands[0], expr.dtype);
       const bool uniform = lanes_->pattern(id) == LanePattern::kUniform;
-      return from_bits(uniform ? builder.load(source, 1, {}) : builder.load(source, lanes(), active_), expr.dtype);
+      return from_bits(uniform ? builder.load(source, expr.run, {}) : builder.load(source, lanes(), active_),
+                       expr.dtype);
     }
+    case ExprKind::kPick:
+      return lane(operands().front(), static_cast<int>(expr.immediate));
+    case ExprKind::kRun:
+      return join(operands());
     case ExprKind::kScalar:
       return from_bits(convert(frame_->scalar(expr.immediate), bits_type(expr.dtype)), expr.dtype);
     case ExprKind::kConstant:
@@ -160,6 +171,7 @@ Val Point::evaluate(ExprId id) {
     case ExprKind::kPosition:
       return convert(every_lane(expr.operands[0]), Type::kI64);
     case ExprKind::kChecked:
+    case ExprKind::kGuarded:
       return operands().front();
     case ExprKind::kApply:
       return apply(expr.op, expr.dtype, exprs[expr.operands.back()].dtype, operands());
@@ -171,6 +183,7 @@ Val Point::evaluate(ExprId id) {
       return round_to(operands().front(), expr.dtype);
     case ExprKind::kReduce:
     case ExprKind::kProduct:
+    case ExprKind::kScan:
       throw Error(ErrorCode::kInternal, "a reduction was read before its schedule had computed it");
     default:
       return evaluate_index(id);
@@ -181,12 +194,32 @@ void Point::prepare(std::span<const Store> stores) {
   for (const ExprId root : roots_of(stores)) (*this)[root];
 }
 
+void Point::store_where(const Store& store, const Val& bits, const Val& mask) {
+  Builder& builder = frame_->builder();
+  Elements target = elements(store.buffer, store.index, store.dtype);
+  const bool can_mask = mask.lanes() == 1 || builder.target().kind == DeviceKind::kCpu;
+  if (!can_mask || lanes_->pattern(store.index) == LanePattern::kUniform) {
+    target.index = broadcast(every_lane(store.index), lanes());
+  }
+  if (can_mask) {
+    builder.store(target, broadcast(bits, lanes()), mask);
+    return;
+  }
+  for (int i = 0; i < lanes(); ++i) {
+    builder.store({target.base, lane(target.index, i), target.item_bytes}, lane(bits, i), lane(mask, i));
+  }
+}
+
 void Point::store(std::span<const Store> stores) {
   prepare(stores);
   for (const Store& store : stores) {
     const Elements target = elements(store.buffer, store.index, store.dtype);
     const Val bits = to_bits((*this)[store.value], store.dtype);
-    if (lanes_->pattern(store.index) != LanePattern::kUniform) {
+    if (const Expr& value = frame_->kernel().exprs[store.value]; value.kind == ExprKind::kGuarded) {
+      store_where(store, bits, restrict(active_, (*this)[value.operands[1]]));
+    } else if (value.kind == ExprKind::kRun) {
+      frame_->builder().store(target, bits, active_);
+    } else if (lanes_->pattern(store.index) != LanePattern::kUniform) {
       frame_->builder().store(target, broadcast(bits, lanes()), active_);
     } else {
       frame_->builder().store(target, lane(bits, 0), active_.defined() ? lane(active_, 0) : active_);

@@ -56,7 +56,7 @@ class Point {
 
   /// A value; or an index, as its first lane alone unless it varies.
   Val operator[](ExprId id);
-  /// Supplies the result of a reduction or a product.
+  /// Supplies the result of a reduction, a product or a scan.
   void define(ExprId id, const Val& value);
   /// Evaluates what `roots` need and does not depend on `dim`, for the points along it to share.
   void hoist(std::span<const ExprId> roots, Dim dim);
@@ -69,6 +69,7 @@ class Point {
   Val evaluate(ExprId id);
   Val evaluate_index(ExprId id);
   Val lookup(const Expr& expr);
+  void store_where(const Store& store, const Val& bits, const Val& mask);
   Val every_lane(ExprId index);
   Elements elements(std::uint64_t buffer, ExprId index, DType dtype);
 

@@ -162,8 +162,39 @@ ExprId IndexAlgebra::remainder(ExprId index, std::int64_t divisor) {
 
 ExprId IndexAlgebra::clamp(ExprId index, std::int64_t extent) {
   if (range(index).low >= 0 && range(index).high < extent) return index;
-  if (extent == 1) return constant(0);
+  if (extent == 1 || range(index).high < 0 || range(index).low >= extent) return constant(0);
+  if (const auto exact = split_at_a_factor(index, extent)) {
+    return scale_add(clamp(exact->parts.high, extent / exact->factor), exact->factor, exact->parts.low);
+  }
   return intern({.kind = ExprKind::kClamp, .operands = {index}, .sizes = {{extent}}}, {0, extent - 1});
+}
+
+ExprId IndexAlgebra::below(ExprId index, std::int64_t extent) {
+  const Range bounds = range(index);
+  const bool always = bounds.low >= 0 && bounds.high < extent;
+  if (always || bounds.high < 0 || bounds.low >= extent) {
+    return value({.kind = ExprKind::kConstant, .dtype = boolean, .immediate = always ? 1U : 0U});
+  }
+  if (const auto exact = split_at_a_factor(index, extent)) return below(exact->parts.high, extent / exact->factor);
+  return value({ExprKind::kBelow, boolean, {}, {index}, {{extent}}});
+}
+
+ExprId IndexAlgebra::select(ExprId condition, ExprId if_true, ExprId if_false) {
+  if (exprs_[condition].kind == ExprKind::kConstant) return exprs_[condition].immediate != 0 ? if_true : if_false;
+  return value({ExprKind::kApply, exprs_[if_true].dtype, Op::kWhere, {condition, if_true, if_false}});
+}
+
+std::pair<ExprId, std::int64_t> IndexAlgebra::split_off_constant(ExprId index) {
+  Linear terms = linear(index);
+  const std::int64_t offset = std::exchange(terms.offset, 0);
+  return {sum(std::move(terms)), offset};
+}
+
+std::int64_t IndexAlgebra::known_multiple(ExprId index) const {
+  const Linear whole = linear(index);
+  std::int64_t multiple = std::abs(whole.offset);
+  for (const Term& term : whole.terms) multiple = std::gcd(multiple, term.factor);
+  return multiple;
 }
 
 ExprId IndexAlgebra::lookup(ExprId value, std::int64_t extent, std::uint32_t check) {

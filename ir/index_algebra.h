@@ -26,6 +26,11 @@ class IndexAlgebra {
   [[nodiscard]] const std::vector<Expr>& exprs() const { return exprs_; }
   [[nodiscard]] Range range(ExprId index) const { return ranges_[index]; }
 
+  /// An index as a sum without a constant, and that constant.
+  std::pair<ExprId, std::int64_t> split_off_constant(ExprId index);
+  /// The greatest number that is known to divide an index; 0 if the index is.
+  [[nodiscard]] std::int64_t known_multiple(ExprId index) const;
+
   /// Adds a value as it stands.
   ExprId value(Expr expr) { return intern(std::move(expr), {}); }
 
@@ -37,6 +42,10 @@ class IndexAlgebra {
   ExprId remainder(ExprId index, std::int64_t divisor);
   /// `index` where it is in [0, extent), and some index in that range elsewhere.
   ExprId clamp(ExprId index, std::int64_t extent);
+  /// The boolean value that says whether `index` is in [0, extent).
+  ExprId below(ExprId index, std::int64_t extent);
+  /// `where` of three values.
+  ExprId select(ExprId condition, ExprId if_true, ExprId if_false);
   /// An i64 value as an index along an axis; `check` is the buffer that reports one out of range.
   ExprId lookup(ExprId value, std::int64_t extent, std::uint32_t check);
   /// An `ExprKind::kMergeRank`.

@@ -13,7 +13,8 @@ Reciprocal reciprocal(std::uint32_t divisor) {
 }
 
 std::string_view name(Schedule schedule) {
-  constexpr std::string_view kNames[] = {"loop", "row", "column", "matmul", "tensor_core_matmul", "scan"};
+  constexpr std::string_view kNames[] = {"loop", "row", "column", "matmul", "tensor_core_matmul", "warpgroup_matmul",
+                                         "scan"};
   return kNames[static_cast<std::size_t>(schedule)];
 }
 

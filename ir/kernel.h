@@ -62,7 +62,8 @@ enum class ExprKind : std::uint8_t {
   /// `immediate`, and its coordinate in its row of sizes[0] keys. Sorted runs of 2^sizes[1] become runs of 2^sizes[2].
   kMergeRank,
   // Values.
-  kLoad,         ///< The element of buffer `immediate` at an index.
+  kLoad,         ///< The element of buffer `immediate` at an index, or the `run` of them that starts there.
+  kPick,         ///< Element number `immediate` of a run.
   kScalar,       ///< Scalar argument number `immediate`.
   kConstant,     ///< `immediate` holds the bits.
   kPosition,     ///< An index as an i64.
@@ -71,10 +72,13 @@ enum class ExprKind : std::uint8_t {
   kApply,        ///< The elementwise `op`. An f16 or bf16 result stays in f32.
   kMultiplyAdd,  ///< operands[0] * operands[1] + operands[2], contracted where the target can.
   kRound,        ///< The operand rounded to `dtype`.
-  kReduce,       ///< `op` over `Dim::kReduced`. Argmax and argmin have the position as a second operand.
-  kProduct,      ///< The sum over `Dim::kReduced` of the product of the two operands.
+  /// `op` over `Dim::kReduced`. Argmax and argmin have the position as a second operand. `immediate` is 1 in a sum of
+  /// products that may be contracted into it.
+  kReduce,
+  kProduct,  ///< The sum over `Dim::kReduced` of the product of the two operands.
   kScan,     ///< The running sum of operands[0] along `Dim::kReduced`. operands[1], if any, is the key of `Op::kScan`.
   kGuarded,  ///< Only as the value of a store: operands[0], which is stored only where operands[1] holds.
+  kRun,      ///< Only as the value of a store: the operands, which are stored side by side.
 };
 
 struct Expr {
@@ -84,6 +88,8 @@ struct Expr {
   SmallVector<ExprId, 3> operands;
   SmallVector<Size, 3> sizes;
   std::uint64_t immediate = 0;
+  /// The length of a run, which starts at a multiple of it. Only GPU loops of one lane have runs.
+  int run = 1;
 
   friend bool operator==(const Expr&, const Expr&) = default;
 };
@@ -111,6 +117,7 @@ enum class Schedule : std::uint8_t {
   kColumn,      ///< Reductions, with vectors along `Dim::kElement`.
   kMatmul,      ///< Tiles in shared memory on a GPU, and in registers on the CPU.
   kTensorCore,  ///< An f16 or bf16 matmul through mma.sync.
+  kWarpgroup,   ///< The same through wgmma, on Hopper.
   kScan,        ///< One running sum, with vectors along either dimension.
 };
 std::string_view name(Schedule schedule);
@@ -126,7 +133,7 @@ struct Vectorization {
 struct ThreadLayout {
   int along_elements = 1;
   int along_reduced = 1;
-  /// The vectors that a thread has in flight.
+  /// The vectors that a thread has in flight; in a matmul, those of its epilogue.
   int unroll = 1;
   /// Whether `unroll` vectors a thread cover the reduced dimension, so that values stay in registers between passes.
   bool resident = false;
@@ -190,7 +197,7 @@ struct ReductionPass {
 std::vector<ReductionPass> reduction_passes(const KernelDescription& kernel);
 
 auto fields(Record<Size> auto& s) { return std::tie(s.value, s.argument); }
-auto fields(Record<Expr> auto& e) { return std::tie(e.kind, e.dtype, e.op, e.operands, e.sizes, e.immediate); }
+auto fields(Record<Expr> auto& e) { return std::tie(e.kind, e.dtype, e.op, e.operands, e.sizes, e.immediate, e.run); }
 auto fields(Record<Store> auto& s) { return std::tie(s.buffer, s.dtype, s.index, s.value, s.at_every_point); }
 auto fields(Record<Vectorization> auto& v) { return std::tie(v.dim, v.lanes); }
 auto fields(Record<ThreadLayout> auto& t) { return std::tie(t.along_elements, t.along_reduced, t.unroll, t.resident); }

@@ -39,6 +39,8 @@ LaneAnalysis::Facts LaneAnalysis::analyse(const Expr& expr) const {
     case ExprKind::kReduce:
     case ExprKind::kProduct:
       return {vector_.dim == Dim::kReduced || vector_.lanes == 1 ? kUniform : kVarying};
+    case ExprKind::kScan:
+      return {vector_.lanes == 1 ? kUniform : kVarying, 1, bit(Dim::kReduced)};
     default:
       return {uniform ? kUniform : kVarying};
   }

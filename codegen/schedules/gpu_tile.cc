@@ -8,14 +8,35 @@
 namespace sinter::codegen {
 namespace {
 
-// Added to each row of accumulators, so that the rows of a tensor-core fragment fall in different banks.
-constexpr int kRowPadding = 8;
-// The rows that a thread has in flight, to cover the latency of the epilogue's own loads.
-constexpr int kEpilogueUnroll = 2;
-constexpr int kFewestSlabRows = 16;
+// Added to each line of accumulators, so that the rows of a tensor-core fragment fall in different banks.
+constexpr int kLinePadding = 8;
+constexpr int kFewestSlabLines = 16;
 
-int row_bytes(const KernelDescription& kernel) {
-  return (kernel.tile.columns + kRowPadding) * shared_size(compute_type(kernel.exprs[kernel.product()].dtype));
+// In shared memory the accumulators are lines that run the way the epilogue's vectors do: rows, or else columns.
+bool has_columns_as_lines(const KernelDescription& kernel) { return kernel.vector.dim == Dim::kRow; }
+
+int line_length(const KernelDescription& kernel) {
+  return has_columns_as_lines(kernel) ? kernel.tile.rows : kernel.tile.columns;
+}
+
+int line_bytes(const KernelDescription& kernel) {
+  return (line_length(kernel) + kLinePadding) * shared_size(compute_type(kernel.exprs[kernel.product()].dtype));
+}
+
+/// Accumulators that lie side by side in a line.
+struct Run {
+  Val line;
+  Val place;
+  Val values;
+};
+
+std::vector<Run> runs_of(std::span<const Fragment> fragments, bool columns_are_lines) {
+  std::vector<Run> runs;
+  for (const auto& [row, column, values] : fragments) {
+    if (!columns_are_lines) runs.push_back({row, column, values});
+    for (int i = 0; columns_are_lines && i < values.lanes(); ++i) runs.push_back({column + i, row, lane(values, i)});
+  }
+  return runs;
 }
 
 }  // namespace
@@ -43,56 +64,63 @@ void TileVector::visit(const Frame& frame, const TileOperand& operand, const Val
   use(point, depth < end);
 }
 
-int least_epilogue_bytes(const KernelDescription& kernel) { return kFewestSlabRows * row_bytes(kernel); }
+int least_epilogue_bytes(const KernelDescription& kernel) { return kFewestSlabLines * line_bytes(kernel); }
 
 void emit_epilogue(GpuBuilder& gpu, const Frame& frame, const TileOrigin& origin, std::span<const Fragment> fragments,
                    int shared_bytes) {
   const KernelDescription& kernel = frame.kernel();
   const Type type = fragments[0].values.type();
   const int lanes = kernel.vector.lanes;
-  int slab_rows = kernel.tile.rows;  // The rows that are in shared memory at a time.
-  while (slab_rows * row_bytes(kernel) > shared_bytes) slab_rows /= 2;
-  const auto offset = [&](const Val& row, const Val& column) {
-    return (row * row_bytes(kernel)) + (column * shared_size(type));
+  const bool columns_are_lines = has_columns_as_lines(kernel);
+  const Dim along = kernel.vector.dim;
+  const Dim across = columns_are_lines ? Dim::kElement : Dim::kRow;
+  const auto start = [&](Dim dim) { return dim == Dim::kRow ? origin.row : origin.column; };
+  const int lines = columns_are_lines ? kernel.tile.columns : kernel.tile.rows;
+  int slab_lines = lines;  // Those that are in shared memory at a time.
+  while (slab_lines * line_bytes(kernel) > shared_bytes) slab_lines /= 2;
+  const auto offset = [&](const Val& line, const Val& place) {
+    return (line * line_bytes(kernel)) + (place * shared_size(type));
   };
 
-  // A thread keeps to its columns, so it loads a bias once.
-  const int per_row = kernel.tile.columns / lanes;
-  const int rows_per_turn = kernel.threads.threads() / per_row;
-  const int unroll = std::clamp(slab_rows / rows_per_turn, 1, kEpilogueUnroll);
-  const Val column = gpu.thread() % per_row * lanes;
+  // A thread keeps to its place in the lines, so it loads a bias once.
+  const int per_line = line_length(kernel) / lanes;
+  const int lines_per_turn = kernel.threads.threads() / per_line;
+  const int unroll = std::clamp(slab_lines / lines_per_turn, 1, kernel.threads.unroll);
+  const Val place = gpu.thread() % per_line * lanes;
   const LaneAnalysis analysis(kernel.exprs, kernel.vector);
   const Point grid_origin(frame, analysis);
   const Point matrix = grid_origin.at(Dim::kBatch, origin.batch);
-  Point columns = matrix.at_or_idle(Dim::kElement, origin.column + frame.index(column), frame.extent(Dim::kElement));
-  columns.hoist(roots_of(kernel.stores), Dim::kRow);
+  Point in_line = matrix.at_or_idle(along, start(along) + frame.index(place), frame.extent(along));
+  in_line.hoist(roots_of(kernel.stores), across);
 
-  const auto finish_slab = [&](const Val& first_row) {
+  const auto finish_lines = [&](const Val& first_line, const Val& at) {
+    std::vector<Point> points;
+    for (int i = 0; i < unroll; ++i) {
+      const Val line = at + (i * lines_per_turn);
+      points.push_back(
+          in_line.at_or_idle(across, start(across) + frame.index(first_line + line), frame.extent(across)));
+      points.back().define(kernel.product(), gpu.load_shared(offset(line, place), type, lanes));
+    }
+    store_all(points, kernel.stores);
+  };
+  const auto finish_slab = [&](const Val& first_line) {
     gpu.barrier();
-    gpu.loop(gpu.thread() / per_row, column.constant(slab_rows), std::int64_t{rows_per_turn} * unroll,
-             [&](const Val& at) {
-               std::vector<Point> points;
-               for (int i = 0; i < unroll; ++i) {
-                 const Val row = at + (i * rows_per_turn);
-                 points.push_back(
-                     columns.at_or_idle(Dim::kRow, origin.row + frame.index(first_row + row), frame.extent(Dim::kRow)));
-                 points.back().define(kernel.product(), gpu.load_shared(offset(row, column), type, lanes));
-               }
-               store_all(points, kernel.stores);
-             });
+    gpu.loop(gpu.thread() / per_line, place.constant(slab_lines), std::int64_t{lines_per_turn} * unroll,
+             [&](const Val& at) { finish_lines(first_line, at); });
   };
 
-  if (slab_rows == kernel.tile.rows) {
-    for (const Fragment& fragment : fragments) gpu.store_shared(offset(fragment.row, fragment.column), fragment.values);
-    finish_slab(column.constant(0));
+  const std::vector<Run> runs = runs_of(fragments, columns_are_lines);
+  if (slab_lines == lines) {
+    for (const Run& run : runs) gpu.store_shared(offset(run.line, run.place), run.values);
+    finish_slab(place.constant(0));
     return;
   }
-  gpu.loop(column.constant(0), column.constant(kernel.tile.rows), slab_rows, [&](const Val& first_row) {
-    for (const Fragment& fragment : fragments) {
-      const Val row = fragment.row - first_row;
-      gpu.when(row < slab_rows, [&] { gpu.store_shared(offset(row, fragment.column), fragment.values); });
+  gpu.loop(place.constant(0), place.constant(lines), slab_lines, [&](const Val& first_line) {
+    for (const Run& run : runs) {
+      const Val line = run.line - first_line;
+      gpu.when(line < slab_lines, [&] { gpu.store_shared(offset(line, run.place), run.values); });
     }
-    finish_slab(first_row);
+    finish_slab(first_line);
     gpu.barrier();
   });
 }

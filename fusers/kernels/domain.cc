@@ -1,9 +1,15 @@
 #include "fusers/kernels/domain.h"
 
+#include "ir/view.h"
+
 namespace sinter {
 
 Domain::Domain(IndexAlgebra& algebra, const Graph& graph, const Node& core)
     : is_reduction_(core.op_class() == OpClass::kReduction), result_count_(core.elements()) {
+  if (core.op_class() == OpClass::kAlongAxis) {
+    result_count_ = 0;  // Each of its stages has a grid of its own, so no node has a home.
+    return;
+  }
   if (core.op == Op::kMatmul) {
     lay_out_matmul(algebra, core, graph.operand(core).shape);
     return;
@@ -23,8 +29,9 @@ void Domain::lay_out_reduction(IndexAlgebra& algebra, const Node& core, const Sh
     part.strides.push_back(strides[axis]);
   }
   extents_[Dim::kReduced] = element_count(reduced.shape);
-  const ExprId along = algebra.apply(reduced, algebra.dimension(Dim::kReduced, extents_[Dim::kReduced]));
-  operands_ = {algebra.scale_add(algebra.apply(kept, result_), 1, along)};
+  const ExprId first = algebra.apply(kept, result_);
+  const ExprId along = algebra.dimension(Dim::kReduced, extents_[Dim::kReduced]);
+  operands_ = {algebra.scale_add(first, 1, algebra.apply(reduced, along))};
 }
 
 void Domain::lay_out_matmul(IndexAlgebra& algebra, const Node& core, const Shape& left) {
@@ -52,6 +59,15 @@ bool Domain::shares_grid(IndexAlgebra& algebra, const Graph& graph, const Node& 
   return is_reduction_ && node.op_class() == OpClass::kReduction && node.elements() == result_count_ &&
          graph.operand(node).elements() == result_count_ * extents_[Dim::kReduced] &&
          Domain(algebra, graph, node).operand() == operand();
+}
+
+std::optional<ExprId> position_after(IndexAlgebra& algebra, const Graph& graph, const Node& view, ExprId position) {
+  if (view.op != Op::kView) return std::nullopt;
+  const std::optional<View> inverse = invert(view.view(), graph.operand(view).elements());
+  if (!inverse) return std::nullopt;
+  const ExprId moved = algebra.apply(*inverse, position);
+  // Lowering finds the way back by simplifying, which does not always succeed.
+  return algebra.apply(view.view(), moved) == position ? std::optional(moved) : std::nullopt;
 }
 
 }  // namespace sinter

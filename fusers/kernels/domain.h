@@ -39,4 +39,8 @@ class Domain {
   SmallVector<ExprId, 2> operands_;
 };
 
+/// If `view` only reorders its operand: its position for the element that is at `position` in the operand. So a value
+/// that follows from the core moves to a new home when it is permuted, and can be stored there.
+std::optional<ExprId> position_after(IndexAlgebra& algebra, const Graph& graph, const Node& view, ExprId position);
+
 }  // namespace sinter

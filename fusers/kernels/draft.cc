@@ -29,6 +29,7 @@ class Extraction {
       store.buffer = buffer(store.buffer);
       kernel.stores.push_back(store);
     }
+    draft_.blocked = program_.blocked;
     kernel.buffer_count = draft_.buffers.size();
     kernel.scalar_count = draft_.scalars.size();
     return std::move(draft_);
@@ -47,7 +48,9 @@ class Extraction {
     if (const auto known = copies_.find(id); known != copies_.end()) return known->second;
     Expr expr = program_.algebra.exprs()[id];
     for (ExprId& operand : expr.operands) operand = copy(operand);
-    if (expr.kind == ExprKind::kLoad || expr.kind == ExprKind::kLookup) expr.immediate = buffer(expr.immediate);
+    if (expr.kind == ExprKind::kLoad || expr.kind == ExprKind::kLookup || expr.kind == ExprKind::kMergeRank) {
+      expr.immediate = buffer(expr.immediate);
+    }
     if (expr.kind == ExprKind::kScalar) {
       draft_.scalars.push_back(std::exchange(expr.immediate, draft_.scalars.size()));
     }
@@ -92,18 +95,27 @@ Launch generalize(KernelDraft draft, int max_argument_bytes) {
     if (!size.is_fixed()) size.value = multiple;
   };
 
+  // A size that meets the same index again is the same argument, so that the product or the test is done once.
+  absl::flat_hash_map<std::pair<ExprId, std::int64_t>, Size> met;
+  const auto pass_beside = [&](ExprId index, Size& size) {
+    const auto [entry, is_new] = met.try_emplace(std::pair(index, size.value), size);
+    if (is_new) pass_with_alignment(entry->second);
+    size = entry->second;
+  };
+
   for (Expr& expr : kernel.exprs) {
     if (expr.kind == ExprKind::kSum) {
-      for (Size& size : expr.sizes) {
-        if (!size.is(&size == &expr.sizes.back() ? 0 : 1)) pass_with_alignment(size);
+      for (std::size_t term = 0; term < expr.operands.size(); ++term) {
+        if (!expr.sizes[term].is(1)) pass_beside(expr.operands[term], expr.sizes[term]);
       }
+      if (!expr.sizes.back().is(0)) pass_with_alignment(expr.sizes.back());
     } else if (!expr.sizes.empty()) {
       if (expr.kind == ExprKind::kQuotient && !kernel.wide) {
         const Reciprocal inverse = reciprocal(static_cast<std::uint32_t>(expr.sizes[0].value));
         expr.sizes.push_back({inverse.multiplier});
         expr.sizes.push_back({inverse.shift});
       }
-      pass_with_alignment(expr.sizes[0]);
+      pass_beside(expr.operands[0], expr.sizes[0]);
       std::for_each(expr.sizes.begin() + 1, expr.sizes.end(), pass);
     }
   }

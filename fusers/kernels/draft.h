@@ -16,6 +16,7 @@ struct KernelDraft {
   std::vector<Binding> buffers;
   /// The segment's number for each of the kernel's scalars.
   std::vector<std::uint32_t> scalars;
+  bool blocked = false;
 
   [[nodiscard]] std::int64_t extent(Dim dim) const { return kernel.extents[dim].value; }
 };

@@ -1,7 +1,9 @@
 #include "fusers/kernels/lowering.h"
 
 #include <algorithm>
+#include <memory>
 #include <optional>
+#include <span>
 #include <utility>
 
 #include "absl/container/flat_hash_map.h"
@@ -52,35 +54,33 @@ struct AxisCoordinates {
 // The recursion is as deep as the segment, whose size `grow_segment` limits.
 class Lowering {
  public:
-  Lowering(const Graph& graph, const Segment& segment, ScalarProgram& program)
+  Lowering(const Graph& graph, const Segment& segment, ScalarProgram& program, ElementReader along_axis = {})
       : graph_(graph),
         segment_(segment),
+        along_axis_(std::move(along_axis)),
         program_(program),
         algebra_(program.algebra),
         core_(core_of(graph, segment)),
-        domain_(algebra_, graph, core_) {}
+        domain_(algebra_, graph, core_) {
+    bind(Binding::Kind::kInput, segment.inputs);
+    bind(Binding::Kind::kOutput, segment.outputs);
+    first_check_ = bind(Binding::Kind::kCheck, segment.checks);
+  }
 
   void run() {
     program_.extents = domain_.extents();
-    bind(Binding::Kind::kInput, segment_.inputs);
-    const std::uint32_t first_output = bind(Binding::Kind::kOutput, segment_.outputs);
-    first_check_ = bind(Binding::Kind::kCheck, segment_.checks);
+    const absl::flat_hash_map<NodeId, ExprId> homes = follow_core();
+    const auto first_output = static_cast<std::uint32_t>(segment_.inputs.size());
     for (std::uint32_t i = 0; i < segment_.outputs.size(); ++i) {
       const Node& node = graph_[segment_.outputs[i]];
-      const std::optional<ExprId> home = domain_.home(node);
+      const auto followed = homes.find(segment_.outputs[i]);
+      const std::optional<ExprId> home = followed != homes.end() ? followed->second : domain_.home(node);
       if (!home) refuse(node);
       ExprId value = element(segment_.outputs[i], *home);
       // The store rounds by itself, to the same bits.
       if (algebra_.exprs()[value].kind == ExprKind::kRound) value = algebra_.exprs()[value].operands[0];
-      program_.stores.push_back({first_output + i, node.dtype, *home, value, *home != domain_.result()});
+      program_.stores.push_back({first_output + i, node.dtype, *home, value, node.elements() != core_.elements()});
     }
-  }
-
- private:
-  std::uint32_t bind(Binding::Kind kind, const std::vector<NodeId>& nodes) {
-    const auto first = static_cast<std::uint32_t>(program_.buffers.size());
-    for (std::uint32_t i = 0; i < nodes.size(); ++i) program_.buffers.push_back({kind, i, graph_[nodes[i]].bytes()});
-    return first;
   }
 
   ExprId element(NodeId id, ExprId position) {
@@ -97,6 +97,29 @@ class Lowering {
       }
     }
     return elements_[std::pair(id, position)] = value;
+  }
+
+ private:
+  // The homes of the nodes that have one element for each of the core's, and follow from it.
+  absl::flat_hash_map<NodeId, ExprId> follow_core() {
+    absl::flat_hash_map<NodeId, ExprId> homes;
+    for (const NodeId id : segment_.nodes) {
+      const Node& node = graph_[id];
+      std::optional<ExprId> home;
+      for (const NodeId operand : node.operands) {
+        if (const auto known = homes.find(operand); known != homes.end()) home = known->second;
+      }
+      if (home && node.op_class() != OpClass::kElementwise) home = position_after(algebra_, graph_, node, *home);
+      if (node.op == Op::kMatmul || node.op_class() == OpClass::kReduction) home = domain_.result();
+      if (home) homes[id] = *home;
+    }
+    return homes;
+  }
+
+  std::uint32_t bind(Binding::Kind kind, const std::vector<NodeId>& nodes) {
+    const auto first = static_cast<std::uint32_t>(program_.buffers.size());
+    for (std::uint32_t i = 0; i < nodes.size(); ++i) program_.buffers.push_back({kind, i, graph_[nodes[i]].bytes()});
+    return first;
   }
 
   ExprId compute(NodeId id, ExprId position) {
@@ -118,6 +141,7 @@ class Lowering {
       case Op::kMatmul:
         return product(node, position);
       default:
+        if (node.op_class() == OpClass::kAlongAxis) return along_axis_(id, position);
         return node.op_class() == OpClass::kReduction ? reduction(node, position) : elementwise(node, position);
     }
   }
@@ -132,11 +156,17 @@ class Lowering {
   }
 
   // This looks only at the graph, so every kernel that computes the sum contracts the same product.
+  [[nodiscard]] bool can_contract(const Node& sum, int side) const {
+    const Node& product = graph_.operand(sum, side);
+    return is_floating(sum.dtype) && !sum.strict && product.op == Op::kMultiply && !product.rounded &&
+           !position_in(segment_.inputs, sum.operands[side]);
+  }
+
   std::optional<ExprId> contract(const Node& sum, ExprId position) {
-    if ((sum.op != Op::kAdd && sum.op != Op::kSubtract) || !is_floating(sum.dtype) || sum.strict) return std::nullopt;
+    if (sum.op != Op::kAdd && sum.op != Op::kSubtract) return std::nullopt;
     for (int side = 0; side < 2; ++side) {
+      if (!can_contract(sum, side)) continue;
       const Node& product = graph_.operand(sum, side);
-      if (product.op != Op::kMultiply || product.rounded || position_in(segment_.inputs, sum.operands[side])) continue;
       Expr expr{ExprKind::kMultiplyAdd, sum.dtype};
       for (const NodeId operand : {product.operands[0], product.operands[1], sum.operands[1 - side]}) {
         expr.operands.push_back(element(operand, position));
@@ -152,25 +182,37 @@ class Lowering {
 
   // Every operand that can be reached is computed, at a clamped position, and a chain of selects picks one.
   ExprId concat(const Node& node, ExprId position) {
+    struct Piece {
+      ExprId value;
+      ExprId coordinate;  // Counted from the piece's start, and not clamped.
+      std::int64_t start;
+      std::int64_t extent;
+    };
     const AxisCoordinates at(algebra_, node, position);
     const IndexAlgebra::Range reach = algebra_.range(at.along);
-    std::optional<ExprId> result;
+    std::vector<Piece> pieces;
     std::int64_t start = 0;
     for (const NodeId operand : node.operands) {
       const std::int64_t extent = graph_[operand].shape[node.axis()];
       if (start <= reach.high && start + extent > reach.low) {
-        const ExprId coordinate = algebra_.clamp(algebra_.scale_add(at.along, 1, algebra_.constant(-start)), extent);
-        ExprId value = element(operand, at.position(algebra_, extent, coordinate));
-        if (result) {
-          const ExprId earlier = algebra_.value({ExprKind::kBelow, boolean, {}, {at.along}, {{start}}});
-          value = algebra_.value({ExprKind::kApply, node.dtype, Op::kWhere, {earlier, *result, value}});
-        }
-        result = value;
+        const ExprId coordinate = algebra_.scale_add(at.along, 1, algebra_.constant(-start));
+        const ExprId inside = at.position(algebra_, extent, algebra_.clamp(coordinate, extent));
+        pieces.push_back({element(operand, inside), coordinate, start, extent});
       }
       start += extent;
     }
-    if (!result) refuse(node);
-    return *result;
+    if (pieces.empty()) refuse(node);
+
+    const auto choose = [&](ExprId index, std::int64_t bound, ExprId below, ExprId otherwise) {
+      return algebra_.select(algebra_.below(index, bound), below, otherwise);
+    };
+    // A pad with one fill on both sides needs a single test, which is also the clamp's.
+    if (pieces.size() == 3 && pieces[0].value == pieces[2].value) {
+      return choose(pieces[1].coordinate, pieces[1].extent, pieces[1].value, pieces[0].value);
+    }
+    ExprId result = pieces[0].value;
+    for (const Piece& piece : std::span(pieces).subspan(1)) result = choose(at.along, piece.start, result, piece.value);
+    return result;
   }
 
   ExprId take(NodeId id, ExprId position) {
@@ -187,6 +229,7 @@ class Lowering {
   ExprId reduction(const Node& node, ExprId position) {
     if (position != domain_.result() || !domain_.shares_grid(algebra_, graph_, node)) refuse(node);
     Expr expr{ExprKind::kReduce, node.dtype, node.op, {element(node.operands[0], domain_.operand())}};
+    expr.immediate = node.op == Op::kSum && can_contract(node, 0) ? 1 : 0;
     if (node.op == Op::kArgMax || node.op == Op::kArgMin) {
       expr.operands.push_back(as_value(algebra_.dimension(Dim::kReduced, domain_.extents()[Dim::kReduced])));
     }
@@ -202,6 +245,7 @@ class Lowering {
 
   const Graph& graph_;
   const Segment& segment_;
+  ElementReader along_axis_;
   ScalarProgram& program_;
   IndexAlgebra& algebra_;
   const Node& core_;
@@ -216,6 +260,12 @@ ScalarProgram lower(const Graph& graph, const Segment& segment) {
   ScalarProgram program;
   Lowering(graph, segment, program).run();
   return program;
+}
+
+ElementReader read_elements(const Graph& graph, const Segment& segment, ScalarProgram& program,
+                            ElementReader along_axis) {
+  return [lowering = std::make_shared<Lowering>(graph, segment, program, std::move(along_axis))](
+             NodeId node, ExprId position) { return lowering->element(node, position); };
 }
 
 }  // namespace sinter

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <tuple>
 #include <vector>
 
@@ -29,9 +30,19 @@ struct ScalarProgram {
   std::vector<Store> stores;
   std::vector<Binding> buffers;
   PerDim<std::int64_t> extents;
+  /// Whether each point of the grid stands for a block of elements; see `blocking.h`.
+  bool blocked = false;
 };
 
 /// Throws `kUnsupported` if the segment's ops do not fit on one grid.
 ScalarProgram lower(const Graph& graph, const Segment& segment);
+
+/// Gives the element of one of a segment's nodes or inputs at a row-major position.
+using ElementReader = std::function<ExprId(NodeId node, ExprId position)>;
+/// For a program whose grid and stores the caller makes. It starts the program's buffers with the segment's inputs,
+/// outputs and checks, in that order. `along_axis` supplies the elements of an op along an axis. The other arguments
+/// must outlive the reader.
+ElementReader read_elements(const Graph& graph, const Segment& segment, ScalarProgram& program,
+                            ElementReader along_axis);
 
 }  // namespace sinter

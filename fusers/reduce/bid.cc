@@ -5,7 +5,8 @@
 namespace sinter {
 
 Bid bid_reduce(const Auction& auction, NodeId anchor) {
-  if (auction.graph()[anchor].op_class() != OpClass::kReduction) return Pass{};
+  const Node& node = auction.graph()[anchor];
+  if (node.op_class() != OpClass::kReduction && node.op != Op::kScan && node.op != Op::kArgSort) return Pass{};
   return grow_segment(auction, anchor, AfterReduction::kStayReduced);
 }
 

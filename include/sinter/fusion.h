@@ -15,8 +15,8 @@ enum class AfterReduction : std::uint8_t {
   kBroadcastBack,  ///< Also back across the reduced axes, and from there into further reductions.
 };
 
-/// The largest segment around the open node `anchor` that `generate_kernels` can compile. A reduction or a matmul at
-/// the anchor is its core. With any other anchor it holds only elementwise ops and data movement.
+/// The largest segment around the open node `anchor` that `generate_kernels` can compile. A reduction, a matmul or an
+/// op along an axis at the anchor is its core. With any other anchor it holds only elementwise ops and data movement.
 SINTER_API Offer grow_segment(const Auction& auction, NodeId anchor,
                               AfterReduction after_reduction = AfterReduction::kStayReduced);
 
