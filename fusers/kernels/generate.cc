@@ -6,10 +6,13 @@
 
 #include "absl/container/inlined_vector.h"
 #include "absl/strings/str_cat.h"
+#include "fusers/kernels/blocking.h"
 #include "fusers/kernels/draft.h"
 #include "fusers/kernels/lowering.h"
 #include "fusers/kernels/scheduling.h"
 #include "fusers/kernels/splitting.h"
+#include "fusers/kernels/stages.h"
+#include "fusers/kernels/unrolling.h"
 #include "sinter/fusion.h"
 
 namespace sinter {
@@ -28,24 +31,29 @@ struct KernelSequence {
   std::int64_t scratch_bytes = 0;
   std::vector<Overwrite> overwrites;
   std::string summary;
+  /// The launch that only copies an input to the output, and is left out when they are the same memory; or -1.
+  int copy = -1;
 };
 
 auto fields(Record<Overwrite> auto& o) { return std::tie(o.input, o.output); }
-auto fields(Record<KernelSequence> auto& s) { return std::tie(s.launches, s.scratch_bytes, s.overwrites, s.summary); }
+auto fields(Record<KernelSequence> auto& s) {
+  return std::tie(s.launches, s.scratch_bytes, s.overwrites, s.summary, s.copy);
+}
 
 class GeneratedKernels final : public Operation {
  public:
   explicit GeneratedKernels(KernelSequence sequence) : sequence_(std::move(sequence)) {}
 
   void run(RunContext& context) const override {
-    int kernel = 0;
-    for (const Launch& launch : sequence_.launches) {
+    for (int kernel = 0; kernel < std::ssize(sequence_.launches); ++kernel) {
+      const Launch& launch = sequence_.launches[kernel];
+      if (kernel == sequence_.copy && address(context, launch.buffers.front()) == context.output(0).value) continue;
       absl::InlinedVector<std::uint64_t, 64> block(launch.arguments.size() / 8);
       std::memcpy(block.data(), launch.arguments.data(), launch.arguments.size());
       std::uint64_t* word = block.data();
       for (const Binding& binding : launch.buffers) *word++ = address(context, binding);
       for (const std::uint32_t scalar : launch.scalars) *word++ = context.scalar(static_cast<int>(scalar));
-      context.launch(kernel++, launch.groups, std::as_bytes(std::span(block.data(), block.size())));
+      context.launch(kernel, launch.groups, std::as_bytes(std::span(block.data(), block.size())));
     }
   }
 
@@ -87,7 +95,7 @@ class GeneratedKernels final : public Operation {
 std::vector<Overwrite> find_overwrites(const KernelDraft& draft) {
   const KernelDescription& kernel = draft.kernel;
   std::vector<Store> last_stores;
-  if (kernel.schedule == Schedule::kLoop) last_stores = kernel.stores;
+  if (kernel.schedule == Schedule::kLoop && !draft.blocked) last_stores = kernel.stores;
   if (const auto passes = reduction_passes(kernel); !passes.empty()) last_stores = passes.back().stores;
 
   std::vector<std::vector<const Expr*>> loads(draft.buffers.size());
@@ -114,6 +122,8 @@ std::string describe(const KernelDraft& draft) {
   std::string text = absl::StrCat(std::string(name(kernel.schedule)), " kernel, ");
   if (kernel.tile.rows > 0) {
     absl::StrAppend(&text, kernel.tile.rows, "x", kernel.tile.columns, "x", kernel.tile.depth, " tiles");
+  } else if (draft.blocked) {
+    absl::StrAppend(&text, "a block to a thread");
   } else {
     absl::StrAppend(&text, kernel.vector.lanes, kernel.vector.lanes == 1 ? " lane" : " lanes");
   }
@@ -138,22 +148,45 @@ void append(KernelSequence& sequence, KernelDraft draft, const DeviceProperties&
   }
 }
 
+KernelSequence sequence_of(Stages stages) {
+  KernelSequence sequence{.scratch_bytes = stages.scratch_bytes};
+  if (stages.copy) {
+    sequence.copy = static_cast<int>(*stages.copy);
+    sequence.overwrites = find_overwrites(stages.drafts[*stages.copy]);
+  }
+  for (KernelDraft& draft : stages.drafts) {
+    check_support(draft, stages.device);
+    append(sequence, std::move(draft), stages.device);
+  }
+  return sequence;
+}
+
 }  // namespace
 
 std::unique_ptr<Operation> generate_kernels(const Graph& graph, const Segment& segment,
                                             const DeviceProperties& device) {
+  if (has_stages(graph, segment)) {
+    return std::make_unique<GeneratedKernels>(sequence_of(draft_stages(graph, segment, device)));
+  }
   ScalarProgram program = lower(graph, segment);
   KernelDraft draft = make_draft(program);
   check_support(draft, device);
+  if (is_worth_unrolling(draft)) {
+    program = unroll_reductions(program);
+    draft = make_draft(program);
+  }
+  if (std::optional<KernelDraft> blocked = block_loop(program, draft, device)) draft = std::move(*blocked);
   const bool has_results = !std::ranges::all_of(program.stores, &Store::at_every_point);
   schedule(draft, device, has_results ? Splitting::kAllowed : Splitting::kForbidden);
 
   KernelSequence sequence;
-  if (draft.kernel.part_span.is(0)) {
+  const std::int64_t parts = matmul_parts(draft, device);
+  if (parts == 1 && draft.kernel.part_span.is(0)) {
     sequence.overwrites = find_overwrites(draft);
     append(sequence, std::move(draft), device);
   } else {
-    SplitReduction split = split_reduction(std::move(program), draft.kernel);
+    SplitReduction split = parts > 1 ? split_matmul(program, parts) : split_reduction(std::move(program), draft.kernel);
+    if (parts > 1) schedule(split.partial, device, Splitting::kForbidden);
     schedule(split.combining, device, Splitting::kForbidden);
     sequence.scratch_bytes = split.scratch_bytes;
     append(sequence, std::move(split.partial), device);
@@ -165,7 +198,7 @@ std::unique_ptr<Operation> generate_kernels(const Graph& graph, const Segment& s
 std::unique_ptr<Operation> restore_kernels(ByteView state) {
   auto sequence = decode<KernelSequence>(state);
   for (const Launch& launch : sequence.launches) {
-    if (launch.arguments.size() % 8 != 0 ||
+    if (launch.buffers.empty() || launch.arguments.size() % 8 != 0 ||
         launch.arguments.size() / 8 < launch.buffers.size() + launch.scalars.size()) {
       throw Error(ErrorCode::kBadFile, "a saved launch has no room for its arguments");
     }

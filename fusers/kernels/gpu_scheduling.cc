@@ -3,6 +3,7 @@
 #include <bit>
 #include <numeric>
 
+#include "absl/strings/str_cat.h"
 #include "fusers/kernels/scheduling.h"
 #include "fusers/kernels/vectorization.h"
 
@@ -20,6 +21,8 @@ constexpr int kMostUnroll = 4;
 constexpr std::size_t kLongProgram = 96;
 // The elements of a row that a thread keeps in registers. Fewer would mean more threads, and so more combining.
 constexpr int kResidentElements = 32;
+constexpr std::int64_t kTinyRow = 256;
+constexpr std::int64_t kTinyPoints = 8192;
 // The most threads to a row; any more would have too few registers each.
 constexpr int kMostRowThreads = 512;
 // The vectors that a thread should reduce by itself before it is worth adding threads, or parts, along the reduction.
@@ -32,6 +35,12 @@ constexpr int kPortableSharedBytes = 16384;
 
 // Four warps, so that two workgroups fit a multiprocessor and one's epilogue overlaps the other's products.
 constexpr int kTensorCoreThreads = 128;
+// Three stages of a 128x128 tile, which fit the shared memory of every sm_80 and later.
+constexpr int kFewestStages = 3;
+constexpr int kStageBudgetBytes = 96 << 10;
+// On Hopper, a matmul this deep gains more from fetching less for a double tile than from overlapping its epilogue.
+constexpr std::int64_t kDoubleTileDepth = 2048;
+constexpr int kDoubleTileStages = 4;
 
 int workgroup_size(const DeviceProperties& device) {
   return std::min(kWorkgroupSize, static_cast<int>(std::bit_floor<unsigned>(device.max_workgroup_size)));
@@ -47,7 +56,7 @@ int threads_for(std::int64_t wanted, int least, int most) {
 }
 
 int unroll_for(const KernelDraft& draft, std::span<const Access> accesses) {
-  if (draft.kernel.exprs.size() > kLongProgram) return 1;
+  if (draft.blocked || draft.kernel.exprs.size() > kLongProgram) return 1;
   const std::int64_t points = draft.extent(Dim::kElement) * draft.extent(Dim::kReduced);
   int bytes = 0;
   for (const Access& access : accesses) {
@@ -69,6 +78,18 @@ int accumulator_bytes(const KernelDescription& kernel) {
   return std::ranges::any_of(kernel.exprs, is_wide) ? 8 : 4;
 }
 
+// Such a kernel takes as long as its launch, so it is better shared by many lengths than fitted to one.
+bool is_tiny(const KernelDraft& draft) {
+  return draft.extent(Dim::kReduced) <= kTinyRow &&
+         draft.extent(Dim::kElement) * draft.extent(Dim::kReduced) <= kTinyPoints;
+}
+
+// The next power of two; or, where the work counts, three quarters of it if that is enough.
+int unroll_class(std::int64_t vectors, bool is_coarse) {
+  const int power = threads_for(vectors, 1, kResidentElements);
+  return !is_coarse && 4 * vectors <= 3 * std::int64_t{power} ? power / 4 * 3 : power;
+}
+
 void lay_out_rows(KernelDraft& draft, const DeviceProperties& device, int unroll, bool several_passes) {
   const int lanes = draft.kernel.vector.lanes;
   const std::int64_t length = draft.extent(Dim::kReduced);
@@ -78,9 +99,10 @@ void lay_out_rows(KernelDraft& draft, const DeviceProperties& device, int unroll
   ThreadLayout& layout = draft.kernel.threads;
   layout.resident = several_passes && length <= std::int64_t{most} * kResidentElements;
   if (layout.resident) {
-    const std::int64_t filling = std::min<std::int64_t>(vectors, device.target.subgroup_size);
+    const int subgroup = device.target.subgroup_size;
+    const std::int64_t filling = is_tiny(draft) ? subgroup : std::min<std::int64_t>(vectors, subgroup);
     layout.along_reduced = threads_for(std::max(ceil_divide(length, kResidentElements), filling), 1, most);
-    layout.unroll = static_cast<int>(ceil_divide(vectors, layout.along_reduced));
+    layout.unroll = unroll_class(ceil_divide(vectors, layout.along_reduced), is_tiny(draft));
   } else {
     // A whole workgroup, a subgroup or less to a row: few enough classes that new lengths rarely need new kernels.
     const int subgroup = std::min(size, 32);
@@ -106,13 +128,55 @@ void lay_out_columns(KernelDraft& draft, const DeviceProperties& device, int unr
   layout.unroll = unroll;
 }
 
+// The largest tile that still gives every multiprocessor work, and that is not mostly outside the matrix.
+void fit_tile(KernelDraft& draft, const DeviceProperties& device, int smallest, int largest) {
+  MatmulTile& tile = draft.kernel.tile;
+  tile.rows = threads_for(draft.extent(Dim::kRow), smallest, largest);
+  tile.columns = threads_for(draft.extent(Dim::kElement), smallest, largest);
+  while (tile_count(draft, tile.rows, tile.columns) < device.compute_units && tile.rows + tile.columns > 2 * smallest) {
+    (tile.rows >= tile.columns ? tile.rows : tile.columns) /= 2;
+  }
+}
+
+void lay_out_plain_tile(KernelDraft& draft, const DeviceProperties& device, bool wide_elements) {
+  KernelDescription& kernel = draft.kernel;
+  kernel.schedule = Schedule::kMatmul;
+  fit_tile(draft, device, 32, wide_elements || device.is_software ? 64 : 128);
+  kernel.tile.depth = wide_elements || kernel.tile.rows + kernel.tile.columns > 128 ? 8 : 16;
+  kernel.threads.along_elements = workgroup_size(device);
+}
+
+void lay_out_tensor_core_tile(KernelDraft& draft, const DeviceProperties& device) {
+  KernelDescription& kernel = draft.kernel;
+  MatmulTile& tile = kernel.tile;
+  fit_tile(draft, device, 64, 128);
+  tile.depth = 64;
+  // A workgroup that has a multiprocessor to itself must cover the latency of its loads alone.
+  const std::int64_t tiles = tile_count(draft, tile.rows, tile.columns);
+  const bool is_alone = tiles <= std::int64_t{2} * device.compute_units;
+  tile.stages = is_alone ? kStageBudgetBytes / ((tile.rows + tile.columns) * tile.depth * 2) : kFewestStages;
+  tile.stages = static_cast<int>(
+      std::clamp<std::int64_t>(ceil_divide(draft.extent(Dim::kReduced), tile.depth), kFewestStages, tile.stages));
+  kernel.threads.along_elements = kTensorCoreThreads;
+  kernel.schedule = Schedule::kTensorCore;
+  if (device.target.architecture != "sm_90") return;
+
+  kernel.schedule = Schedule::kWarpgroup;
+  kernel.threads.along_elements = kTensorCoreThreads * tile.rows / 64;  // Four warps to each 64 rows.
+  if (!is_alone && tile.rows + tile.columns == 256 && draft.extent(Dim::kReduced) >= kDoubleTileDepth) {
+    const bool widens = tile_count(draft, 128, 256) <= tile_count(draft, 256, 128);
+    (widens ? tile.columns : tile.rows) = 256;
+    tile.stages = kDoubleTileStages;
+  }
+}
+
 }  // namespace
 
 void schedule_gpu_loop(KernelDraft& draft, const DeviceProperties& device) {
   KernelDescription& kernel = draft.kernel;
   const std::vector<Access> accesses = accesses_of(draft);
   const std::int64_t elements = draft.extent(Dim::kElement);
-  const int widest = widest_gpu_lanes(accesses, device.target);
+  const int widest = draft.blocked ? 1 : widest_gpu_lanes(accesses, device.target);
   kernel.vector = vectorize(draft, accesses, Dim::kElement, elements < widest ? 1 : widest, device.target);
   kernel.threads.along_elements = workgroup_size(device);
   const std::int64_t groups = ceil_divide(elements / kernel.vector.lanes, kernel.threads.along_elements);
@@ -131,6 +195,7 @@ void schedule_gpu_reduction(KernelDraft& draft, const DeviceProperties& device, 
 
   int widest = widest_gpu_lanes(accesses, device.target);
   if (!by_rows) widest = std::min(widest, kPortableSharedBytes / (workgroup_size(device) * accumulator_bytes(kernel)));
+  if (by_rows && several_passes && is_tiny(draft)) widest = 1;
   kernel.schedule = by_rows ? Schedule::kRow : Schedule::kColumn;
   kernel.vector = whole_vectors(draft, accesses, dim, widest, device.target);
   const int unroll = unroll_for(draft, accesses);
@@ -153,6 +218,12 @@ void schedule_gpu_reduction(KernelDraft& draft, const DeviceProperties& device, 
     split_reduced_dim(draft, std::max(parts, length / (stride * kLongestSerialSum)), stride * layout.unroll);
   }
   kernel.groups = {groups * draft.extent(Dim::kBatch)};
+
+  const std::int64_t steps = length / draft.extent(Dim::kBatch) / (stride * layout.unroll);
+  if (device.is_software && steps * std::ssize(reduction_passes(kernel)) > kMostSoftwareSteps) {
+    throw Error(ErrorCode::kUnsupported, absl::StrCat(device.name, " cannot run the loop that a reduction over ",
+                                                      length, " elements needs here; use the CPU"));
+  }
 }
 
 void schedule_gpu_matmul(KernelDraft& draft, const DeviceProperties& device) {
@@ -160,20 +231,13 @@ void schedule_gpu_matmul(KernelDraft& draft, const DeviceProperties& device) {
   const Expr& product = kernel.exprs[kernel.product()];
   const bool tensor_cores = device.target.kind == DeviceKind::kCuda && is_half(product.dtype);
   const bool wide_elements = item_size(product.dtype) == 8;
-  kernel.schedule = tensor_cores ? Schedule::kTensorCore : Schedule::kMatmul;
-
-  // The largest tile that still gives every multiprocessor work, and that is not mostly outside the matrix.
-  const int smallest = tensor_cores ? 64 : 32;
-  const int largest = wide_elements || device.is_software ? 64 : 128;
-  const auto fitting = [&](Dim dim) { return threads_for(draft.extent(dim), smallest, largest); };
-  MatmulTile& tile = kernel.tile;
-  tile.rows = fitting(Dim::kRow);
-  tile.columns = fitting(Dim::kElement);
-  while (tile_count(draft, tile.rows, tile.columns) < device.compute_units && tile.rows + tile.columns > 2 * smallest) {
-    (tile.rows >= tile.columns ? tile.rows : tile.columns) /= 2;
+  if (tensor_cores) {
+    lay_out_tensor_core_tile(draft, device);
+  } else {
+    lay_out_plain_tile(draft, device, wide_elements);
   }
-  tile.depth = tensor_cores ? 64 : (wide_elements || tile.rows + tile.columns > 128 ? 8 : 16);
 
+  MatmulTile& tile = kernel.tile;
   const int widest = tensor_cores ? 8 : (wide_elements ? 2 : 4);
   const auto reading = [&](int side, Dim outer) {
     const std::vector<Access> loads = loads_of(draft, {&product.operands[side], 1});
@@ -182,9 +246,12 @@ void schedule_gpu_matmul(KernelDraft& draft, const DeviceProperties& device) {
   tile.left = reading(0, Dim::kRow);
   tile.right = reading(1, Dim::kElement);
   const std::vector<Access> epilogue = accesses_of(draft);
-  kernel.vector =
-      whole_vectors(draft, epilogue, Dim::kElement, widest_gpu_lanes(epilogue, device.target), device.target);
-  kernel.threads.along_elements = tensor_cores ? kTensorCoreThreads : workgroup_size(device);
+  kernel.vector = whole_vectors(draft, epilogue, contiguous_dim(draft, epilogue, {Dim::kElement, Dim::kRow}),
+                                widest_gpu_lanes(epilogue, device.target), device.target);
+  // An epilogue that reads a whole matrix, such as a residual, has the latency of memory to cover.
+  const std::int64_t results = draft.extent(Dim::kBatch) * draft.extent(Dim::kRow) * draft.extent(Dim::kElement);
+  const auto streams = std::ranges::count_if(epilogue, [&](const Access& access) { return access.bytes >= results; });
+  kernel.threads.unroll = tensor_cores && streams > std::ssize(kernel.stores) ? kMostUnroll : 2;
   kernel.groups = {tile_count(draft, tile.rows, tile.columns)};
 }
 

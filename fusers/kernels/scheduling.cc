@@ -3,6 +3,13 @@
 #include <algorithm>
 
 namespace sinter {
+namespace {
+
+// A shallower matmul takes no longer than the second launch that splitting it would need.
+constexpr std::int64_t kLeastSplitDepth = 8192;
+constexpr std::int64_t kLeastPartDepth = 1024;
+
+}  // namespace
 
 void schedule(KernelDraft& draft, const DeviceProperties& device, Splitting splitting) {
   const auto has = [&](ExprKind kind) { return std::ranges::count(draft.kernel.exprs, kind, &Expr::kind) > 0; };
@@ -22,6 +29,13 @@ void split_reduced_dim(KernelDraft& draft, std::int64_t parts, std::int64_t step
   if (span >= length) return;
   draft.kernel.part_span = {span};
   draft.kernel.extents[Dim::kBatch] = {ceil_divide(length, span)};
+}
+
+std::int64_t matmul_parts(const KernelDraft& draft, const DeviceProperties& device) {
+  const std::int64_t depth = draft.extent(Dim::kReduced);
+  if (draft.kernel.tile.depth == 0 || depth < kLeastSplitDepth) return 1;
+  const std::int64_t filling = std::min(device.compute_units / draft.kernel.groups.value, depth / kLeastPartDepth);
+  return std::max(filling, device.is_software ? ceil_divide(depth, kMostSoftwareSteps) : 1);
 }
 
 std::int64_t tile_count(const KernelDraft& draft, int rows, int columns) {

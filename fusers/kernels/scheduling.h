@@ -14,6 +14,9 @@ constexpr std::int64_t round_up(std::int64_t a, std::int64_t multiple) { return 
 /// The most additions in a row into one accumulator, where a reduction can be split: rounding errors grow with it.
 inline constexpr std::int64_t kLongestSerialSum = 4096;
 
+/// lavapipe ends a thread's loops, without an error, once they have taken 65,535 steps between them.
+inline constexpr std::int64_t kMostSoftwareSteps = 60000;
+
 /// Whether a reduction may be cut into parts along `Dim::kReduced`, which a second kernel then combines.
 enum class Splitting : std::uint8_t { kForbidden, kAllowed };
 
@@ -30,6 +33,8 @@ void schedule_cpu_matmul(KernelDraft& draft, const DeviceProperties& device);
 
 /// Cuts `Dim::kReduced` into about `parts` parts, each a multiple of `step` long.
 void split_reduced_dim(KernelDraft& draft, std::int64_t parts, std::int64_t step);
+/// Into how many parts a scheduled matmul's depth should be cut; 1 for any other kernel.
+std::int64_t matmul_parts(const KernelDraft& draft, const DeviceProperties& device);
 /// The workgroups of a matmul with tiles of this size.
 std::int64_t tile_count(const KernelDraft& draft, int rows, int columns);
 

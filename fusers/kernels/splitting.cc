@@ -1,13 +1,21 @@
 #include "fusers/kernels/splitting.h"
 
+#include <algorithm>
 #include <utility>
 #include <vector>
 
 #include "fusers/kernels/scheduling.h"
+#include "fusers/kernels/substitution.h"
 #include "runtime/backend.h"
 
 namespace sinter {
 namespace {
+
+// A multiple of every GPU tile's depth.
+constexpr std::int64_t kDepthStep = 64;
+
+// Partial results are not rounded.
+DType partial_dtype(DType dtype) { return is_half(dtype) ? f32 : dtype; }
 
 class Splitter {
  public:
@@ -53,6 +61,7 @@ class Splitter {
         for (ExprId& operand : expr.operands) operand = rewritten_[operand];
       } else if (expr.operands.size() == 1) {
         expr.operands = {hand_over(id)};
+        expr.immediate = 0;
       } else {
         const ExprId value = expr.operands[0];
         const Op extreme = expr.op == Op::kArgMax ? Op::kMax : Op::kMin;
@@ -65,8 +74,7 @@ class Splitter {
 
   // Has the first kernel store a reduction's partial results, and returns the second kernel's load of them.
   ExprId hand_over(ExprId reduction) {
-    const DType own = algebra_.exprs()[reduction].dtype;
-    const DType dtype = is_half(own) ? f32 : own;
+    const DType dtype = partial_dtype(algebra_.exprs()[reduction].dtype);
     const auto buffer = static_cast<std::uint32_t>(program_.buffers.size());
     const std::int64_t bytes = parts() * results() * item_size(dtype);
     program_.buffers.push_back({Binding::Kind::kScratch, scratch_bytes_, bytes});
@@ -92,6 +100,50 @@ class Splitter {
 };
 
 }  // namespace
+
+SplitReduction split_matmul(const ScalarProgram& program, std::int64_t parts) {
+  const auto [batch, rows, columns, depth] = program.extents.values;
+  const std::int64_t span = round_up(ceil_divide(depth, parts), kDepthStep);
+  parts = ceil_divide(depth, span);
+  const std::int64_t results = batch * rows * columns;
+  const std::vector<Expr>& exprs = program.algebra.exprs();
+  const auto found = std::ranges::find(exprs, ExprKind::kProduct, &Expr::kind);
+  const DType dtype = partial_dtype(found->dtype);
+  const auto buffer = static_cast<std::uint32_t>(program.buffers.size());
+  const Binding scratch{Binding::Kind::kScratch, 0, parts * results * item_size(dtype)};
+
+  ScalarProgram partial = empty_like(program, {{parts * batch, rows, columns, span}});
+  {
+    IndexAlgebra& algebra = partial.algebra;
+    const PerDim<ExprId> own = coordinates_of(partial);
+    const ExprId step = algebra.scale_add(algebra.quotient(own[Dim::kBatch], batch), span, own[Dim::kReduced]);
+    PerDim<ExprId> at = own;
+    at[Dim::kBatch] = algebra.remainder(own[Dim::kBatch], batch);
+    at[Dim::kReduced] = algebra.clamp(step, depth);
+    Substitution in_part(program.algebra, algebra, at);
+    Expr product = *found;
+    const ExprId zero = algebra.value({ExprKind::kConstant, product.dtype});
+    for (ExprId& operand : product.operands)
+      operand = algebra.select(algebra.below(step, depth), in_part(operand), zero);
+    const ExprId row = algebra.scale_add(own[Dim::kBatch], rows, own[Dim::kRow]);
+    partial.buffers.push_back(scratch);
+    partial.stores = {{buffer, dtype, algebra.scale_add(row, columns, own[Dim::kElement]), algebra.value(product)}};
+  }
+
+  ScalarProgram combining = empty_like(partial, {{1, 1, results, parts}});
+  IndexAlgebra& algebra = combining.algebra;
+  const PerDim<ExprId> own = coordinates_of(combining);
+  const ExprId result = own[Dim::kElement];
+  const ExprId row = algebra.quotient(result, columns);
+  Substitution epilogue(program.algebra, algebra,
+                        {{algebra.quotient(row, rows), algebra.remainder(row, rows), algebra.remainder(result, columns),
+                          own[Dim::kReduced]}});
+  const ExprId place = algebra.scale_add(own[Dim::kReduced], results, result);
+  const ExprId term = algebra.value({ExprKind::kLoad, dtype, {}, {place}, {}, buffer});
+  epilogue.define(found - exprs.begin(), algebra.value({ExprKind::kReduce, found->dtype, Op::kSum, {term}}));
+  for (const Store& store : program.stores) combining.stores.push_back(epilogue(store));
+  return {make_draft(partial), make_draft(combining), round_up(scratch.bytes, kBufferAlignment)};
+}
 
 SplitReduction split_reduction(ScalarProgram program, const KernelDescription& scheduled) {
   return Splitter(std::move(program), scheduled).run();

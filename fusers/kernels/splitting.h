@@ -10,14 +10,15 @@
 namespace sinter {
 
 struct SplitReduction {
-  /// Already scheduled.
   KernelDraft partial;
-  /// Still to be scheduled.
   KernelDraft combining;
   std::int64_t scratch_bytes = 0;
 };
 
-/// `scheduled` is the program's draft, with several parts.
+/// A matmul with its depth cut into `parts`, as further matrices of the batch. Neither kernel is scheduled.
+SplitReduction split_matmul(const ScalarProgram& program, std::int64_t parts);
+
+/// `scheduled` is the program's draft, with several parts. The partial kernel takes on its schedule.
 SplitReduction split_reduction(ScalarProgram program, const KernelDescription& scheduled);
 
 }  // namespace sinter

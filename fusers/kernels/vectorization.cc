@@ -45,6 +45,16 @@ bool follows(const std::vector<Expr>& exprs, ExprId index, Dim dim) {
   }
 }
 
+// Those that have a say in the vector width.
+std::vector<Access> large_ones(std::span<const Access> accesses) {
+  std::int64_t largest = 0;
+  for (const Access& access : accesses) largest = std::max(largest, access.bytes);
+  std::vector<Access> large;
+  std::ranges::copy_if(accesses, std::back_inserter(large),
+                       [&](const Access& access) { return access.bytes * kSmallBufferRatio >= largest; });
+  return large;
+}
+
 }  // namespace
 
 std::vector<Access> loads_of(const KernelDraft& draft, std::span<const ExprId> roots) {
@@ -97,14 +107,16 @@ Vectorization vectorize(const KernelDraft& draft, std::span<const Access> access
   return best;
 }
 
+bool has_plain_vectors(const KernelDraft& draft, std::span<const Access> accesses, int lanes) {
+  const LaneAnalysis analysis(draft.kernel.exprs, {Dim::kElement, lanes});
+  return std::ranges::all_of(large_ones(accesses),
+                             [&](const Access& access) { return analysis.is_aligned(access.index); });
+}
+
 int widest_gpu_lanes(std::span<const Access> accesses, const Target& target) {
-  std::int64_t largest = 0;
-  for (const Access& access : accesses) largest = std::max(largest, access.bytes);
   int lanes = kMostGpuLanes;
-  for (const Access& access : accesses) {
-    if (access.bytes * kSmallBufferRatio < largest) continue;
+  for (const Access& access : large_ones(accesses))
     lanes = std::min(lanes, target.vector_bytes / item_size(access.dtype));
-  }
   return lanes;
 }
 

@@ -32,6 +32,9 @@ Dim contiguous_dim(const KernelDraft& draft, std::span<const Access> accesses, s
 Vectorization vectorize(const KernelDraft& draft, std::span<const Access> accesses, Dim dim, int most,
                         const Target& target);
 
+/// Whether GPU vectors of `lanes` along `Dim::kElement` make each access to a large buffer a single, aligned one.
+bool has_plain_vectors(const KernelDraft& draft, std::span<const Access> accesses, int lanes);
+
 /// The most lanes with which a GPU thread moves at most one machine vector of each large buffer.
 int widest_gpu_lanes(std::span<const Access> accesses, const Target& target);
 

@@ -1,6 +1,7 @@
 // Matrix products: every dtype, sizes on and off the tiles, every layout of the operands, and the ops around them.
 #include <cmath>
 #include <utility>
+#include <vector>
 
 #include "gtest/gtest.h"
 #include "sinter/sinter.h"
@@ -74,6 +75,41 @@ TEST(Matmuls, TakeVectorsAndExtentsOfOne) {
   EXPECT_TRUE(
       matches_interpreter({product({300}, {300}, f32), product({70, 130}, {130}, f32), product({130}, {130, 70}, f16),
                            product({9}, {4, 9, 5}, i32), product({33, 1}, {1, 17}, f32)}));
+}
+
+TEST(Matmuls, CutALongDepthIntoParts) {
+  const Tensor ones = tensor(std::vector<float>(2'000'003, 1), {2'000'003});
+  EXPECT_EQ(matmul(ones, ones).item<float>(), 2'000'003);
+  for (const DType dtype : {bf16, f32, i32}) {
+    EXPECT_TRUE(matches_interpreter({product({5, 9001}, {9001, 7}, dtype) + random_tensor({7}, dtype, 3)})) << dtype;
+  }
+  EXPECT_TRUE(matches_interpreter({matrix_transpose(product({2, 16, 8200}, {2, 8200, 8}, f16))}));
+}
+
+TEST(Matmuls, StoreTheirResultTransposed) {
+  const std::int64_t n = filling_batch();
+  for (const DType dtype : {bf16, f32}) {
+    EXPECT_TRUE(matches_interpreter({relu(matrix_transpose(product({n, 136, 24}, {n, 24, 131}, dtype)))})) << dtype;
+  }
+}
+
+// Hopper doubles the tile of a deep product that has many. The interpreter would take too long, so the operands are
+// small integers, whose sums are exact, and the result is compared with that of f32.
+TEST(Matmuls, OfHalvesAgreeWithF32WhenTheyAreLarge) {
+  if (default_device().kind != DeviceKind::kCuda) GTEST_SKIP() << "only CUDA has tensor cores";
+  const auto operand = [](std::int64_t rows, std::int64_t columns, bool by_columns) {
+    const Tensor x =
+        astype(round(random::uniform(by_columns ? Shape{columns, rows} : Shape{rows, columns}, f32, -1, 1)), f16);
+    eval({x});
+    return by_columns ? matrix_transpose(x) : x;
+  };
+  for (const auto& [rows, columns] : {std::pair(2568, 2552), std::pair(40008, 120)}) {
+    for (int layout = 0; layout < 4; ++layout) {
+      const Tensor a = operand(rows, 2056, layout % 2 == 1);
+      const Tensor b = operand(2056, columns, layout / 2 == 1);
+      EXPECT_TRUE(all(matmul(a, b) == matmul(astype(a, f32), astype(b, f32))).item<bool>()) << rows << ' ' << layout;
+    }
+  }
 }
 
 // Counting in f16 stops at 2,048, and in bf16 at 256.

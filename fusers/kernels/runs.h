@@ -1,0 +1,12 @@
+// Merging a thread's accesses to neighbouring elements into single wide ones.
+#pragma once
+
+#include "fusers/kernels/lowering.h"
+
+namespace sinter {
+
+/// Rewrites the loads and stores whose indices differ by constants as aligned runs of at most `widest_bytes`.
+/// A load may cover elements that nothing uses, but never reaches beyond its buffer.
+void merge_into_runs(ScalarProgram& program, int widest_bytes);
+
+}  // namespace sinter
