@@ -16,6 +16,8 @@ KernelBinary compile_for_cpu(const Target& target, const KernelDescription& kern
     emit_cpu_loop(frame);
   } else if (kernel.schedule == Schedule::kMatmul) {
     emit_cpu_matmul(*cpu, frame);
+  } else if (kernel.schedule == Schedule::kScan) {
+    emit_cpu_scan(frame);
   } else {
     emit_cpu_reduction(frame);
   }
@@ -31,6 +33,10 @@ KernelBinary compile_for_gpu(GpuBuilder& gpu, const KernelDescription& kernel) {
     emit_gpu_matmul(gpu, frame);
   } else if (kernel.schedule == Schedule::kTensorCore) {
     emit_tensor_core_matmul(dynamic_cast<CudaBuilder&>(gpu), frame);
+  } else if (kernel.schedule == Schedule::kWarpgroup) {
+    emit_warpgroup_matmul(dynamic_cast<CudaBuilder&>(gpu), frame);
+  } else if (kernel.schedule == Schedule::kScan) {
+    emit_gpu_scan(gpu, frame);
   } else {
     emit_gpu_reduction(gpu, frame);
   }

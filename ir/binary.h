@@ -34,9 +34,9 @@ auto fields(Record<CompileRequest> auto& r) { return std::tie(r.build, r.target,
 ///
 /// CUDA: `code` is PTX, without a final NUL. The block is the entry's one parameter, and the grid is one-dimensional.
 ///
-/// Vulkan: `code` is SPIR-V 1.5 that uses no descriptors. A block of at most `Target::inline_argument_bytes` is the push
-/// constants; for a larger one, they are its 16-byte aligned device address. A workgroup's number is
-/// `x + nx * (y + ny * z)`, and the kernel ignores numbers that folding the grid has added.
+/// Vulkan: `code` is SPIR-V 1.5 that uses no descriptors. A block of at most `Target::inline_argument_bytes` is the
+/// push constants; for a larger one, they are its 16-byte aligned device address. A workgroup's number is `x + nx * (y
+/// + ny * z)`, and the kernel ignores numbers that folding the grid has added.
 ///
 /// CPU: `code` is position-independent, refers to nothing outside itself, and must be mapped at a page boundary. A
 /// `CpuEntry` at `entry_offset` does the whole of one workgroup.
@@ -47,10 +47,12 @@ struct KernelBinary {
   std::uint32_t workgroup_size = 1;
   /// CUDA's dynamic shared memory, or the 64-byte aligned scratch that a CPU kernel is given.
   std::uint32_t shared_bytes = 0;
+  /// On CUDA: it waits for the kernel before it by itself, and so may be launched before that one ends.
+  bool starts_early = false;
 };
 
 auto fields(Record<KernelBinary> auto& b) {
-  return std::tie(b.name, b.code, b.entry_offset, b.workgroup_size, b.shared_bytes);
+  return std::tie(b.name, b.code, b.entry_offset, b.workgroup_size, b.shared_bytes, b.starts_early);
 }
 
 using CpuEntry = void (*)(const void* arguments, std::uint32_t workgroup, void* scratch);

@@ -11,11 +11,14 @@ namespace sinter::codegen {
 void emit_gpu_loop(GpuBuilder& gpu, const Frame& frame);
 /// The row and the column schedule.
 void emit_gpu_reduction(GpuBuilder& gpu, const Frame& frame);
+void emit_gpu_scan(GpuBuilder& gpu, const Frame& frame);
 void emit_gpu_matmul(GpuBuilder& gpu, const Frame& frame);
 void emit_tensor_core_matmul(CudaBuilder& gpu, const Frame& frame);
+void emit_warpgroup_matmul(CudaBuilder& gpu, const Frame& frame);
 
 void emit_cpu_loop(const Frame& frame);
 void emit_cpu_reduction(const Frame& frame);
+void emit_cpu_scan(const Frame& frame);
 void emit_cpu_matmul(CpuBuilder& cpu, const Frame& frame);
 
 }  // namespace sinter::codegen

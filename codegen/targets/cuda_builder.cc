@@ -15,8 +15,8 @@ namespace NVVM = mlir::NVVM;
 
 constexpr unsigned kGlobalSpace = 1;
 constexpr unsigned kSharedSpace = 3;
-// Swizzled tiles count on starting at the first bank.
-constexpr std::uint64_t kSharedAlignment = 128;
+// The 128-byte swizzle goes by addresses, and repeats after eight lines.
+constexpr std::uint64_t kSwizzleBytes = 1024;
 
 class NvvmBuilder final : public CudaBuilder {
  public:
@@ -29,9 +29,8 @@ class NvvmBuilder final : public CudaBuilder {
     context->loadDialect<NVVM::NVVMDialect>();
     mlir::registerNVVMDialectTranslation(*context);
 
-    shared_ =
-        LLVM::GlobalOp::create(b_, LLVM::LLVMArrayType::get(b_.getI8Type(), 0), /*isConstant=*/false,
-                               LLVM::Linkage::External, "shared", mlir::Attribute(), kSharedAlignment, kSharedSpace);
+    shared_ = LLVM::GlobalOp::create(b_, LLVM::LLVMArrayType::get(b_.getI8Type(), 0), /*isConstant=*/false,
+                                     LLVM::Linkage::External, "shared", mlir::Attribute(), kSwizzleBytes, kSharedSpace);
     function_ = LLVM::LLVMFuncOp::create(b_, signature.name,
                                          LLVM::LLVMFunctionType::get(LLVM::LLVMVoidType::get(context), {pointer(0)}));
     const mlir::Type block = LLVM::LLVMArrayType::get(b_.getI64Type(), signature.argument_bytes / 8);
@@ -92,7 +91,7 @@ class NvvmBuilder final : public CudaBuilder {
 
   Val load_matrices(const Val& shared_offset, bool transposed) override {
     const mlir::Value matrices =
-        NVVM::LdMatrixOp::create(b_, four_of(b_.getI32Type()), locate(Space::kShared, shared_offset), 4,
+        NVVM::LdMatrixOp::create(b_, struct_of(b_.getI32Type(), 4), locate(Space::kShared, shared_offset), 4,
                                  transposed ? NVVM::MMALayout::col : NVVM::MMALayout::row,
                                  NVVM::LdStMatrixShapeAttr::get(b_.getContext(), 8, 8), NVVM::LdStMatrixEltType::B16);
     return members(Type::kU32, matrices);
@@ -111,14 +110,49 @@ class NvvmBuilder final : public CudaBuilder {
     };
     const NVVM::MMATypes type = dtype == f16 ? NVVM::MMATypes::f16 : NVVM::MMATypes::bf16;
     const mlir::Value product = NVVM::MmaOp::create(
-        b_, four_of(b_.getF32Type()), registers(a), registers(b), registers(c), {16, 8, 16}, std::nullopt, std::nullopt,
-        std::array{type, type}, std::array{NVVM::MMALayout::row, NVVM::MMALayout::col});
+        b_, struct_of(b_.getF32Type(), 4), registers(a), registers(b), registers(c), {16, 8, 16}, std::nullopt,
+        std::nullopt, std::array{type, type}, std::array{NVVM::MMALayout::row, NVVM::MMALayout::col});
+    return members(Type::kF32, product);
+  }
+
+  void limit_registers(int workgroups) override {
+    function_->setAttr(NVVM::NVVMDialect::getMinctasmAttrName(), b_.getI32IntegerAttr(workgroups));
+  }
+
+  void follow_previous_kernel() override {
+    architecture_ = "sm_90a";
+    binary_.starts_early = true;
+    NVVM::GriddepcontrolOp::create(b_, NVVM::GridDepActionKind::wait);
+    NVVM::GriddepcontrolOp::create(b_, NVVM::GridDepActionKind::launch_dependents);
+  }
+
+  void publish_shared() override {
+    NVVM::FenceProxyOp::create(b_, NVVM::ProxyKind::async_shared,
+                               NVVM::SharedSpaceAttr::get(b_.getContext(), NVVM::SharedSpace::shared_cta));
+  }
+  void begin_products() override { NVVM::WgmmaFenceAlignedOp::create(b_); }
+  void commit_products() override { NVVM::WgmmaGroupSyncAlignedOp::create(b_); }
+  void wait_for_products(int pending) override { NVVM::WgmmaWaitGroupSyncOp::create(b_, pending); }
+
+  Val multiply_shared(DType dtype, const SwizzledMatrix& a, const SwizzledMatrix& b, const Val& c) override {
+    using enum NVVM::MMALayout;
+    architecture_ = "sm_90a";
+    mlir::Value sums = LLVM::PoisonOp::create(b_, struct_of(b_.getF32Type(), c.lanes()));
+    for (std::int64_t i = 0; i < c.lanes(); ++i) sums = LLVM::InsertValueOp::create(b_, sums, part(c, i), i);
+    const NVVM::WGMMATypes type = dtype == f16 ? NVVM::WGMMATypes::f16 : NVVM::WGMMATypes::bf16;
+    const mlir::Value product = NVVM::WgmmaMmaAsyncOp::create(
+        b_, sums.getType(), sums, descriptor(a), descriptor(b),
+        NVVM::MMAShapeAttr::get(b_.getContext(), 64, 2 * c.lanes(), 16), type, type, NVVM::WGMMATypes::f32,
+        NVVM::WGMMAScaleOut::one, NVVM::WGMMAScaleIn::one, NVVM::WGMMAScaleIn::one, a.lines_run_along_depth ? row : col,
+        b.lines_run_along_depth ? col : row, nullptr);
     return members(Type::kF32, product);
   }
 
   KernelBinary finish() override {
     LLVM::ReturnOp::create(b_, mlir::ValueRange());
-    binary_.code = compile_with_llvm(ir(), target());
+    Target written_for = target();
+    written_for.architecture = architecture_;
+    binary_.code = compile_with_llvm(ir(), written_for);
     return binary_;
   }
 
@@ -154,8 +188,8 @@ class NvvmBuilder final : public CudaBuilder {
   mlir::Value integer(int value) { return part(constant(Type::kI32, value)); }
   mlir::Type pointer(unsigned space) { return LLVM::LLVMPointerType::get(b_.getContext(), space); }
   mlir::Type pair_type(DType dtype) { return vector_of(dtype == f16 ? b_.getF16Type() : b_.getBF16Type(), 2); }
-  mlir::Type four_of(mlir::Type type) {
-    return LLVM::LLVMStructType::getLiteral(b_.getContext(), {type, type, type, type});
+  mlir::Type struct_of(mlir::Type type, int count) {
+    return LLVM::LLVMStructType::getLiteral(b_.getContext(), llvm::SmallVector<mlir::Type>(count, type));
   }
   mlir::Type access_type(int bytes) {
     return bytes < 4 ? b_.getIntegerType(8 * bytes) : vector_of(b_.getI32Type(), bytes / 4);
@@ -163,8 +197,20 @@ class NvvmBuilder final : public CudaBuilder {
 
   Val members(Type type, mlir::Value structure) {
     llvm::SmallVector<mlir::Value> values;
-    for (std::int64_t i = 0; i < 4; ++i) values.push_back(LLVM::ExtractValueOp::create(b_, structure, i));
-    return make_val(*this, type, 4, values);
+    const auto count = static_cast<int>(mlir::cast<LLVM::LLVMStructType>(structure.getType()).getBody().size());
+    for (std::int64_t i = 0; i < count; ++i) values.push_back(LLVM::ExtractValueOp::create(b_, structure, i));
+    return make_val(*this, type, count, values);
+  }
+
+  // From the low end: the address, the step between panels, the step between groups of eight lines, all in units of 16
+  // bytes and 16 bits apart; and the kind of swizzle in the top two bits.
+  mlir::Value descriptor(const SwizzledMatrix& matrix) {
+    constexpr std::uint64_t kSwizzle128 = std::uint64_t{1} << 62;
+    constexpr std::uint32_t kAddressMask = 0x3ffff;
+    const mlir::Value base = LLVM::PtrToIntOp::create(b_, b_.getI32Type(), LLVM::AddressOfOp::create(b_, shared_));
+    const Val address = (scalar(Type::kU32, base) + matrix.offset) & kAddressMask;
+    const Val low = (address >> 4) | ((matrix.lines_run_along_depth ? 1 : matrix.panel_bytes >> 4) << 16);
+    return part(convert(low, Type::kU64) | (kSwizzle128 | (kSwizzleBytes >> 4 << 32)));
   }
 
   mlir::Value intrinsic(const char* name, mlir::Type result, mlir::ValueRange operands) {
@@ -181,6 +227,8 @@ class NvvmBuilder final : public CudaBuilder {
   }
 
   mlir::ImplicitLocOpBuilder& b_;
+  // The least that the kernel needs. The driver compiles PTX for sm_80 for whatever the device is.
+  std::string architecture_ = "sm_80";
   KernelBinary binary_;
   LLVM::GlobalOp shared_;
   LLVM::LLVMFuncOp function_;

@@ -7,6 +7,14 @@
 
 namespace sinter::codegen {
 
+/// An operand of wgmma: 16-bit elements in shared memory, in panels of 128-byte lines with the 128-byte swizzle.
+struct SwizzledMatrix {
+  /// Of its first element, as a u32. Its line is a multiple of 1,024 bytes into shared memory.
+  Val offset;
+  int panel_bytes = 0;
+  bool lines_run_along_depth = true;
+};
+
 class CudaBuilder : public GpuBuilder {
  public:
   using GpuBuilder::GpuBuilder;
@@ -23,6 +31,26 @@ class CudaBuilder : public GpuBuilder {
   virtual Val load_matrices(const Val& shared_offset, bool transposed) = 0;
   /// `a * b + c` for 16x16, 16x8 and 16x8 fragments of 4 u32, 2 u32 and 4 f32 lanes (mma.sync.m16n8k16).
   virtual Val multiply_fragments(DType dtype, const Val& a, const Val& b, const Val& c) = 0;
+
+  /// Has the assembler leave registers for this many workgroups on a multiprocessor.
+  virtual void limit_registers(int workgroups) = 0;
+
+  // The rest need Hopper.
+
+  /// Lets the kernel be launched while the one before it runs, waits here for that one to end, and then lets the next
+  /// be launched. It must come before any access to global memory.
+  virtual void follow_previous_kernel() = 0;
+
+  /// Makes this thread's writes to shared memory visible to products that start after the next barrier.
+  virtual void publish_shared() = 0;
+  /// Opens a group of products. Four consecutive warps make these calls together.
+  virtual void begin_products() = 0;
+  /// Starts `a * b + c` for 64x16 and 16xN matrices, `c` having N / 2 f32 lanes (wgmma). Until the group has been
+  /// waited for, only another such product may use the result.
+  virtual Val multiply_shared(DType dtype, const SwizzledMatrix& a, const SwizzledMatrix& b, const Val& c) = 0;
+  virtual void commit_products() = 0;
+  /// Waits until at most `pending` groups are unfinished.
+  virtual void wait_for_products(int pending) = 0;
 };
 
 std::unique_ptr<CudaBuilder> make_cuda_builder(const Target& target, const Signature& signature);

@@ -1,6 +1,7 @@
 // The part of CUDA's driver API that Sinter uses, declared here so that building needs no toolkit.
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <string_view>
@@ -55,6 +56,24 @@ using EventHandle = struct OpaqueEvent*;
 using LinkHandle = struct OpaqueLink*;
 using ModuleHandle = struct OpaqueModule*;
 using FunctionHandle = struct OpaqueFunction*;
+
+/// `CUlaunchAttribute`, for one whose value is an int.
+struct LaunchAttribute {
+  enum class Id : int { kProgrammaticStreamSerialization = 6 };
+
+  Id id;
+  alignas(8) std::array<int, 16> value;
+};
+
+/// `CUlaunchConfig`.
+struct LaunchConfig {
+  std::array<unsigned, 3> grid;
+  std::array<unsigned, 3> block;
+  unsigned shared_bytes;
+  StreamHandle stream;
+  LaunchAttribute* attributes;
+  unsigned attribute_count;
+};
 
 /// Throws `Error`, with the driver's words for `status`: `kOutOfMemory` for that status, else `kDeviceFailure`.
 [[noreturn]] void fail(Status status, std::string_view action, std::string_view detail = {});

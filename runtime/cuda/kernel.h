@@ -28,6 +28,7 @@ class ModuleKernel final : public LoadedKernel {
   FunctionHandle function_ = nullptr;
   std::uint32_t workgroup_size_;
   std::uint32_t shared_bytes_;
+  bool starts_early_;
 };
 
 }  // namespace sinter::cuda

@@ -63,6 +63,10 @@ std::vector<Tensor> assorted_work() {
   work.push_back(softmax(input({8, 4096}, bf16), -1));
   work.push_back(softmax(input({40, 40000}, f16), -1));
   work.push_back(take(input({9, 32}, u8), input({5}, i64), 0));
+  work.push_back(cumsum(input({2, 9000}, bf16), 1));
+  work.push_back(argsort(astype(arange(std::int64_t{3} << 30), f64)));
+  work.push_back(scatter_add(input({9}, i64), 0, input({300}, i32), 1));
+  work.push_back(index_add(input({9, 8}, f16), 0, input({5}, i64), input({5, 8}, f16)));
   work.push_back(random::normal({1000}));
   for (const DType dtype : {f32, f64}) {
     const Tensor x = input({3}, dtype);
@@ -121,6 +125,22 @@ TEST(Ptx, OfALinearLayerIsOneKernelOnTensorCores) {
   for (const char* instruction : {"mma.sync.aligned.m16n8k16", "ldmatrix", "cp.async"}) {
     EXPECT_THAT(kernels[0], HasSubstr(instruction));
   }
+}
+
+TEST(Ptx, ForHopperUsesWarpgroupsThatTheAssemblerLeavesAsynchronous) {
+  Target hopper = kCuda;
+  hopper.architecture = "sm_90";
+  const Tensor x = input({256, 2048}, bf16);
+  const Tensor w = input({256, 128}, f16);
+  const std::vector<std::string> kernels =
+      compile_all({matmul(x, matrix_transpose(x)), matmul(matrix_transpose(w), w),
+                   conv2d(input({2, 8, 9, 9}, bf16), input({5, 8, 3, 3}, bf16), {}, {.padding = 1})},
+                  hopper);
+  const auto has_wgmma = HasSubstr("wgmma.mma_async");
+  EXPECT_THAT(kernels, testing::Contains(has_wgmma).Times(3));
+  if (!is_installed("ptxas")) GTEST_SKIP() << "ptxas is not installed, so the PTX was not assembled";
+  // Success, and no remark that the products have been serialized.
+  expect_accepted(kernels, R"sh(said=$(ptxas -arch=sm_90a -o /dev/null "$KERNEL" 2>&1) && test -z "$said")sh");
 }
 
 TEST(Ptx, OfAnF32MatmulStaysOffTensorCores) {

@@ -1,0 +1,125 @@
+#include "codegen/schedules/staged_tile.h"
+
+#include <algorithm>
+#include <optional>
+#include <utility>
+#include <vector>
+
+#include "codegen/schedules/gpu_tile.h"
+#include "codegen/storage.h"
+
+namespace sinter::codegen {
+namespace {
+
+/// An operand that is whole chunks of a buffer, but for pads of zeros, so that it can be copied as it is.
+struct PaddedLoad {
+  /// A test that is the same across a chunk, and the outcome for which the chunk is not padding.
+  struct Guard {
+    ExprId condition;
+    bool wanted;
+  };
+
+  static std::optional<PaddedLoad> match(const std::vector<Expr>& exprs, const TileOperand& operand) {
+    const auto is_zero = [&](ExprId id) { return exprs[id].kind == ExprKind::kConstant && exprs[id].immediate == 0; };
+    PaddedLoad found{&exprs[operand.value], {}};
+    while (found.load->op == Op::kWhere) {
+      const auto& choice = found.load->operands;
+      if (operand.analysis.pattern(choice[0]) != LanePattern::kUniform) return std::nullopt;
+      if (!is_zero(choice[1]) && !is_zero(choice[2])) return std::nullopt;
+      found.guards.push_back({choice[0], is_zero(choice[2])});
+      found.load = &exprs[choice[is_zero(choice[2]) ? 1 : 2]];
+    }
+    const bool is_load = found.load->kind == ExprKind::kLoad;
+    if (!is_load || operand.lanes != kChunk || !operand.analysis.is_aligned(found.load->operands[0]))
+      return std::nullopt;
+    return found;
+  }
+
+  const Expr* load;
+  std::vector<Guard> guards;
+};
+
+}  // namespace
+
+Val StagedTile::offset(const Val& slow, const Val& fast) const {
+  const Val in_line = (fast % kPanelWidth) ^ (slow % kChunk * kChunk);
+  return (fast / kPanelWidth * panel_bytes()) + (slow * kLineBytes) + (in_line * kItemBytes) + start_;
+}
+
+void StagedTile::fill(const Val& stage, const Val& k) const {
+  const std::optional<PaddedLoad> direct = PaddedLoad::match(frame_.kernel().exprs, operand_);
+  if (!direct) {
+    fill_through_registers(stage, k);
+    return;
+  }
+  for (int turn = 0; turn < TileVector::turns(frame_, operand_); ++turn) {
+    const TileVector at(gpu_, frame_, operand_, stage.constant(turn));
+    at.visit(frame_, operand_, k, [&](Point& point, Val inside) {
+      for (const auto& [condition, wanted] : direct->guards) {
+        inside = inside & (wanted ? point[condition] : ~point[condition]);
+      }
+      const Elements chunk{frame_.buffer(direct->load->immediate), point[direct->load->operands[0]], kItemBytes};
+      gpu_.copy_async(stage + offset(at.slow, at.fast), GpuBuilder::address(chunk), inside);
+    });
+  }
+}
+
+// A few vectors are in flight at once.
+void StagedTile::fill_through_registers(const Val& stage, const Val& k) const {
+  const DType dtype = frame_.kernel().exprs[operand_.value].dtype;
+  const int turns = TileVector::turns(frame_, operand_);
+  const int unroll = std::min(turns, kChunk);
+  gpu_.when(k < frame_.extent(Dim::kReduced), [&] {
+    gpu_.loop(stage.constant(0), stage.constant(turns), unroll, [&](const Val& turn) {
+      Vals offsets;
+      Vals vectors;
+      for (int i = 0; i < unroll; ++i) {
+        const TileVector at(gpu_, frame_, operand_, turn + i);
+        offsets.push_back(stage + offset(at.slow, at.fast));
+        at.visit(frame_, operand_, k, [&](Point& point, const Val& inside) {
+          vectors.push_back(to_bits(select(inside, point[operand_.value], 0), dtype));
+        });
+      }
+      for (int i = 0; i < unroll; ++i) {
+        gpu_.store_shared_bits(offsets[i], broadcast(vectors[i], operand_.lanes), kItemBytes);
+      }
+    });
+  });
+}
+
+StageRing::StageRing(CudaBuilder& gpu, const Frame& frame, const TileOrigin& origin)
+    : gpu_(gpu),
+      frame_(frame),
+      left_operand_(frame, origin, TileOperand::Side::kLeft),
+      right_operand_(frame, origin, TileOperand::Side::kRight),
+      left_(gpu, frame, left_operand_, 0),
+      right_(gpu, frame, right_operand_, left_.end()),
+      lead_(frame.kernel().tile.stages - 1) {
+  gpu.reserve_shared(bytes());
+  gpu.loop(gpu.constant(Type::kU32, 0), gpu.constant(Type::kU32, lead_), 1,
+           [&](const Val& i) { fill(i * right_.end(), frame.index(i * left_operand_.depth)); });
+}
+
+void StageRing::fill(const Val& stage, const Val& k) const {
+  left_.fill(stage, k);
+  right_.fill(stage, k);
+  gpu_.commit_copies();
+}
+
+Vals StageRing::walk(Vals sums, const Step& step) const {
+  const int depth = left_operand_.depth;
+  const int last_stage = lead_ * right_.end();
+  // The state is the accumulators, the present stage, and the one before it.
+  sums.insert(sums.end(), {gpu_.constant(Type::kU32, 0), gpu_.constant(Type::kU32, last_stage)});
+  sums = gpu_.loop(frame_.index(0), frame_.extent(Dim::kReduced), depth, sums, [&](const Val& k, const Vals& before) {
+    const Val& stage = before[before.size() - 2];
+    Vals after = step(stage, {before.begin(), before.end() - 2}, [&] { fill(before.back(), k + (lead_ * depth)); });
+    after.insert(after.end(), {select(stage == last_stage, 0, stage + right_.end()), stage});
+    return after;
+  });
+  sums.resize(sums.size() - 2);
+  gpu_.wait_for_copies(0);
+  return sums;
+}
+
+}  // namespace sinter::codegen
