@@ -3,6 +3,9 @@
 #include <memory>
 #include <mutex>
 
+#include "llvm/IR/IRBuilder.h"
+#include "llvm/IR/InstIterator.h"
+#include "llvm/IR/IntrinsicInst.h"
 #include "llvm/IR/LegacyPassManager.h"
 #include "llvm/MC/TargetRegistry.h"
 #include "llvm/Passes/PassBuilder.h"
@@ -14,6 +17,7 @@
 #include "mlir/Conversion/LLVMCommon/ConversionTarget.h"
 #include "mlir/Conversion/LLVMCommon/TypeConverter.h"
 #include "mlir/Conversion/MathToLLVM/MathToLLVM.h"
+#include "mlir/Conversion/NVVMToLLVM/NVVMToLLVM.h"
 #include "mlir/Conversion/SCFToControlFlow/SCFToControlFlow.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlow.h"
 #include "mlir/IR/Verifier.h"
@@ -46,10 +50,10 @@ std::unique_ptr<llvm::TargetMachine> make_machine(const Target& target) {
   if (backend == nullptr) throw Error(ErrorCode::kUnsupported, error);
   llvm::TargetOptions options;
   options.AllowFPOpFusion = llvm::FPOpFusion::Strict;
-  // The kernels use nothing newer than sm_80, and the driver compiles that PTX for whatever the device is.
+  const char* ptx_version = target.architecture == "sm_80" ? "+ptx70" : "+ptx80";
   return std::unique_ptr<llvm::TargetMachine>(
-      backend->createTargetMachine(triple, cuda ? "sm_80" : target.architecture, cuda ? "+ptx70" : "", options,
-                                   llvm::Reloc::PIC_, llvm::CodeModel::Small, llvm::CodeGenOptLevel::Default));
+      backend->createTargetMachine(triple, target.architecture, cuda ? ptx_version : "", options, llvm::Reloc::PIC_,
+                                   llvm::CodeModel::Small, llvm::CodeGenOptLevel::Default));
 }
 
 void convert_to_llvm_dialect(Ir& ir) {
@@ -60,6 +64,7 @@ void convert_to_llvm_dialect(Ir& ir) {
   mlir::cf::populateControlFlowToLLVMConversionPatterns(types, patterns);
   mlir::arith::populateArithToLLVMConversionPatterns(types, patterns);
   mlir::populateMathToLLVMConversionPatterns(types, patterns);
+  mlir::populateNVVMToLLVMConversionPatterns(patterns);  // For the ops that have no intrinsic.
   mlir::LLVMConversionTarget legal(*context);
   legal.addIllegalDialect<mlir::arith::ArithDialect, mlir::cf::ControlFlowDialect, mlir::math::MathDialect,
                           mlir::scf::SCFDialect>();
@@ -80,6 +85,32 @@ void optimize(llvm::Module& module, llvm::TargetMachine& machine) {
   passes.registerLoopAnalyses(loops);
   passes.crossRegisterProxies(loops, functions, components, modules);
   passes.buildPerModuleDefaultPipeline(llvm::OptimizationLevel::O2).run(module, modules);
+}
+
+// Whether the instruction may be the last of those that become one AVX-512 vpternlog.
+bool ends_bit_select(const llvm::Instruction& instruction) {
+  if (!instruction.getType()->isVectorTy() || instruction.getType()->getScalarSizeInBits() < 32) return false;
+  if (const auto* call = llvm::dyn_cast<llvm::IntrinsicInst>(&instruction)) {
+    return call->getIntrinsicID() == llvm::Intrinsic::copysign;
+  }
+  const auto merges = [](const llvm::Value* value) {
+    const auto* op = llvm::dyn_cast<llvm::BinaryOperator>(value);
+    return op != nullptr && (op->getOpcode() == llvm::Instruction::Or || op->getOpcode() == llvm::Instruction::Xor);
+  };
+  return merges(&instruction) && !llvm::all_of(instruction.users(), merges);
+}
+
+// When LLVM 22 folds both a select and a load into a vpternlog, it exchanges two operands and keeps the truth table.
+void keep_bit_selects_unmasked(llvm::Function& function) {
+  for (llvm::Instruction& instruction : llvm::make_early_inc_range(llvm::instructions(function))) {
+    if (!ends_bit_select(instruction)) continue;
+    const llvm::SmallVector<llvm::Use*> uses(llvm::make_pointer_range(instruction.uses()));
+    llvm::IRBuilder<> b(instruction.getNextNode());
+    llvm::Type* type = instruction.getType();
+    llvm::Type* floats = type->getWithNewType(type->getScalarSizeInBits() == 64 ? b.getDoubleTy() : b.getFloatTy());
+    llvm::Value* fenced = b.CreateBitCast(b.CreateArithmeticFence(b.CreateBitCast(&instruction, floats), floats), type);
+    for (llvm::Use* use : uses) use->set(fenced);
+  }
 }
 
 }  // namespace
@@ -108,6 +139,7 @@ Bytes compile_with_llvm(Ir& ir, const Target& target) {
     function.addFnAttr("prefer-vector-width", std::to_string(8 * target.vector_bytes));
   }
   optimize(*module, *machine);
+  if (target.architecture == "x86-64-v4") llvm::for_each(*module, keep_bit_selects_unmasked);
 
   llvm::SmallString<0> output;
   llvm::raw_svector_ostream stream(output);

@@ -129,6 +129,24 @@ TEST(Faults, IntegerDivisionRoundsDownAndAvoidsFloats) {
   EXPECT_TRUE(holds(a % b, {3, -3, -1, 0, 0}));
 }
 
+// With AVX-512, the select becomes the mask of one instruction that also loads `b` and merges the bits.
+TEST(Faults, ASelectMayKeepAnOperandOfACopysign) {
+  const Tensor condition = random_tensor({100}, boolean, 1);
+  for (const DType dtype : {f32, f64}) {
+    if (dtype == f64 && properties(default_device()).is_software) continue;  // See docs/architecture.md.
+    const Tensor a = random_tensor({100}, dtype, 2);
+    const Tensor b = random_tensor({100}, dtype, 3);
+    EXPECT_TRUE(matches_interpreter({where(condition, copysign(a, b), a)}));
+    EXPECT_TRUE(matches_interpreter({where(condition, a, copysign(a, b))}));
+  }
+}
+
+TEST(Faults, RowsOfManyLengthsShareAFewKernels) {
+  const std::int64_t before = stats().kernels_compiled;
+  for (std::int64_t length = 2; length <= 200; length += 3) eval({softmax(random_tensor({4, length}, f32, 1), -1)});
+  EXPECT_LE(stats().kernels_compiled - before, 8);
+}
+
 TEST(Faults, ASliceNeedNotBeAligned) {
   const Tensor x = arange(16, f16);
   EXPECT_TRUE(holds(slice(x, 0, 1, 5) + 1, {2, 3, 4, 5}));
