@@ -1,6 +1,7 @@
 // Resizing takes elements at positions that the kernel computes, in the float arithmetic that PyTorch uses for them.
 #include "sinter/upsampling.h"
 
+#include <algorithm>
 #include <cmath>
 #include <utility>
 
@@ -15,6 +16,8 @@ struct Resize {
   [[nodiscard]] bool is_whole_multiple() const {
     return to % from == 0 && step == static_cast<double>(from) / static_cast<double>(to);
   }
+
+  [[nodiscard]] std::int64_t factor() const { return to / from; }
 
   int axis = 0;
   std::int64_t from = 1;
@@ -69,7 +72,7 @@ Tensor repeat(const Recorder& r, Tensor x, const Resizes& resizes) {
   for (int added = 0; const Resize& resize : resizes) {
     if (!resize.is_whole_multiple()) continue;
     const int place = resize.axis + ++added;
-    view.shape.insert(view.shape.begin() + place, resize.to / resize.from);
+    view.shape.insert(view.shape.begin() + place, resize.factor());
     view.strides.insert(view.strides.begin() + place, 0);
     shape[resize.axis] = resize.to;
   }
@@ -111,8 +114,65 @@ Neighbours find_neighbours(const Recorder& r, const Resize& resize, bool align_c
 }
 
 Tensor blend(const Recorder& r, Tensor earlier, Tensor later, const Tensor& share) {
-  Tensor first = r.apply(Op::kMultiply, std::move(earlier), r.apply(Op::kSubtract, literal(1), share));
-  return r.apply(Op::kAdd, std::move(first), r.apply(Op::kMultiply, std::move(later), share));
+  Tensor first =
+      r.apply(Op::kMultiply, r.cast(std::move(earlier), share.dtype()), r.apply(Op::kSubtract, literal(1), share));
+  return r.apply(Op::kAdd, std::move(first), r.apply(Op::kMultiply, r.cast(std::move(later), share.dtype()), share));
+}
+
+// `corner(row, column)` is each element's earlier (0) or later (1) neighbour along the two axes.
+Tensor blend_corners(const Recorder& r, const auto& corner, const Tensor& row_shares, const Tensor& column_shares) {
+  const auto along_row = [&](int row) {
+    Tensor left = corner(row, 0);
+    return blend(r, std::move(left), corner(row, 1), column_shares);
+  };
+  Tensor upper = along_row(0);
+  return blend(r, std::move(upper), along_row(1), r.reshape(row_shares, {row_shares.size(), 1}));
+}
+
+Tensor interpolate_by_takes(const Recorder& r, const Tensor& x, const Resizes& resizes, bool align_corners,
+                            DType wide) {
+  const Neighbours rows = find_neighbours(r, resizes[0], align_corners, wide);
+  const Neighbours columns = find_neighbours(r, resizes[1], align_corners, wide);
+  const auto corner = [&](int row, int column) {
+    Tensor line = r.take(x, row == 0 ? rows.earlier : rows.later, resizes[0].axis);
+    return r.take(std::move(line), column == 0 ? columns.earlier : columns.later, resizes[1].axis);
+  };
+  return blend_corners(r, corner, rows.share, columns.share);
+}
+
+// With a whole factor f, element i lies between elements (i + lead) / f and the next of the input padded by one.
+std::int64_t lead(const Resize& resize) { return (resize.factor() + 1) / 2; }
+
+// The shares of the later neighbours. At either end, the padding gets none.
+Tensor periodic_shares(const Recorder& r, const Resize& resize, DType dtype) {
+  const std::int64_t factor = resize.factor();
+  const Tensor shifted = r.apply(Op::kAdd, r.iota({resize.to}), argument(lead(resize)));
+  Tensor phase = r.apply(Op::kAdd, r.cast(r.apply(Op::kRemainder, shifted, argument(factor)), dtype),
+                         argument(factor % 2 == 0 ? 0.5 : 0));
+  Tensor share = r.apply(Op::kDivide, std::move(phase), argument(factor));
+  share = r.select(r.apply(Op::kLess, shifted, argument(resize.to)), std::move(share), literal(0));
+  return r.select(r.apply(Op::kLess, shifted, argument(factor)), literal(1), std::move(share));
+}
+
+// The neighbours are views, so a kernel knows that adjacent results have them in common.
+Tensor interpolate_by_views(const Recorder& r, Tensor x, const Resizes& resizes, DType wide) {
+  Shape shape = x.shape();
+  Resizes padded;
+  for (const Resize& resize : resizes) {
+    x = pad_axis(r, std::move(x), resize.axis, 1, 1, 0);
+    padded.push_back({resize.axis, resize.from + 2, (resize.from + 2) * resize.factor(), resize.step});
+    shape[resize.axis] = resize.to;
+  }
+  const Tensor repeated = repeat(r, std::move(x), padded);
+  const auto corner = [&](int row, int column) {
+    View view{shape, contiguous_strides(repeated.shape())};
+    for (const auto& [resize, later] : {std::pair(resizes[0], row), std::pair(resizes[1], column)}) {
+      view.offset += (lead(resize) + later * resize.factor()) * view.strides[resize.axis];
+    }
+    return r.view(repeated, view);
+  };
+  const Tensor row_shares = periodic_shares(r, resizes[0], wide);
+  return blend_corners(r, corner, row_shares, periodic_shares(r, resizes[1], wide));
 }
 
 }  // namespace
@@ -130,20 +190,11 @@ Tensor upsample_bilinear2d(Tensor x, const UpsampleSize& to, bool align_corners,
   const Resizes resizes = find_resizes(call, x, 2, to);
   const DType dtype = floating_type(x.dtype());
   const DType wide = working_type(dtype);
-  const Resize& height = resizes[0];
-  const Resize& width = resizes[1];
-
   const Recorder r = call.composition();
-  const Tensor image = std::move(x);
-  const Neighbours rows = find_neighbours(r, height, align_corners, wide);
-  const Neighbours columns = find_neighbours(r, width, align_corners, wide);
-  const auto along_row = [&](const Tensor& row) {
-    const Tensor line = r.take(image, row, height.axis);
-    Tensor left = r.cast(r.take(line, columns.earlier, width.axis), wide);
-    return blend(r, std::move(left), r.cast(r.take(line, columns.later, width.axis), wide), columns.share);
-  };
-  Tensor upper = along_row(rows.earlier);
-  return r.cast(blend(r, std::move(upper), along_row(rows.later), r.reshape(rows.share, {height.to, 1})), dtype);
+  const bool is_periodic = !align_corners && std::ranges::all_of(resizes, &Resize::is_whole_multiple);
+  return r.cast(is_periodic ? interpolate_by_views(r, std::move(x), resizes, wide)
+                            : interpolate_by_takes(r, x, resizes, align_corners, wide),
+                dtype);
 }
 
 }  // namespace sinter

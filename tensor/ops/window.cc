@@ -7,7 +7,6 @@
 #include <vector>
 
 namespace sinter {
-namespace {
 
 Tensor pad_axis(const Recorder& r, Tensor x, int axis, std::int64_t before, std::int64_t after, long double fill) {
   if (before == 0 && after == 0) return x;
@@ -20,6 +19,8 @@ Tensor pad_axis(const Recorder& r, Tensor x, int axis, std::int64_t before, std:
   parts[1] = std::move(x);
   return r.concat(std::move(parts), axis);
 }
+
+namespace {
 
 // Follows each element along `axis` with `spacing - 1` of `fill`.
 Tensor space_out(const Recorder& r, Tensor x, int axis, std::int64_t spacing, long double fill) {

@@ -54,6 +54,9 @@ std::int64_t count_windows(const Call& call, const Slide& slide, std::int64_t ex
 /// `shape` with the counts of the windows as its last extents. Fails if `windows` would make too large a tensor.
 Shape slid_shape(const Call& call, Shape shape, const Slides& slides);
 
+/// `x` with this many of `fill` at either end of an axis.
+Tensor pad_axis(const Recorder& r, Tensor x, int axis, std::int64_t before, std::int64_t after, long double fill);
+
 /// The windows along the axes from `first` on, as an overlapping view of `x` padded with `fill`. Those axes come to
 /// number the windows, and one more axis for each, at the end, runs through a window.
 Tensor windows(const Recorder& r, Tensor x, int first, const Slides& slides, long double fill);
