@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <utility>
 
 #include "sinter/per_axis.h"
 #include "sinter/tensor.h"
@@ -47,5 +48,31 @@ SINTER_API Tensor conv_transpose1d(Tensor x, Tensor weight, std::optional<Tensor
 /// The same over two axes, for `weight` of shape (C, O / groups, KH, KW).
 SINTER_API Tensor conv_transpose2d(Tensor x, Tensor weight, std::optional<Tensor> bias = {},
                                    const ConvTransposeOptions& options = {}, Location location = Location::current());
+
+// The same calls without a bias, as in `conv2d(x, weight, {.stride = 2})`. They are templates so that `{}` still means
+// a bias that is left out.
+
+/// `conv1d` without a bias.
+template <typename = void>
+Tensor conv1d(Tensor x, Tensor weight, const ConvOptions& options, Location location = Location::current()) {
+  return conv1d(std::move(x), std::move(weight), std::nullopt, options, location);
+}
+/// `conv2d` without a bias.
+template <typename = void>
+Tensor conv2d(Tensor x, Tensor weight, const ConvOptions& options, Location location = Location::current()) {
+  return conv2d(std::move(x), std::move(weight), std::nullopt, options, location);
+}
+/// `conv_transpose1d` without a bias.
+template <typename = void>
+Tensor conv_transpose1d(Tensor x, Tensor weight, const ConvTransposeOptions& options,
+                        Location location = Location::current()) {
+  return conv_transpose1d(std::move(x), std::move(weight), std::nullopt, options, location);
+}
+/// `conv_transpose2d` without a bias.
+template <typename = void>
+Tensor conv_transpose2d(Tensor x, Tensor weight, const ConvTransposeOptions& options,
+                        Location location = Location::current()) {
+  return conv_transpose2d(std::move(x), std::move(weight), std::nullopt, options, location);
+}
 
 }  // namespace sinter

@@ -5,6 +5,7 @@
 // `x = slice_update(x, ...)`, and then costs only as much as what it writes.
 #pragma once
 
+#include <concepts>
 #include <cstdint>
 
 #include "sinter/operand.h"
@@ -47,5 +48,10 @@ struct TopK {
 /// The first `k` entries of `sort` and of `argsort`, in descending order if `largest`.
 SINTER_API TopK top_k(Tensor x, std::int64_t k, int axis = -1, bool largest = true,
                       Location location = Location::current());
+
+// A `bool` is not an axis: write `sort(x, -1, true)`.
+Tensor sort(Tensor x, std::same_as<bool> auto descending) = delete;
+Tensor argsort(Tensor x, std::same_as<bool> auto descending) = delete;
+TopK top_k(Tensor x, std::int64_t k, std::same_as<bool> auto largest) = delete;
 
 }  // namespace sinter

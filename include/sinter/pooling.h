@@ -2,6 +2,8 @@
 // The averages compute f16 and bf16 in f32 and round once; of integers they give f32.
 #pragma once
 
+#include <utility>
+
 #include "sinter/per_axis.h"
 #include "sinter/tensor.h"
 
@@ -41,6 +43,26 @@ SINTER_API Tensor avg_pool1d(Tensor x, Extents kernel_size, const AvgPoolOptions
 /// The same over two axes.
 SINTER_API Tensor avg_pool2d(Tensor x, Extents kernel_size, const AvgPoolOptions& options = {},
                              Location location = Location::current());
+
+// The same calls with only a stride, as in `max_pool2d(x, 3, 2)`. A bare `{2, 1}` could be either a stride or the
+// options, and so does not compile: write `{.stride = {2, 1}}`.
+
+/// `max_pool1d` with this stride.
+inline Tensor max_pool1d(Tensor x, Extents kernel_size, Extents stride, Location location = Location::current()) {
+  return max_pool1d(std::move(x), kernel_size, {.stride = stride}, location);
+}
+/// `max_pool2d` with this stride.
+inline Tensor max_pool2d(Tensor x, Extents kernel_size, Extents stride, Location location = Location::current()) {
+  return max_pool2d(std::move(x), kernel_size, {.stride = stride}, location);
+}
+/// `avg_pool1d` with this stride.
+inline Tensor avg_pool1d(Tensor x, Extents kernel_size, Extents stride, Location location = Location::current()) {
+  return avg_pool1d(std::move(x), kernel_size, {.stride = stride}, location);
+}
+/// `avg_pool2d` with this stride.
+inline Tensor avg_pool2d(Tensor x, Extents kernel_size, Extents stride, Location location = Location::current()) {
+  return avg_pool2d(std::move(x), kernel_size, {.stride = stride}, location);
+}
 
 /// Element `i` is the mean of the input from `floor(i * L / output_size)` up to `ceil((i + 1) * L / output_size)`.
 SINTER_API Tensor adaptive_avg_pool1d(Tensor x, Extents output_size, Location location = Location::current());

@@ -3,7 +3,9 @@
 #include "sinter/convolution.h"
 
 #include <algorithm>
+#include <initializer_list>
 #include <utility>
+#include <vector>
 
 #include "sinter/elementwise.h"
 #include "tensor/ops/window.h"
@@ -113,6 +115,60 @@ Tensor as_filters(const Recorder& r, Tensor weight, const Convolution& c, Direct
   return r.view(std::move(weight), view);
 }
 
+// Over a spaced-out input, only one in `spacing` of a filter's taps meets an element, and which do depends on the
+// result's phase: its position modulo `spacing`. Here `run` neighbouring phases read the same elements, so they are
+// further columns of the matmul. If there are two halves, the second reads one element further on.
+struct Phases {
+  std::int64_t halves = 1;
+  std::int64_t run = 1;
+};
+
+// Where all phases have as many taps and as many results, makes the slide one over the input as it is, with no zeros.
+SmallVector<Phases, 2> take_phases(Slides& slides) {
+  SmallVector<Phases, 2> all;
+  for (Slide& slide : slides) {
+    const std::int64_t period = slide.spacing;
+    const std::int64_t cropped = slide.size - 1 - slide.padding;
+    Phases phases;
+    if (period > 1 && slide.dilation == 1 && slide.size % period == 0 && slide.count % period == 0 &&
+        2 * cropped % period == 0) {
+      phases.halves = cropped % period == 0 ? 1 : 2;
+      phases.run = period / phases.halves;
+      const std::int64_t taps = slide.size / period;
+      slide = {.size = taps, .padding = taps - 1 - cropped / period, .count = slide.count / period + phases.halves - 1};
+    }
+    all.push_back(phases);
+  }
+  return all;
+}
+
+struct Axis {
+  std::int64_t extent = 1;
+  std::int64_t patch_stride = 0;
+  std::int64_t filter_stride = 0;
+};
+
+// The axes that make one of a matmul's, outermost first.
+using Dimension = std::vector<Axis>;
+
+// A view of `operand` as a batch of matrices, or as one matrix.
+Tensor matrices(const Recorder& r, Tensor operand, std::initializer_list<Dimension> dimensions,
+                std::int64_t Axis::* stride, std::int64_t offset) {
+  View view{{}, {}, offset};
+  Shape shape;
+  for (const Dimension& dimension : dimensions) {
+    shape.push_back(1);
+    for (const Axis& axis : dimension) {
+      if (axis.extent == 1) continue;
+      view.shape.push_back(axis.extent);
+      view.strides.push_back(axis.*stride);
+      shape.back() *= axis.extent;
+    }
+  }
+  if (shape[0] == 1) shape.erase(shape.begin());
+  return r.reshape(r.view(std::move(operand), view), shape);
+}
+
 // Channels are innermost in the contraction, so that a kernel reads runs of them from an input stored channels-last.
 Tensor as_matmul(const Recorder& r, Tensor x, Tensor filters, const Convolution& plain) {
   Convolution c = plain;
@@ -133,26 +189,39 @@ Tensor as_matmul(const Recorder& r, Tensor x, Tensor filters, const Convolution&
     }
   }
   const int rank = c.rank();
-  const auto matrices = [&](Tensor operand, std::int64_t rows, std::int64_t columns) {
-    return r.reshape(std::move(operand), c.groups == 1 ? Shape{rows, columns} : Shape{c.groups, rows, columns});
-  };
-  Shape pixels = c.with({c.batch}, &Slide::count);
-  const std::int64_t depth = element_count(c.with({c.inputs}, &Slide::size));
-
+  const SmallVector<Phases, 2> phases = take_phases(c.slides);
   Tensor patches = windows(r, r.permute(std::move(x), joined({{0}, axis_range(2, rank + 2), {1}})), 1, c.slides, 0);
-  Shape grouped = patches.shape();  // It becomes (N, windows..., group, input, kernel...).
-  grouped[rank + 1] = c.inputs;
-  grouped.insert(grouped.begin() + rank + 1, c.groups);
-  patches = r.permute(r.reshape(std::move(patches), grouped),
-                      joined({{rank + 1}, axis_range(0, rank + 1), axis_range(rank + 3, 2 * rank + 3), {rank + 2}}));
-  filters = r.permute(std::move(filters), joined({{0}, axis_range(3, rank + 3), {2, 1}}));
-  Tensor rows = matrices(std::move(patches), element_count(pixels), depth);
-  Tensor product = r.matmul(std::move(rows), matrices(std::move(filters), depth, c.outputs));
+  const Strides by_patch = contiguous_strides(patches.shape());  // (N, windows..., channel, kernel...)
+  const Strides by_filter = contiguous_strides(filters.shape());
 
-  pixels.insert(pixels.begin(), c.groups);
-  pixels.push_back(c.outputs);
-  product = r.permute(r.reshape(std::move(product), pixels), joined({{1, 0, rank + 2}, axis_range(2, rank + 2)}));
-  return r.reshape(std::move(product), c.result_shape());
+  // Each of the matmul's four dimensions is several axes, and each axis has a stride in either operand.
+  Dimension batch{{c.groups, c.inputs * by_patch[rank + 1], by_filter[0]}};
+  Dimension rows{{c.batch, by_patch[0], 0}};
+  Dimension depth;
+  Dimension columns;
+  std::int64_t first_tap = 0;
+  AxisList order = {rank + 1, 0, 3 * rank + 2};  // From the product's axes to the result's.
+  for (int i = 0; i < rank; ++i) {
+    const auto [halves, run] = phases[i];
+    const std::int64_t tap = by_filter[3 + i];
+    batch.push_back({halves, by_patch[1 + i], run * tap});
+    rows.push_back({c.slides[i].count - (halves - 1), by_patch[1 + i], 0});
+    depth.push_back({c.slides[i].size, by_patch[rank + 2 + i], halves * run * tap});
+    columns.push_back({run, 0, -tap});
+    first_tap += (run - 1) * tap;
+    order = joined({order, {rank + 2 + i, 1 + i, 2 * rank + 2 + i}});
+  }
+  depth.push_back({c.inputs, by_patch[rank + 1], by_filter[2]});
+  columns.push_back({c.outputs, 0, by_filter[1]});
+
+  Tensor left = matrices(r, std::move(patches), {batch, rows, depth}, &Axis::patch_stride, 0);
+  Tensor right = matrices(r, std::move(filters), {batch, depth, columns}, &Axis::filter_stride, first_tap);
+  Shape axes;
+  for (const Dimension& dimension : {batch, rows, columns}) {
+    for (const Axis& axis : dimension) axes.push_back(axis.extent);
+  }
+  Tensor product = r.reshape(r.matmul(std::move(left), std::move(right)), axes);
+  return r.reshape(r.permute(std::move(product), order), plain.result_shape());
 }
 
 // With one input channel to a group, a matmul's tiles would be nearly empty, and memory sets the pace anyway.

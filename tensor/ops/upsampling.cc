@@ -40,7 +40,7 @@ Resize scaled(const Call& call, int axis, std::int64_t extent, double factor) {
 Resizes find_resizes(const Call& call, const Tensor& x, int rank, const UpsampleSize& to) {
   const int first = first_spatial_axis(call, x, rank);
   if (to.size.has_value() == to.scale_factor.has_value()) {
-    call.fail(ErrorCode::kInvalidArgument, "needs either a size or a scale_factor");
+    call.fail(ErrorCode::kInvalidArgument, "needs either a size or a scale_factor, as in {.size = {7, 9}}");
   }
   if (to.size) check_setting(call, "size", *to.size, rank, 1);
   if (to.scale_factor) check_count(call, "scale_factor", *to.scale_factor, rank);
@@ -58,6 +58,11 @@ Resizes find_resizes(const Call& call, const Tensor& x, int rank, const Upsample
     call.check_shape(shape);
   }
   return resizes;
+}
+
+// PyTorch copies an image whose size stays, whatever the scale.
+bool keeps_size(const Resizes& resizes) {
+  return std::ranges::all_of(resizes, [](const Resize& resize) { return resize.to == resize.from; });
 }
 
 // The element in which each position falls. None is negative.
@@ -82,6 +87,7 @@ Tensor repeat(const Recorder& r, Tensor x, const Resizes& resizes) {
 Tensor upsample_nearest(std::string_view name, int rank, Tensor x, const UpsampleSize& to, Location location) {
   const Call call(name, location, {&x});
   const Resizes resizes = find_resizes(call, x, rank, to);
+  if (rank == 2 && keeps_size(resizes)) return x;
   const Recorder r = call.composition();
   for (const Resize& resize : resizes) {
     if (resize.is_whole_multiple()) continue;
@@ -191,6 +197,7 @@ Tensor upsample_bilinear2d(Tensor x, const UpsampleSize& to, bool align_corners,
   const DType dtype = floating_type(x.dtype());
   const DType wide = working_type(dtype);
   const Recorder r = call.composition();
+  if (keeps_size(resizes)) return r.cast(std::move(x), dtype);
   const bool is_periodic = !align_corners && std::ranges::all_of(resizes, &Resize::is_whole_multiple);
   return r.cast(is_periodic ? interpolate_by_views(r, std::move(x), resizes, wide)
                             : interpolate_by_takes(r, x, resizes, align_corners, wide),

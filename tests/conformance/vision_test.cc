@@ -22,12 +22,12 @@ TEST(Vision, OpsMatchPyTorch) {
           {"conv1d", [](In x) { return conv1d(x[0], x[1], x[2], {.stride = 2, .padding = 3, .dilation = 2}); }},
           {"conv1d unbatched depthwise", [](In x) { return conv1d(x[0], x[1], {}, {.padding = 2, .groups = 3}); }},
           {"conv2d", [](In x) { return conv2d(x[0], x[1], x[2], {.padding = 1}); }},
-          {"conv2d pointwise", [](In x) { return conv2d(x[0], x[1], {}, {.stride = 2}); }},
+          {"conv2d pointwise", [](In x) { return conv2d(x[0], x[1], {.stride = 2}); }},
           {"conv2d grouped",
            [](In x) {
              return conv2d(x[0], x[1], x[2], {.stride = {2, 1}, .padding = {0, 4}, .dilation = {1, 2}, .groups = 3});
            }},
-          {"conv2d unbatched", [](In x) { return conv2d(x[0], x[1]); }},
+          {"conv2d unbatched", [](In x) { return conv2d(x[0], x[1], {}); }},
           {"conv2d depthwise",
            [](In x) { return conv2d(x[0], x[1], x[2], {.stride = {1, 2}, .padding = 1, .groups = 3}); }},
           {"conv2d depthwise bf16", [](In x) { return conv2d(x[0], x[1], x[2], {.padding = 1, .groups = 3}); }},
@@ -46,9 +46,12 @@ TEST(Vision, OpsMatchPyTorch) {
           {"conv_transpose2d depthwise",
            [](In x) { return conv_transpose2d(x[0], x[1], {}, {.stride = 2, .padding = 1, .groups = 3}); }},
           {"conv_transpose2d empty", [](In x) { return conv_transpose2d(x[0], x[1], {}, {.stride = 2}); }},
+          {"conv_transpose1d halves", [](In x) { return conv_transpose1d(x[0], x[1], {.stride = 4, .padding = 6}); }},
+          {"conv_transpose2d phases",
+           [](In x) { return conv_transpose2d(x[0], x[1], {.stride = {3, 2}, .padding = {3, 1}, .groups = 2}); }},
           {"max_pool1d",
            [](In x) { return max_pool1d(x[0], 3, {.stride = 2, .padding = 1, .dilation = 2, .ceil_mode = true}); }},
-          {"max_pool1d special", [](In x) { return max_pool1d(squeeze(x[0], 0), 2); }},
+          {"max_pool1d special", [](In x) { return max_pool1d(squeeze(x[0], 0), 2, 2); }},
           {"max_pool2d", [](In x) { return max_pool2d(x[0], 3, {.stride = 2, .padding = 1}); }},
           {"max_pool2d ceil", [](In x) { return max_pool2d(x[0], 2, {.padding = {1, 0}, .ceil_mode = true}); }},
           {"max_pool2d i8", [](In x) { return max_pool2d(x[0], 2, {.stride = {1, 1}, .padding = 1}); }},
@@ -73,6 +76,7 @@ TEST(Vision, OpsMatchPyTorch) {
           {"nearest2d whole", [](In x) { return upsample_nearest2d(x[0], {.size = {14, 27}}); }},
           {"nearest2d mixed", [](In x) { return upsample_nearest2d(x[0], {.size = {14, 4}}); }},
           {"nearest2d scale", [](In x) { return upsample_nearest2d(x[0], {.scale_factor = {0.6, 2.3}}); }},
+          {"nearest2d same size", [](In x) { return upsample_nearest2d(x[0], {.scale_factor = 1.1}); }},
           {"nearest2d empty", [](In x) { return upsample_nearest2d(x[0], {.size = 5}); }},
           {"bilinear", [](In x) { return upsample_bilinear2d(x[0], {.size = {10, 4}}); }},
           {"bilinear scale", [](In x) { return upsample_bilinear2d(x[0], {.scale_factor = {0.6, 2.3}}); }},
@@ -80,6 +84,7 @@ TEST(Vision, OpsMatchPyTorch) {
           {"bilinear bf16", [](In x) { return upsample_bilinear2d(x[0], {.scale_factor = 2}); }},
           {"bilinear corners", [](In x) { return upsample_bilinear2d(x[0], {.scale_factor = 1.5}, true); }},
           {"bilinear corners single", [](In x) { return upsample_bilinear2d(x[0], {.size = {1, 5}}, true); }},
+          {"bilinear same size", [](In x) { return upsample_bilinear2d(x[0], {.scale_factor = 1.1}); }},
           {"bilinear empty", [](In x) { return upsample_bilinear2d(x[0], {.scale_factor = 2}); }},
           {"batch_norm", [](In x) { return batch_norm(x[0], x[1], x[2], x[3], x[4], 0.01); }},
           {"batch_norm bf16", [](In x) { return batch_norm(x[0], x[1], x[2]); }},
@@ -116,7 +121,8 @@ TEST_P(TiledConvolution, FeedsAnother) {
 TEST_P(TiledConvolution, TakesGroupsAndTransposes) {
   EXPECT_TRUE(matches_interpreter(
       {conv2d(images(16, 15, 17), filters({144, 8, 3, 2}), {}, {.padding = 2, .dilation = 2, .groups = 2}),
-       conv_transpose2d(images(8, 7, 9), filters({8, 136, 3, 3}), {}, {.stride = 2, .padding = 1})}));
+       conv_transpose2d(images(8, 7, 9), filters({8, 136, 3, 3}), {}, {.stride = 2, .padding = 1}),
+       conv_transpose2d(images(16, 7, 9), filters({16, 136, 4, 2}), {.stride = 2, .padding = {1, 0}})}));
 }
 
 INSTANTIATE_TEST_SUITE_P(, TiledConvolution, testing::Values(f16, bf16), testing::PrintToStringParamName());
@@ -134,6 +140,17 @@ TEST(Vision, AConvolutionWithItsEpilogueIsOneMatmul) {
       for (const NodeId id : segment.outputs) EXPECT_LE(plan.graph[id].elements(), x.size()) << plan;
     }
     EXPECT_TRUE(matches_interpreter({y}));
+  }
+}
+
+TEST(Vision, AStridedTransposedConvolutionMultipliesNoSpacing) {
+  const Tensor x = data({2, 16, 9, 11});
+  const Tensor y = relu(conv_transpose2d(x, data({16, 8, 4, 4}), data({8}), {.stride = 2, .padding = 1}));
+  const Explanation plan = explain(y);
+  ASSERT_EQ(plan.segments.back().provider, "matmul") << plan;
+  for (const NodeId id : plan.segments.back().nodes) {
+    if (plan.graph[id].op != Op::kMatmul) continue;
+    EXPECT_EQ(plan.graph.operand(plan.graph[id]).shape.back(), 16 * 2 * 2) << plan;
   }
 }
 

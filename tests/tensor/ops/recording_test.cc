@@ -154,6 +154,19 @@ TEST(Shapes, AreThoseOfTheArrayApi) {
 static_assert(std::is_convertible_v<int, Axes> && std::is_convertible_v<std::size_t, Axes>);
 static_assert(!std::is_constructible_v<Axes, bool> && !std::is_constructible_v<Axes, std::initializer_list<bool>>);
 
+// Whether any of these calls compiles. A flag in their last place would be misread.
+template <typename Last>
+constexpr bool kEndsACall =
+    requires(Tensor x, Last last) { sort(x, last); } || requires(Tensor x, Last last) { argsort(x, last); } ||
+    requires(Tensor x, Last last) { top_k(x, 1, last); } ||
+    requires(Tensor x, Last last) { batch_norm(x, x, x, x, x, last); };
+static_assert(kEndsACall<int> && !kEndsACall<bool>);
+
+// A bare pair would be a stride and a padding, where PyTorch reads it as the stride.
+template <typename Step>
+constexpr bool kPoolsByABarePair = requires(Tensor x, Step step) { max_pool2d(x, 3, {step, step}); };
+static_assert(!kPoolsByABarePair<int>);
+
 TEST(Recording, LeavesOutWhatWouldDoNothing) {
   const Tensor x = input({1, 3});
   for (const Tensor& y :
