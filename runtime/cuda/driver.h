@@ -28,7 +28,9 @@ enum class DeviceAttribute : int {
 };
 
 /// `CUjit_option`, `CUjitInputType`, `CUfunction_attribute` and `CUpointer_attribute`.
-enum class JitOption : int { kErrorLogBuffer = 5, kErrorLogBufferBytes = 6 };
+enum class JitOption : int { kErrorLogBuffer = 5, kErrorLogBufferBytes = 6, kTarget = 9 };
+/// `CU_TARGET_COMPUTE_90A`.
+inline constexpr std::uintptr_t kJitTargetSm90a = 0x10000 + 90;
 enum class JitInput : int { kPtx = 1 };
 enum class FunctionAttribute : int { kMaxDynamicSharedBytes = 8 };
 enum class PointerAttribute : int {

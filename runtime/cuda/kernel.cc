@@ -3,6 +3,8 @@
 
 #include <array>
 #include <string>
+#include <string_view>
+#include <vector>
 
 #include "absl/cleanup/cleanup.h"
 
@@ -12,14 +14,27 @@ namespace {
 /// Room for the first few dozen of the assembler's complaints.
 constexpr std::size_t kLogBytes = 4096;
 
+// NOLINTNEXTLINE(performance-no-int-to-ptr)
+void* as_option_value(std::uintptr_t number) { return reinterpret_cast<void*>(number); }
+
+// A link takes its target from the context unless it is told, and plain sm_90 has no wgmma.
+bool needs_sm_90a(const KernelBinary& binary) {
+  const std::string_view ptx(reinterpret_cast<const char*>(binary.code.data()), binary.code.size());
+  return ptx.find(".target sm_90a") != std::string_view::npos;
+}
+
 }  // namespace
 
 Bytes assemble(const Context& context, const KernelBinary& binary) {
   const ContextScope scope(context);
   // The link writes to the log and to the option values for as long as it lives.
   std::array<char, kLogBytes + 1> log{};
-  std::array options{JitOption::kErrorLogBuffer, JitOption::kErrorLogBufferBytes};
-  std::array<void*, 2> values{log.data(), reinterpret_cast<void*>(kLogBytes)};  // NOLINT(performance-no-int-to-ptr)
+  std::vector options{JitOption::kErrorLogBuffer, JitOption::kErrorLogBufferBytes};
+  std::vector<void*> values{log.data(), as_option_value(kLogBytes)};
+  if (needs_sm_90a(binary)) {
+    options.push_back(JitOption::kTarget);
+    values.push_back(as_option_value(kJitTargetSm90a));
+  }
   LinkHandle link = nullptr;
   driver().create_link(options.size(), options.data(), values.data(), &link);
   const absl::Cleanup destroy_link = [link] { driver().destroy_link.unchecked(link); };
