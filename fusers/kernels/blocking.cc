@@ -33,6 +33,8 @@ constexpr std::int64_t kLineBytes = 128;
 constexpr std::int64_t kSectorBytes = 32;
 constexpr double kCyclesPerInstruction = 0.25;
 constexpr double kCyclesPerSector = 1.5;
+// What any thread does to find its place and to test it.
+constexpr std::size_t kPrologueInstructions = 16;
 
 /// `height` rows, `stride` apart, of `width` consecutive elements. `stride * extent` is the next axis out.
 struct Block {
@@ -73,7 +75,7 @@ double subgroup_cycles(const KernelDraft& draft) {
   threads.reserve(kSubgroup);
   for (int i = 0; i < kSubgroup; ++i) threads.push_back(indices_at(exprs, first + i));
 
-  double cycles = kCyclesPerInstruction * static_cast<double>(exprs.size());
+  double cycles = kCyclesPerInstruction * static_cast<double>(kPrologueInstructions + exprs.size());
   int words = 0;
   absl::flat_hash_set<std::pair<std::uint64_t, std::int64_t>> sectors;
   const auto access = [&](std::uint64_t buffer, ExprId index, DType dtype, int run) {
