@@ -67,7 +67,7 @@ Val from_bits(const Val& bits, DType dtype) {
 Val to_bits(const Val& value, DType dtype) {
   if (dtype == boolean) return convert(value, Type::kU32);
   if (is_half(dtype)) {
-    const Val native = value.builder().narrow_natively(value, dtype);
+    Val native = value.builder().narrow_natively(value, dtype);
     if (native.defined()) return native;
     return dtype == f16 ? narrow_to_f16(value) : narrow_to_bf16(value);
   }

@@ -71,14 +71,10 @@ class Val {
 using Vals = std::vector<Val>;
 
 // Both operands have one type, which a literal takes on.
-#define SINTER_BINARY(function)               \
-  Val function(const Val& a, const Val& b);   \
-  Val function(const Val& a, Number auto b) { \
-    return function(a, a.constant(b));        \
-  }                                           \
-  Val function(Number auto a, const Val& b) { \
-    return function(b.constant(a), b);        \
-  }
+#define SINTER_BINARY(function)                                                    \
+  Val function(const Val& a, const Val& b);                                        \
+  Val function(const Val& a, Number auto b) { return function(a, a.constant(b)); } \
+  Val function(Number auto a, const Val& b) { return function(b.constant(a), b); }
 
 SINTER_BINARY(operator+)
 SINTER_BINARY(operator-)

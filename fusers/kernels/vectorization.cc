@@ -74,6 +74,7 @@ std::vector<Access> loads_of(const KernelDraft& draft, std::span<const ExprId> r
 
 std::vector<Access> accesses_of(const KernelDraft& draft) {
   std::vector<ExprId> values;
+  values.reserve(draft.kernel.stores.size());
   for (const Store& store : draft.kernel.stores) values.push_back(store.value);
   std::vector<Access> accesses = loads_of(draft, values);
   for (const Store& store : draft.kernel.stores) {
