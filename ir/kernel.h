@@ -32,8 +32,8 @@ struct Size {
 
 /// A dimension of the grid. One that a schedule does not use has extent 1.
 enum class Dim : std::uint8_t {
-  kBatch,    ///< A matmul's batch, or the part of a split reduction.
-  kRow,      ///< A matmul's M.
+  kBatch,    ///< A matmul's batch, the part of a split reduction, or the outer axes of a CPU loop.
+  kRow,      ///< A matmul's M, or the lines of a CPU loop.
   kElement,  ///< A loop's elements, a reduction's results, or a matmul's N.
   kReduced,  ///< What a reduction runs over, or a matmul's K.
 };
@@ -167,6 +167,10 @@ struct KernelDescription {
   Size part_span;
   /// How much of `Dim::kElement` each workgroup covers in the CPU's loop, row and column schedules.
   Size group_span;
+  /// How much of `Dim::kRow` each workgroup of a CPU loop covers; 0 if the loop is flat.
+  Size row_span;
+  /// In the CPU's row schedule, a bound on the row's length if costly values wait in scratch between passes; or 0.
+  int kept_length = 0;
   Size groups;
 
   /// The argument block is the buffers' addresses, then the scalars, 8 bytes each, then the sizes.
@@ -205,7 +209,7 @@ auto fields(Record<MatmulTile> auto& t) { return std::tie(t.rows, t.columns, t.d
 auto fields(Record<PerDim<Size>> auto& d) { return std::tie(d.values[0], d.values[1], d.values[2], d.values[3]); }
 auto fields(Record<KernelDescription> auto& k) {
   return std::tie(k.exprs, k.stores, k.extents, k.schedule, k.vector, k.threads, k.tile, k.part_span, k.group_span,
-                  k.groups, k.buffer_count, k.scalar_count, k.size_count, k.wide);
+                  k.row_span, k.kept_length, k.groups, k.buffer_count, k.scalar_count, k.size_count, k.wide);
 }
 
 }  // namespace sinter
