@@ -141,7 +141,8 @@ struct ThreadLayout {
   [[nodiscard]] int threads() const { return along_elements * along_reduced; }
 };
 
-/// The part of a matmul that one workgroup does at a time, and how it reads its operands.
+/// The part of a matmul that one workgroup does at a time, and how it reads its operands. A CPU loop that transposes
+/// has a tile too, without a depth.
 struct MatmulTile {
   int rows = 0;
   int columns = 0;
@@ -151,6 +152,10 @@ struct MatmulTile {
   Vectorization left;
   Vectorization right;
 };
+
+/// A CPU matmul whose tile has no more rows than this is thin: the tile has them all, and the right operand is not
+/// packed.
+inline constexpr int kMostThinRows = 4;
 
 struct KernelDescription {
   /// Operands come before their users.
@@ -169,7 +174,8 @@ struct KernelDescription {
   Size group_span;
   /// How much of `Dim::kRow` each workgroup of a CPU loop covers; 0 if the loop is flat.
   Size row_span;
-  /// In the CPU's row schedule, a bound on the row's length if costly values wait in scratch between passes; or 0.
+  /// How far along the vectors' dimension the CPU may keep values in scratch, or 0: in the row schedule costly ones,
+  /// between passes, and in the column schedule the running results.
   int kept_length = 0;
   Size groups;
 

@@ -5,12 +5,14 @@
 
 namespace sinter {
 
-LaneAnalysis::LaneAnalysis(const std::vector<Expr>& exprs, Vectorization vector) : vector_(vector) {
+LaneAnalysis::LaneAnalysis(const std::vector<Expr>& exprs, Vectorization vector)
+    : vector_(vector), has_lookups_(std::ranges::count(exprs, ExprKind::kLookup, &Expr::kind) > 0) {
   facts_.reserve(exprs.size());
   for (const Expr& expr : exprs) {
     Facts facts = analyse(expr);
     for (const ExprId operand : expr.operands) facts.dims |= facts_[operand].dims;
     if (expr.kind == ExprKind::kReduce || expr.kind == ExprKind::kProduct) facts.dims &= ~bit(Dim::kReduced);
+    facts.step = find_step(expr, facts.pattern);
     facts_.push_back(facts);
   }
 }
@@ -58,6 +60,35 @@ LaneAnalysis::Facts LaneAnalysis::analyse_sum(const Expr& sum) const {
     facts.pattern = steps_by_one ? kContiguous : kVarying;
   }
   return facts;
+}
+
+std::optional<int> LaneAnalysis::find_step(const Expr& expr, LanePattern pattern) const {
+  if (pattern != LanePattern::kVarying) return pattern == LanePattern::kContiguous ? 1 : 0;
+  // A lookup checks even the lanes that a select drops later, so with one about, those must load real elements.
+  if (expr.kind == ExprKind::kClamp && !has_lookups_) return step(expr.operands[0]);
+  if (expr.kind != ExprKind::kSum) return std::nullopt;
+  std::optional<int> found;
+  for (std::size_t term = 0; term < expr.operands.size(); ++term) {
+    const std::optional<int> own = step(expr.operands[term]);
+    if (own == 0) continue;
+    if (!own || found || !expr.sizes[term].is_fixed() || !is_short_step(*own * expr.sizes[term].value)) {
+      return std::nullopt;
+    }
+    found = static_cast<int>(*own * expr.sizes[term].value);
+  }
+  return found;
+}
+
+std::vector<ExprId> transposed_loads(const std::vector<Expr>& exprs, int lanes) {
+  const LaneAnalysis along(exprs, {Dim::kElement, lanes});
+  const LaneAnalysis across(exprs, {Dim::kRow, lanes});
+  std::vector<ExprId> loads;
+  for (ExprId id = 0; id < exprs.size(); ++id) {
+    if (exprs[id].kind != ExprKind::kLoad) continue;
+    const ExprId index = exprs[id].operands[0];
+    if (!along.step(index) && across.step(index).value_or(0) != 0) loads.push_back(id);
+  }
+  return loads;
 }
 
 }  // namespace sinter

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <vector>
 
 #include "ir/kernel.h"
@@ -15,6 +16,9 @@ enum class LanePattern : std::uint8_t {
   kVarying,     ///< Anything else.
 };
 
+/// Whether a CPU reads elements that are this far apart with one wide load and a shuffle.
+constexpr bool is_short_step(std::int64_t step) { return step == 1 || step == -1 || step == 2; }
+
 class LaneAnalysis {
  public:
   LaneAnalysis(const std::vector<Expr>& exprs, Vectorization vector);
@@ -25,6 +29,8 @@ class LaneAnalysis {
   [[nodiscard]] bool is_aligned(ExprId id) const {
     return pattern(id) == LanePattern::kContiguous && facts_[id].multiple == vector_.lanes;
   }
+  /// What an index gains from lane to lane, among the lanes in which no clamp acts, if that is 0 or a short step.
+  [[nodiscard]] std::optional<int> step(ExprId id) const { return facts_[id].step; }
   /// Whether the expression changes along the dimension. A reduction's result does not change along `Dim::kReduced`.
   [[nodiscard]] bool depends_on(ExprId id, Dim dim) const { return (facts_[id].dims & bit(dim)) != 0; }
 
@@ -34,14 +40,20 @@ class LaneAnalysis {
     /// The greatest power of two, up to the lane count, that is known to divide an index in the first lane.
     std::int64_t multiple = 1;
     unsigned dims = 0;
+    std::optional<int> step;
   };
 
   static unsigned bit(Dim dim) { return 1U << static_cast<unsigned>(dim); }
   [[nodiscard]] Facts analyse(const Expr& expr) const;
   [[nodiscard]] Facts analyse_sum(const Expr& sum) const;
+  [[nodiscard]] std::optional<int> find_step(const Expr& expr, LanePattern pattern) const;
 
   Vectorization vector_;
+  bool has_lookups_;
   std::vector<Facts> facts_;
 };
+
+/// The loads that vectors along `Dim::kElement` would gather, and vectors along `Dim::kRow` would not.
+std::vector<ExprId> transposed_loads(const std::vector<Expr>& exprs, int lanes);
 
 }  // namespace sinter
