@@ -5,6 +5,7 @@
 #include <mutex>
 #include <optional>
 
+#include "runtime/assigned_device.h"
 #include "runtime/backend.h"
 #include "sinter/error.h"
 
@@ -80,6 +81,7 @@ void set_default_device(Device device) {
   properties(device);
   const std::lock_guard lock(settings().mutex);
   settings().device = device;
+  assigned_device = device_number(device);
 }
 
 std::string cache_dir() {

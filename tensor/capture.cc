@@ -20,6 +20,7 @@ bool has_slot(Op op) { return op == Op::kInput || op == Op::kScalar || checks_in
 }  // namespace
 
 Capture::Capture(std::span<LazyValue* const> roots) {
+  if (std::ranges::any_of(roots, &LazyValue::traced)) throw Error(ErrorCode::kTracedValue, kTracedValueProblem);
   walk(roots);
   trace_outside_references();
   assign_slots();

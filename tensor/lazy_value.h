@@ -23,6 +23,12 @@ struct Backlog {
   double bytes = 0;
 };
 
+/// Why a value that is `LazyValue::traced` cannot be computed, for an error's message.
+inline constexpr const char* kTracedValueProblem =
+    "the tensor depends on an argument or a random draw of a compiled function, so it has no value; return it from "
+    "that "
+    "function, and read the result";
+
 /// One node of the lazy graph, owned by the tensors that refer to it. Those of other nodes' operands are among them.
 class LazyValue {
  public:
@@ -48,6 +54,9 @@ class LazyValue {
   DeviceContext& device;
   const DType dtype;
   const Shape shape;
+  /// It depends on an argument or a random draw of a function that is being traced, so it can never be computed. This
+  /// is settled before the value is shared.
+  bool traced = false;
 
   // The rest is guarded by `lazy_graph_mutex`.
 

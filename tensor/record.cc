@@ -51,13 +51,13 @@ Tensor record(Op op, DType dtype, Shape shape, std::span<Tensor> operands, Attri
   define(value, op, origin);
   value.attributes = std::move(attributes);
   for (Tensor& operand : operands) {
-    LazyValue::of(operand);  // Throws for a handle to nothing.
+    value.traced |= LazyValue::of(operand).traced;
     value.operands.push_back(std::move(operand));
   }
 
   std::unique_lock lock(lazy_graph_mutex);
   if (op == Op::kView) shorten_view(value);
-  const bool may_be_over_budget = value.pending() && charge_to_budget(value);
+  const bool may_be_over_budget = value.pending() && !value.traced && charge_to_budget(value);
   lock.unlock();
   if (may_be_over_budget) enforce_budget(result);
   return result;

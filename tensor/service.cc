@@ -159,6 +159,12 @@ Explanation explain_evaluation(std::span<const Tensor> tensors) {
                                           [&](Planner& planner) { return planner.explain(graph, current_options()); });
 }
 
+std::shared_ptr<const LoadedPlan> plan_for(DeviceContext& device, ByteView key, const Graph& graph,
+                                           PlanOptions options) {
+  std::shared_ptr<const LoadedPlan> plan = device.plans().find(key);
+  return plan != nullptr ? plan : prepare(device, key, graph, options);
+}
+
 Storage storage_of(const Tensor& tensor) {
   ProviderScope::check_outside();
   const std::lock_guard lock(lazy_graph_mutex);

@@ -5,6 +5,7 @@
 #include <span>
 #include <vector>
 
+#include "passes/planner.h"
 #include "sinter/eval.h"
 #include "sinter/explanation.h"
 #include "tensor/lazy_value.h"
@@ -25,6 +26,11 @@ void evaluate(std::span<const Tensor> tensors);
 void evaluate_into(const Tensor& tensor, const std::shared_ptr<Buffer>& destination);
 /// How `evaluate` would do it.
 Explanation explain_evaluation(std::span<const Tensor> tensors);
+
+/// The plan for a graph that was not captured, from a cache or else from the planner. `key` holds all that the planner
+/// may read of `graph` and `options`. The caller holds no lock.
+std::shared_ptr<const LoadedPlan> plan_for(DeviceContext& device, ByteView key, const Graph& graph,
+                                           PlanOptions options);
 
 /// Where a complete tensor is.
 Storage storage_of(const Tensor& tensor);

@@ -31,6 +31,7 @@ enum class ErrorCode : std::uint8_t {
   kIo,                   ///< A file could not be opened, read or written.
   kBadFile,              ///< A file's contents are not valid.
   kInternal,             ///< A fault in Sinter itself.
+  kTracedValue,          ///< A value that stands for any call of a traced function was read, or outlived the trace.
 };
 
 /// Every failure in Sinter.

@@ -3,6 +3,7 @@
 
 #include "sinter/borrow.h"
 #include "sinter/channel_norm.h"
+#include "sinter/compile.h"
 #include "sinter/convolution.h"
 #include "sinter/cost_model.h"
 #include "sinter/creation.h"
@@ -35,4 +36,5 @@
 #include "sinter/shape.h"
 #include "sinter/small_vector.h"
 #include "sinter/tensor.h"
+#include "sinter/tree.h"
 #include "sinter/upsampling.h"

@@ -4,7 +4,6 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
-#include <mutex>
 #include <numbers>
 
 #include "absl/strings/str_format.h"
@@ -12,7 +11,9 @@
 #include "ir/interpreter/philox.h"
 #include "sinter/nn.h"
 #include "sinter/settings.h"
+#include "tensor/generator.h"
 #include "tensor/ops/promotion.h"
+#include "tensor/tracing.h"
 
 namespace sinter::random {
 namespace {
@@ -20,14 +21,18 @@ namespace {
 // No draw reaches this counter, so the keys that `split` makes are unrelated to the values that their parent gives.
 constexpr std::uint64_t kSplitCounter = std::numeric_limits<std::uint64_t>::max();
 
-constinit std::mutex generator_mutex;
-constinit State generator;
-
-// Which words a draw uses.
-State next_stream(std::optional<Key> key) {
+// Which words a draw uses. Those of a traced draw are relative to the generator's state at each call.
+State next_stream(std::optional<Key> key, Tracing* tracing) {
   if (key) return {key->bits, 0};
-  const std::scoped_lock lock(generator_mutex);
-  return {generator.seed, generator.counter++};
+  return tracing != nullptr ? State{.counter = tracing->count_draw()} : generator.take(1);
+}
+
+// A trace would see the generator once, and not at each call.
+void refuse_while_tracing() {
+  if (const Tracing* tracing = Tracing::current()) {
+    tracing->fail(ErrorCode::kInvalidArgument,
+                  "the function seeds the random generator or reads its state; do that outside it, or draw from a key");
+  }
 }
 
 // Records one draw. It does so in strict mode, or a contraction would let fusion and the backend change its values.
@@ -38,7 +43,8 @@ class Draw {
       : r_(recorder),
         shape_(std::move(shape)),
         dtype_(working_type(dtype)),
-        stream_(next_stream(key)),
+        tracing_(key ? nullptr : Tracing::current()),
+        stream_(next_stream(key, tracing_)),
         variates_(variates) {}
 
   // Each element's uniform number `variate`, in [0, 1). It is a multiple of 2^-24 in f32, and of 2^-53 in f64.
@@ -65,13 +71,18 @@ class Draw {
     Tensor position = r_.iota(shape_);
     if (per_element != 1) position = r_.apply(Op::kMultiply, std::move(position), literal(per_element));
     if (index != 0) position = r_.apply(Op::kAdd, std::move(position), literal(index));
-    return r_.random_bits(std::move(position), stream_.seed, stream_.counter);
+    Tensor seed = r_.scalar_word(stream_.seed, shape_);
+    Tensor counter = r_.scalar_word(stream_.counter, shape_);
+    if (tracing_ != nullptr) tracing_->stand_in_for_generator(seed, counter);
+    return r_.random_bits(std::move(position), std::move(seed), std::move(counter));
   }
 
   NumericsScope strict_{{.strict = true}};
   Recorder r_;
   Shape shape_;
   DType dtype_;
+  // Null unless the draw is to be new at each call of a traced function.
+  Tracing* tracing_;
   State stream_;
   int variates_;
 };
@@ -104,13 +115,13 @@ void seed(std::uint64_t value) { set_state({.seed = value}); }
 std::uint64_t initial_seed() { return state().seed; }
 
 State state() {
-  const std::scoped_lock lock(generator_mutex);
-  return generator;
+  refuse_while_tracing();
+  return generator.take(0);
 }
 
 void set_state(State saved) {
-  const std::scoped_lock lock(generator_mutex);
-  generator = saved;
+  refuse_while_tracing();
+  generator.set(saved);
 }
 
 Tensor uniform(Shape shape, DType dtype, double low, double high, std::optional<Key> key, std::optional<Device> device,

@@ -27,6 +27,10 @@ Tensor Recorder::iota(Shape shape) const {
   return record_source(Op::kIota, i64, std::move(shape), 0, device_, origin_);
 }
 
+Tensor Recorder::scalar_word(std::uint64_t bits, Shape shape) const {
+  return record_source(Op::kScalar, i64, std::move(shape), bits, device_, origin_);
+}
+
 Tensor Recorder::unary(Op op, DType dtype, Tensor x) const {
   Shape shape = x.shape();
   return record(op, dtype, std::move(shape), std::span(&x, 1), {}, origin_);
@@ -59,10 +63,9 @@ Tensor Recorder::select(Tensor condition, Term a, Term b) const {
   return record(Op::kWhere, dtype, std::move(shape), operands, {}, origin_);
 }
 
-Tensor Recorder::random_bits(Tensor position, std::uint64_t key, std::uint64_t counter) const {
+Tensor Recorder::random_bits(Tensor position, Tensor key, Tensor counter) const {
   Shape shape = position.shape();
-  std::array operands = {std::move(position), record_source(Op::kScalar, i64, shape, key, device_, origin_),
-                         record_source(Op::kScalar, i64, shape, counter, device_, origin_)};
+  std::array operands = {std::move(position), std::move(key), std::move(counter)};
   return record(Op::kRandomBits, u32, std::move(shape), operands, {}, origin_);
 }
 

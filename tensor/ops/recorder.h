@@ -41,6 +41,8 @@ class Recorder {
   [[nodiscard]] Tensor conform(Term term, DType dtype, const Shape& shape) const;
   /// Each element's row-major position.
   [[nodiscard]] Tensor iota(Shape shape) const;
+  /// An i64 launch argument with these bits.
+  [[nodiscard]] Tensor scalar_word(std::uint64_t bits, Shape shape) const;
 
   [[nodiscard]] Tensor cast(Tensor x, DType dtype) const;
   [[nodiscard]] Tensor bitcast(Tensor x, DType dtype) const;
@@ -49,7 +51,8 @@ class Recorder {
   [[nodiscard]] Tensor apply(Op op, Term a, Term b) const;
   /// The same, and the condition has the shape of the result.
   [[nodiscard]] Tensor select(Tensor condition, Term a, Term b) const;
-  [[nodiscard]] Tensor random_bits(Tensor position, std::uint64_t key, std::uint64_t counter) const;
+  /// `key` and `counter` come from `scalar_word`, and have the shape of `position`.
+  [[nodiscard]] Tensor random_bits(Tensor position, Tensor key, Tensor counter) const;
 
   [[nodiscard]] Tensor view(Tensor x, const View& view) const;
   [[nodiscard]] Tensor reshape(Tensor x, const Shape& shape) const;

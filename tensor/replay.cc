@@ -1,0 +1,142 @@
+#include "tensor/replay.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "ir/archive.h"
+#include "runtime/loans.h"
+#include "tensor/service.h"
+
+namespace sinter {
+namespace {
+
+// A program moves in the same arguments call after call. Any further plans are left to the device's cache.
+constexpr std::size_t kMostVariants = 4;
+
+// All that the planner may read. The first word sets it apart from the keys of captures.
+Bytes key_of(const Graph& graph, PlanOptions options) {
+  const auto [fuse] = options;  // A new option fails to compile here until it is part of the key.
+  ArchiveWriter write;
+  write(std::string_view("traced"), fuse, graph.outputs);
+  for (const Node& node : graph.nodes) {
+    write(node.op, node.dtype, node.shape, node.operands, node.attributes, node.strict, node.rounded, node.dead,
+          node.tag);
+  }
+  return write.take();
+}
+
+const Tensor& tensor_of(const TracedGraph::Input& input, Replay::Arguments arguments) {
+  return input.constant.defined() ? input.constant : *arguments[input.argument].tensor;
+}
+
+bool is_moved_in(const TracedGraph::Input& input, Replay::Arguments arguments) {
+  return !input.constant.defined() && arguments[input.argument].moved != nullptr;
+}
+
+}  // namespace
+
+Replay::Replay(TracedGraph traced, PlanOptions options)
+    : traced_(std::move(traced)), options_(options), result_of_(traced_.graph.size()) {
+  for (std::size_t i = 0; i < traced_.results.size(); ++i) result_of_[traced_.graph.outputs[i]] = traced_.results[i];
+}
+
+const Replay::Variant* Replay::find_variant(const DeadInputs& dead) const {
+  const auto found = std::ranges::find(variants_, dead, &Variant::dead);
+  return found == variants_.end() ? nullptr : &*found;
+}
+
+Replay::Variant Replay::add_variant(const DeadInputs& dead) const {
+  Graph graph = traced_.graph;
+  for (const std::uint32_t slot : dead) graph[traced_.inputs[slot].node].dead = true;
+  Variant variant{dead, plan_for(*traced_.device, key_of(graph, options_), graph, options_)};
+
+  Variant evicted;  // Outlives the lock: unloading kernels can be slow.
+  const std::lock_guard lock(lazy_graph_mutex);
+  if (find_variant(dead) != nullptr) return variant;
+  if (variants_.size() == kMostVariants) {
+    evicted = std::move(variants_.front());
+    variants_.erase(variants_.begin());
+  }
+  variants_.push_back(variant);
+  return variant;
+}
+
+void Replay::prepare(Arguments arguments) const {
+  DeadInputs dead;
+  for (std::uint32_t slot = 0; slot < traced_.inputs.size(); ++slot) {
+    if (is_moved_in(traced_.inputs[slot], arguments)) dead.push_back(slot);
+  }
+  add_variant({});
+  if (!dead.empty()) add_variant(dead);
+}
+
+// Returns false if an input is pending. The caller holds the lock.
+bool Replay::bind_inputs(Arguments arguments, RunArguments& bound, DeadInputs& dead) const {
+  bool any_moved_in = false;
+  bound.buffers.reserve(traced_.inputs.size());
+  for (const TracedGraph::Input& input : traced_.inputs) {
+    const LazyValue& value = LazyValue::of(tensor_of(input, arguments));
+    if (value.pending()) return false;
+    const auto& [buffer, outcome] = value.storage;
+    bound.buffers.push_back(buffer);
+    if (!outcome.submission->known_good()) bound.inputs.emplace_back(input.node, outcome);
+    any_moved_in |= is_moved_in(input, arguments);
+  }
+  for (std::uint32_t slot = 0; any_moved_in && slot < traced_.inputs.size(); ++slot) {
+    if (!is_moved_in(traced_.inputs[slot], arguments)) continue;
+    const LazyValue& value = LazyValue::of(tensor_of(traced_.inputs[slot], arguments));
+    // The buffer's two owners are the value and this slot. One handle that is passed twice makes a third.
+    const std::shared_ptr<Buffer>& buffer = value.storage.buffer;
+    if (value.references() == 1 && buffer.use_count() == 2 && !buffer->borrowed()) dead.push_back(slot);
+  }
+  return true;
+}
+
+void Replay::evaluate_inputs(Arguments arguments) const {
+  std::vector<Tensor> inputs;
+  inputs.reserve(traced_.inputs.size());
+  for (const TracedGraph::Input& input : traced_.inputs) inputs.push_back(tensor_of(input, arguments));
+  evaluate(inputs);
+}
+
+// While the lock is released for planning, other threads may drop their handles to the arguments, so they are bound
+// again. Such changes only go one way, which is why this ends.
+void Replay::run(Arguments arguments, random::State first_draw, std::span<Tensor* const> results) const {
+  Stream& stream = traced_.device->default_stream();
+  stream.throttle();
+  release_ended_loans();
+  Variant added;  // Kept here too, since other threads may evict it at once.
+  for (;;) {
+    RunArguments bound{.scalars = traced_.scalars, .checks = traced_.checks};
+    for (const std::uint32_t slot : traced_.seeds) bound.scalars[slot] = first_draw.seed;
+    for (const std::uint32_t slot : traced_.counters) bound.scalars[slot] += first_draw.counter;
+
+    DeadInputs dead;
+    std::unique_lock lock(lazy_graph_mutex);
+    if (!bind_inputs(arguments, bound, dead)) {
+      lock.unlock();
+      bound = {};  // Its claims on buffers would keep the evaluation from reusing them.
+      evaluate_inputs(arguments);
+      continue;
+    }
+    const Variant* variant = added.plan != nullptr && added.dead == dead ? &added : find_variant(dead);
+    if (variant == nullptr) {
+      lock.unlock();
+      added = add_variant(dead);
+      continue;
+    }
+    std::vector<Storage> delivered = stream.run(variant->plan, std::move(bound));
+    lock.unlock();
+
+    for (const std::uint32_t slot : dead) *arguments[traced_.inputs[slot].argument].moved = {};
+    for (Storage& storage : delivered) {
+      const NodeId id = storage.outcome.node;
+      Tensor& result = *results[result_of_[id]];
+      result = LazyValue::make(*traced_.device, traced_.graph[id].dtype, traced_.graph[id].shape);
+      LazyValue::of(result).storage = std::move(storage);
+    }
+    return;
+  }
+}
+
+}  // namespace sinter
