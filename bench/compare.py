@@ -45,7 +45,7 @@ def make_parser() -> argparse.ArgumentParser:
     )
     add("--peers", type=comma_list, default=list(PEERS), help="torch,jax (default), or none")
     add("--without", type=comma_list, default=[], metavar="PROVIDERS", help="remove these fusion providers")
-    add("--scale", type=positive, default=1.0, help="shrink Sinter's workloads, and run no peer")
+    add("--scale", type=positive, default=1.0, help="shrink the workloads; peers then run only with --device cpu")
     add("--save", type=Path, metavar="FILE", help="append each result to FILE as a JSON line")
     add("--load", type=Path, metavar="FILE", help="take the peers' times from a saved FILE")
     add(
@@ -64,8 +64,14 @@ def make_parser() -> argparse.ArgumentParser:
     return parser
 
 
-def load_peers(path: Path) -> list[Record]:
-    """The peers' records in a file that --save wrote."""
+def on_cpu(options: argparse.Namespace) -> bool:
+    """Whether Sinter runs on the CPU alone, so that its peers do too."""
+    return bool(options.device) and all(device.split(":")[0] == "cpu" for device in options.device)
+
+
+def load_peers(options: argparse.Namespace) -> list[Record]:
+    """The peers' records, for this kind of device and this scale, in a file that --save wrote."""
+    path = options.load
     records = []
     for number, line in enumerate(path.read_text(encoding="utf-8-sig").splitlines(), 1):
         try:
@@ -73,7 +79,12 @@ def load_peers(path: Path) -> list[Record]:
                 records.append(record)
         except (ValueError, KeyError, TypeError):
             raise ValueError(f"{path}, line {number}: not a result that --save wrote") from None
-    return records
+    wanted = options.scale if on_cpu(options) else None
+    matching = [record for record in records if record.get("cpu_scale") == wanted]
+    if records and not matching:
+        where = f"on the CPU at scale {options.scale:g}" if wanted else "on a GPU"
+        raise ValueError(f"{path} has no peer that ran {where}")
+    return matching
 
 
 def choose_workloads(program: Path, named: list[str]) -> list[str]:
@@ -94,12 +105,16 @@ def choose_peers(options: argparse.Namespace, notes: list[str]) -> list[str]:
     if unknown := [peer for peer in wanted if peer not in PEERS]:
         raise ValueError(f"unknown peer {', '.join(unknown)}; choose from torch, jax, none")
     if options.load:
-        if options.scale != 1:
-            raise ValueError("--load cannot go with --scale: the peers run at full size")
+        if options.scale != 1 and not on_cpu(options):
+            raise ValueError("--load cannot go with --scale: on a GPU the peers run at full size")
         notes.append(f"The peers' times are from {options.load}.")
         return []
-    if wanted and options.scale != 1:
-        notes.append("The peers were not run: they have only the full sizes.")
+    if on_cpu(options):
+        if "jax" in wanted:
+            notes.append("XLA was not run: on the CPU the only peer is PyTorch.")
+        wanted = [peer for peer in wanted if peer == "torch"]
+    elif wanted and options.scale != 1:
+        notes.append("The peers were not run: on a GPU they have only the full sizes.")
         return []
     missing = [peer for peer in wanted if importlib.util.find_spec(peer) is None]
     notes += [f"{peer} is not installed for {sys.executable}, so it was not run." for peer in missing]
@@ -120,12 +135,20 @@ def cold_environment(folder: str) -> dict[str, str]:
 
 
 def contenders(options: argparse.Namespace, peers: list[str], names: list[str]) -> Iterator[Contender]:
+    program = str(options.bin.resolve() / "sinter-bench")
     for device in options.device or [""]:
-        command = [str(options.bin.resolve() / "sinter-bench"), "--json", f"--scale={options.scale}"]
+        command = [program, "--json", f"--scale={options.scale}"]
         command += [f"--device={device}"] if device else []
         command += [f"--without={provider}" for provider in options.without]
         labels = {"device": device or "default"}
         yield Contender(f"sinter {device}".strip(), command, [COPY, *names], ("sinter",), labels)
+    if on_cpu(options):
+        if peers:
+            command = [sys.executable, str(BENCH / "peers" / "torch_cpu.py"), f"--bench={program}"]
+            command += [f"--scale={options.scale}"]
+            plain = [name for name in names if name not in MODELS]
+            yield Contender("torch", command, plain, PEERS["torch"], {"cpu_scale": options.scale})
+        return
     for peer in peers:
         command = [sys.executable, str(BENCH / "peers" / f"{peer}_peer.py")]
         yield Contender(peer, command, [name for name in names if name not in MODELS], PEERS[peer], {})
@@ -139,7 +162,7 @@ def compare(options: argparse.Namespace) -> bool:
     notes = [f"Sinter ran without {provider}." for provider in options.without]
     names = choose_workloads(options.bin.resolve() / "sinter-bench", options.workloads)
     peers = choose_peers(options, notes) if names else []
-    records = load_peers(options.load) if options.load else []
+    records = load_peers(options) if options.load else []
     with ExitStack() as stack:
         saved = stack.enter_context(options.save.open("a")) if options.save else None
         environment = cold_environment(stack.enter_context(tempfile.TemporaryDirectory()))

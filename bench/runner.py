@@ -25,7 +25,7 @@ class Contender:
     command: list[str]
     workloads: list[str]
     columns: tuple[str, ...]
-    labels: dict[str, str]  # Added to its failures, until a record of its own gives them.
+    labels: Record  # Added to its failures, until a record of its own gives them.
 
 
 class ProgramError(Exception):

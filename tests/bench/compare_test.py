@@ -11,7 +11,7 @@ from pathlib import Path
 
 BENCH = Path(__file__).resolve().parents[2] / "bench"
 
-# Stands in for all three programs. FAULTS maps "program workload" to what goes wrong there.
+# Stands in for all the programs. FAULTS maps "program workload" to what goes wrong there.
 STAND_IN = """
 import json, os, sys, time
 program = os.path.basename(sys.argv[0]).replace("_", "-").split("-")[0]
@@ -43,6 +43,8 @@ for name in (a for a in sys.argv[1:] if not a.startswith("--")):
         spoiled |= fault == "error"
         record = {"workload": name, "peer": peer}
         record |= {"error": "device fault"} if spoiled else {"us": us[name]}
+        if sys.argv[0].endswith("torch_cpu.py"):
+            record |= {"us": us[name] * 2, "cpu_scale": float(next(a[8:] for a in sys.argv if "--scale=" in a))}
         if program == "sinter":
             record["device"] = device
         if program == "sinter" and not spoiled:
@@ -60,7 +62,7 @@ class CompareTest(unittest.TestCase):
         for script in BENCH.glob("*.py"):
             shutil.copy(script, self.folder)
         (self.folder / "peers").mkdir()
-        for name in ["sinter-bench", "peers/torch_peer.py", "peers/jax_peer.py"]:
+        for name in ["sinter-bench", "peers/torch_peer.py", "peers/torch_cpu.py", "peers/jax_peer.py"]:
             (self.folder / name).write_text(f"#!{sys.executable} -S\n{STAND_IN}")
             (self.folder / name).chmod(0o755)
         for package in ["torch", "jax"]:
@@ -121,6 +123,22 @@ class CompareTest(unittest.TestCase):
 
     def test_scaled_times_are_not_compared_with_the_peers(self):
         self.assertNotIn("Eager", self.compare("--scale", "0.5")["Workload"])
+
+    def test_on_the_cpu_pytorch_runs_there_too_at_the_same_scale(self):
+        rows = self.compare("--device", "cpu", "--scale", "0.5")
+        self.assertEqual(rows["mse"], ["100", "1800", "400", "400", "1", "25%", "1.00"])
+        self.assertIn("XLA was not run", self.output)
+
+    def test_saved_peers_serve_only_their_own_device_and_scale(self):
+        cpu = ["--device", "cpu", "--scale", "0.5"]
+        on_cpu = self.compare(*cpu, "--save", "run.jsonl")
+        self.compare("--load", "run.jsonl", status=2)
+        self.assertIn("has no peer that ran on a GPU", self.output)
+        on_gpu = self.compare("--save", "run.jsonl")
+        self.assertEqual(self.compare(*cpu, "--load", "run.jsonl"), on_cpu)
+        self.assertEqual(self.compare("--load", "run.jsonl"), on_gpu)
+        self.compare("--device", "cpu", "--scale", "0.25", "--load", "run.jsonl", status=2)
+        self.assertIn("has no peer that ran on the CPU at scale 0.25", self.output)
 
     def test_an_unknown_workload_runs_nothing(self):
         self.assertEqual(self.compare("sotfmax", status=2), {})

@@ -1,0 +1,72 @@
+"""Times the workloads in PyTorch on the CPU, eager and compiled, at the shapes that sinter-bench has at a scale.
+
+Like Sinter, it uses a thread for each core that the process may run on.
+"""
+
+import argparse
+import json
+import os
+import subprocess
+from typing import Any
+
+import torch
+import torch_peer
+from timing import Call, cannot_start, report, seconds, steady_us
+from torch import Tensor
+
+
+def make(spec: dict[str, Any]) -> Tensor:
+    if spec["dtype"] == "i32":
+        return torch.randint(int(spec["scale"]), spec["shape"], dtype=torch.int32)
+    dtype = torch.bfloat16 if spec["dtype"] == "bf16" else torch.float32
+    return (torch.randn(spec["shape"]) * spec["scale"] + spec["mean"]).to(dtype)
+
+
+def wait(_: object) -> None:
+    """A call on the CPU returns when it is done."""
+
+
+def measure(name: str, peer: str, call: Call, scale: float) -> None:
+    first = seconds(call, wait)
+    report(name, peer, us=steady_us(call, wait), first_s=round(first, 2), cpu_scale=scale)
+
+
+def run(workload: dict[str, Any], scale: float) -> None:
+    name = workload["workload"]
+    function = getattr(torch_peer, name)
+    inputs = [make(spec) for spec in workload["inputs"]]
+    measure(name, "torch", lambda: function(*inputs), scale)
+    torch.compiler.reset()
+    compiled = torch.compile(function, mode="max-autotune-no-cudagraphs" if workload["flops"] else None, dynamic=False)
+    measure(name, "inductor", lambda: compiled(*inputs), scale)
+
+
+def time_copy(workload: dict[str, Any], scale: float) -> None:
+    source = make(workload["inputs"][0])
+    target = torch.empty_like(source)
+    copy_us = steady_us(lambda: target.copy_(source), wait)
+    report("copy", "limit", gb_per_s=round(2 * source.nbytes / copy_us / 1e3, 1), cpu_scale=scale)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("workloads", nargs="+", metavar="WORKLOAD")
+    parser.add_argument("--bench", required=True, metavar="PROGRAM", help="the path of sinter-bench")
+    parser.add_argument("--scale", type=float, default=1.0)
+    options = parser.parse_args()
+    command = [options.bench, "--list", "--json", f"--scale={options.scale}", "copy", *options.workloads]
+    listing = subprocess.run(command, capture_output=True, text=True, check=False)
+    if listing.returncode:
+        cannot_start(listing.stderr.strip())
+    copy, *workloads = map(json.loads, listing.stdout.splitlines())
+
+    torch.set_num_threads(len(os.sched_getaffinity(0)))
+    torch.set_grad_enabled(False)
+    time_copy(copy, options.scale)
+    torch.compile(lambda x: x.sin() + 1)(torch.ones(8))  # keeps Inductor's start-up out of first_s
+    for workload in workloads:
+        run(workload, options.scale)
+
+
+if __name__ == "__main__":
+    main()
