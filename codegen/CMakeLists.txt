@@ -26,7 +26,8 @@ target_precompile_headers(sinter_codegen_mlir PRIVATE mlir.h)
 add_library(sinter_codegen MODULE
   compile.cc elementwise.cc exit_handlers.cc merge_rank.cc point.cc storage.cc targets/gpu_builder.cc
   schedules/accumulators.cc schedules/matmul_tile.cc
-  schedules/cpu_loop.cc schedules/cpu_matmul.cc schedules/cpu_reduction.cc schedules/cpu_walk.cc
+  schedules/cpu_loop.cc schedules/cpu_matmul.cc schedules/cpu_reduction.cc schedules/cpu_thin_matmul.cc
+  schedules/cpu_walk.cc
   schedules/gpu_loop.cc schedules/gpu_matmul.cc schedules/gpu_reduction.cc schedules/gpu_tile.cc
   schedules/scan.cc schedules/staged_tile.cc schedules/tensor_core_matmul.cc schedules/warpgroup_matmul.cc)
 target_link_libraries(sinter_codegen PRIVATE

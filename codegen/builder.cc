@@ -145,6 +145,8 @@ Val join(const Vals& pieces) {
   return {pieces.front().builder(), pieces.front().type(), static_cast<int>(parts.size()), parts};
 }
 
+Val shuffle(const Val& a, const std::vector<std::int32_t>& picks) { return pick_lanes(a, a, picks); }
+
 // Interleaving the two halves of the block rotates the bits of (row, lane) by one, so log2(n) rounds swap them.
 Vals transpose(Vals rows) {
   const auto size = static_cast<int>(rows.size());

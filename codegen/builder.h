@@ -83,6 +83,8 @@ Val slice(const Val& a, int first, int count);
 inline Val lane(const Val& a, int index) { return slice(a, index, 1); }
 /// The lanes of `pieces` one after another. Only for a GPU.
 Val join(const Vals& pieces);
+/// The lanes of `a` that have these numbers. Only for the CPU.
+Val shuffle(const Val& a, const std::vector<std::int32_t>& picks);
 /// Swaps the lanes and the positions of a square block of vectors. Only for the CPU.
 Vals transpose(Vals rows);
 /// Whether a boolean holds in any lane.

@@ -13,13 +13,13 @@ KernelBinary compile_for_cpu(const Target& target, const KernelDescription& kern
   const auto cpu = make_cpu_builder(target, name);
   const Frame frame(*cpu, kernel);
   if (kernel.schedule == Schedule::kLoop) {
-    emit_cpu_loop(frame);
+    emit_cpu_loop(*cpu, frame);
   } else if (kernel.schedule == Schedule::kMatmul) {
-    emit_cpu_matmul(*cpu, frame);
+    (kernel.tile.rows <= kMostThinRows ? emit_cpu_thin_matmul : emit_cpu_matmul)(*cpu, frame);
   } else if (kernel.schedule == Schedule::kScan) {
     emit_cpu_scan(frame);
   } else {
-    emit_cpu_reduction(frame);
+    emit_cpu_reduction(*cpu, frame);
   }
   return cpu->finish();
 }

@@ -89,6 +89,40 @@ Elements Point::elements(std::uint64_t buffer, ExprId index, DType dtype) {
   return {frame_->buffer(buffer), as_one ? (*this)[index] : broadcast(every_lane(index), lanes()), item_size(dtype)};
 }
 
+// Where an index that goes in steps would start if its clamps did nothing. `mask` loses the lanes in which one acts.
+Val Point::first_unclamped(ExprId index, Val& mask) {
+  if (lanes_->pattern(index) != LanePattern::kVarying) return lane((*this)[index], 0);
+  const Expr& expr = frame_->kernel().exprs[index];
+  if (expr.kind == ExprKind::kClamp) {
+    mask = restrict(mask, every_lane(expr.operands[0]) < frame_->size(expr.sizes[0]));
+    return first_unclamped(expr.operands[0], mask);
+  }
+  Val sum = frame_->index(0);
+  for (std::size_t i = 0; i < expr.operands.size(); ++i) {
+    sum = sum + (first_unclamped(expr.operands[i], mask) * frame_->size(expr.sizes[i]));
+  }
+  return sum + frame_->size(expr.sizes.back());
+}
+
+// On the CPU, in place of a gather: one masked load of the stretch that the lanes cover. A clamped lane gets 0.
+Val Point::load_in_steps(const Expr& load, int step) {
+  Builder& builder = frame_->builder();
+  Val mask = active_;
+  const Val first = first_unclamped(load.operands[0], mask);
+  const int before = step < 0 ? -step * (lanes() - 1) : 0;
+  const int width = lanes() * std::abs(step);
+  std::vector<std::int32_t> places(lanes());  // Of each lane in the stretch.
+  std::vector<std::int32_t> owners(width);
+  for (int i = 0; i < lanes(); ++i) {
+    places[i] = before + (i * step);
+    owners[places[i]] = i;
+  }
+  if (mask.defined()) mask = shuffle(broadcast(mask, lanes()), owners);
+  if (width > lanes()) mask = restrict(mask, builder.lane_numbers(Type::kU32, width) % std::abs(step) == 0);
+  return shuffle(builder.load({frame_->buffer(load.immediate), first - before, item_size(load.dtype)}, width, mask),
+                 places);
+}
+
 Val Point::lookup(const Expr& expr) {
   Builder& builder = frame_->builder();
   const Val given = (*this)[expr.operands[0]];
@@ -151,6 +185,9 @@ Val Point::evaluate(ExprId id) {
       return merge_rank(*frame_, expr, whole, active_);
     }
     case ExprKind::kLoad: {
+      if (builder.target().kind == DeviceKind::kCpu && lanes_->pattern(expr.operands[0]) == LanePattern::kVarying) {
+        if (const auto step = lanes_->step(expr.operands[0])) return from_bits(load_in_steps(expr, *step), expr.dtype);
+      }
       const Elements source = elements(expr.immediate, expr.operands[0], expr.dtype);
       const bool uniform = lanes_->pattern(id) == LanePattern::kUniform;
       return from_bits(uniform ? builder.load(source, expr.run, {}) : builder.load(source, lanes(), active_),

@@ -71,6 +71,8 @@ class Point {
   Val lookup(const Expr& expr);
   void store_where(const Store& store, const Val& bits, const Val& mask);
   Val every_lane(ExprId index);
+  Val first_unclamped(ExprId index, Val& mask);
+  Val load_in_steps(const Expr& load, int step);
   Elements elements(std::uint64_t buffer, ExprId index, DType dtype);
 
   const Frame* frame_;

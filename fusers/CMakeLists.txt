@@ -8,5 +8,5 @@ sinter_component(builtin_fusers
           kernels/cpu_scheduling.cc kernels/domain.cc kernels/draft.cc kernels/generate.cc kernels/gpu_scheduling.cc
           kernels/growth.cc kernels/kernel_budget.cc kernels/lowering.cc kernels/scheduling.cc kernels/splitting.cc
           kernels/blocking.cc kernels/runs.cc kernels/substitution.cc kernels/unrolling.cc kernels/vectorization.cc
-          kernels/stages.cc kernels/scan_stages.cc kernels/scatter_stages.cc kernels/sort_stages.cc
+          kernels/cpu_grids.cc kernels/stages.cc kernels/scan_stages.cc kernels/scatter_stages.cc kernels/sort_stages.cc
   LINKS sinter_ir sinter_fusers absl::inlined_vector)

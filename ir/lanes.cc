@@ -80,13 +80,14 @@ std::optional<int> LaneAnalysis::find_step(const Expr& expr, LanePattern pattern
 }
 
 std::vector<ExprId> transposed_loads(const std::vector<Expr>& exprs, int lanes) {
+  constexpr std::size_t kMost = 4;  // Each takes a tile of the cache, and hundreds of instructions.
   const LaneAnalysis along(exprs, {Dim::kElement, lanes});
   const LaneAnalysis across(exprs, {Dim::kRow, lanes});
   std::vector<ExprId> loads;
   for (ExprId id = 0; id < exprs.size(); ++id) {
     if (exprs[id].kind != ExprKind::kLoad) continue;
     const ExprId index = exprs[id].operands[0];
-    if (!along.step(index) && across.step(index).value_or(0) != 0) loads.push_back(id);
+    if (!along.step(index) && across.step(index) == 1 && loads.size() < kMost) loads.push_back(id);
   }
   return loads;
 }

@@ -53,7 +53,7 @@ class LaneAnalysis {
   std::vector<Facts> facts_;
 };
 
-/// The loads that vectors along `Dim::kElement` would gather, and vectors along `Dim::kRow` would not.
+/// The first few loads that vectors along `Dim::kElement` would gather, and vectors along `Dim::kRow` would not.
 std::vector<ExprId> transposed_loads(const std::vector<Expr>& exprs, int lanes);
 
 }  // namespace sinter

@@ -16,9 +16,10 @@ void emit_gpu_matmul(GpuBuilder& gpu, const Frame& frame);
 void emit_tensor_core_matmul(CudaBuilder& gpu, const Frame& frame);
 void emit_warpgroup_matmul(CudaBuilder& gpu, const Frame& frame);
 
-void emit_cpu_loop(const Frame& frame);
-void emit_cpu_reduction(const Frame& frame);
+void emit_cpu_loop(CpuBuilder& cpu, const Frame& frame);
+void emit_cpu_reduction(CpuBuilder& cpu, const Frame& frame);
 void emit_cpu_scan(const Frame& frame);
 void emit_cpu_matmul(CpuBuilder& cpu, const Frame& frame);
+void emit_cpu_thin_matmul(CpuBuilder& cpu, const Frame& frame);
 
 }  // namespace sinter::codegen

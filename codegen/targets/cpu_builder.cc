@@ -29,8 +29,14 @@ class LlvmCpuBuilder final : public CpuBuilder {
   Val workgroup() override { return make_val(*this, Type::kU32, 1, function_.getArgument(1)); }
 
   Val reserve_scratch(int bytes) override {
-    binary_.shared_bytes = bytes;
-    return make_val(*this, Type::kU64, 1, function_.getArgument(2));
+    constexpr int kAlignment = 64;
+    const Val start = make_val(*this, Type::kU64, 1, function_.getArgument(2)) + binary_.shared_bytes;
+    binary_.shared_bytes += (bytes + kAlignment - 1) / kAlignment * kAlignment;
+    return start;
+  }
+
+  void prefetch(const Elements& element) override {
+    LLVM::Prefetch::create(b_, address_of(element), /*rw=*/0, /*hint=*/2, /*cache=*/1);
   }
 
   [[nodiscard]] int register_count() const override {

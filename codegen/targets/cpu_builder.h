@@ -12,8 +12,10 @@ class CpuBuilder : public Builder {
  public:
   using Builder::Builder;
 
-  /// The address of this many bytes that belong to the call, 64-byte aligned. It is called at most once.
+  /// The address of this many more bytes that belong to the call, 64-byte aligned.
   virtual Val reserve_scratch(int bytes) = 0;
+  /// Starts to bring an element into the second-level cache. It need not exist.
+  virtual void prefetch(const Elements& element) = 0;
   /// The number of vector registers.
   [[nodiscard]] virtual int register_count() const = 0;
 };

@@ -3,6 +3,7 @@
 
 #include "fusers/kernels/scheduling.h"
 #include "fusers/kernels/vectorization.h"
+#include "ir/lanes.h"
 
 namespace sinter {
 namespace {
@@ -16,16 +17,78 @@ constexpr std::int64_t kGroupsPerThread = 4;
 constexpr int kTileRows = 96;
 constexpr int kTileColumns = 128;
 constexpr int kTileDepthBytes = 1024;
+// A thin matmul reads its right operand in lines of up to this many elements, and this many lines to a tile.
+constexpr int kThinLineLength = 4096;
+constexpr int kThinLines = 64;
+// The tile of a loop that transposes: long runs in both directions, which a second-level cache still holds.
+constexpr int kTurnedRows = 256;
+constexpr int kTurnedColumns = 256;
+// Two f32 values of a row this long fit in a second-level cache.
+constexpr int kLongestKeptRow = 1 << 17;
+// A row of this many vectors repays the extra code of several accumulators.
+constexpr int kLeastUnrolledVectors = 16;
+constexpr int kRowUnroll = 4;
+// The columns whose running results stay in the first-level cache, and the fewest that still make long runs.
+constexpr int kMostSweptColumns = 4096;
+constexpr int kLeastSweptColumns = 256;
+// The hardware follows this many rows at once by itself.
+constexpr std::int64_t kMostUnsweptRows = 8;
 
-// The lanes of a register of the type that `dtype` is computed in.
-int register_lanes(DType dtype, const Target& target) { return target.vector_bytes / std::max(4, item_size(dtype)); }
+// How many of `count` things, in steps of `step`, each workgroup takes if it is to have about `wanted`.
+std::int64_t even_span(std::int64_t count, std::int64_t wanted, std::int64_t step) {
+  return round_up(ceil_divide(count, ceil_divide(count, wanted)), step);
+}
+
+void schedule_lines(KernelDraft& draft, int lanes) {
+  KernelDescription& kernel = draft.kernel;
+  const std::int64_t rows = draft.extent(Dim::kRow);
+  const std::int64_t width = draft.extent(Dim::kElement);
+  kernel.vector = {Dim::kElement, lanes};
+  if (const std::size_t turned = transposed_loads(kernel.exprs, lanes).size(); turned == 0) {
+    kernel.group_span = {even_span(width, kPointsPerGroup, lanes)};
+    kernel.row_span = {ceil_divide(kPointsPerGroup, kernel.group_span.value)};
+  } else {
+    kernel.tile = {.rows = kTurnedRows, .columns = turned > 2 ? kTurnedColumns / 2 : kTurnedColumns};
+    kernel.group_span = {even_span(width, kernel.tile.columns, lanes)};
+    kernel.row_span = {even_span(rows, kTurnedRows, lanes)};
+  }
+  kernel.groups = {draft.extent(Dim::kBatch) * ceil_divide(rows, kernel.row_span.value) *
+                   ceil_divide(width, kernel.group_span.value)};
+}
+
+// A workgroup takes many columns, and the threads share the rows if they may.
+void schedule_sweep(KernelDraft& draft, const DeviceProperties& device, Splitting splitting) {
+  KernelDescription& kernel = draft.kernel;
+  const std::int64_t results = draft.extent(Dim::kElement);
+  const std::int64_t length = draft.extent(Dim::kReduced);
+  const std::int64_t wanted =
+      std::min(kGroupsPerThread * device.compute_units, ceil_divide(results * length, 2 * kPointsPerGroup));
+  if (splitting == Splitting::kAllowed) {
+    // Each part writes a row of partial results, which must stay a small share of what it reads.
+    const std::int64_t for_threads =
+        std::min(wanted / ceil_divide(results, kMostSweptColumns), length / (4 * kMostUnsweptRows));
+    split_reduced_dim(draft, std::max(for_threads, length / kLongestSerialSum), 1);
+  }
+  const std::int64_t parts = draft.extent(Dim::kBatch);
+  const std::int64_t span =
+      std::clamp<std::int64_t>(ceil_divide(results * parts, wanted), kLeastSweptColumns, kMostSweptColumns);
+  kernel.kept_length = kMostSweptColumns;
+  kernel.group_span = {even_span(results, span, kernel.vector.lanes)};
+  kernel.groups = {parts * ceil_divide(results, kernel.group_span.value)};
+}
 
 }  // namespace
 
+int register_lanes(DType dtype, const Target& target) { return target.vector_bytes / std::max(4, item_size(dtype)); }
+
 void schedule_cpu_loop(KernelDraft& draft, const DeviceProperties& device) {
   KernelDescription& kernel = draft.kernel;
-  kernel.vector =
-      vectorize(draft, accesses_of(draft), Dim::kElement, register_lanes(f32, device.target), device.target);
+  const int lanes = register_lanes(f32, device.target);
+  if (draft.extent(Dim::kRow) > 1) {
+    schedule_lines(draft, lanes);
+    return;
+  }
+  kernel.vector = vectorize(draft, accesses_of(draft), Dim::kElement, lanes, device.target);
   kernel.group_span = {kPointsPerGroup};
   kernel.groups = {ceil_divide(draft.extent(Dim::kElement), kPointsPerGroup)};
 }
@@ -44,9 +107,17 @@ void schedule_cpu_reduction(KernelDraft& draft, const DeviceProperties& device, 
   kernel.schedule = by_rows ? Schedule::kRow : Schedule::kColumn;
   kernel.vector = vectorize(draft, accesses, dim, lanes, device.target);
 
+  const std::size_t passes = reduction_passes(kernel).size();
+  if (!by_rows && passes == 1 && length > kMostUnsweptRows && results > lanes) {
+    schedule_sweep(draft, device, splitting);
+    return;
+  }
+  if (by_rows && passes > 1 && length <= kLongestKeptRow) kernel.kept_length = kLongestKeptRow;
+  if (by_rows && length >= std::int64_t{kLeastUnrolledVectors} * lanes) kernel.threads.unroll = kRowUnroll;
+
   const std::int64_t results_per_step = by_rows ? 1 : kernel.vector.lanes;
   const std::int64_t points_per_step = by_rows ? kernel.vector.lanes : 1;
-  if (splitting == Splitting::kAllowed && reduction_passes(kernel).size() == 1) {
+  if (splitting == Splitting::kAllowed && passes == 1) {
     const std::int64_t for_threads = std::min(kGroupsPerThread * device.compute_units * results_per_step / results,
                                               results * length / (2 * kPointsPerGroup));
     split_reduced_dim(draft, std::max(for_threads, length / (points_per_step * kLongestSerialSum)), points_per_step);
@@ -71,7 +142,18 @@ void schedule_cpu_matmul(KernelDraft& draft, const DeviceProperties& device) {
                  .depth = kTileDepthBytes / std::max(4, item_size(product.dtype)),
                  .left = reading(0, Dim::kReduced, Dim::kRow),
                  .right = reading(1, Dim::kElement, Dim::kReduced)};
-  kernel.groups = {tile_count(draft, kTileRows, kTileColumns)};
+  if (MatmulTile& tile = kernel.tile; draft.extent(Dim::kRow) <= kMostThinRows) {
+    tile.rows = static_cast<int>(draft.extent(Dim::kRow));
+    tile.left.dim = Dim::kReduced;
+    if (tile.right.dim == Dim::kReduced) {
+      tile.columns = kThinLines;
+      tile.depth = kThinLineLength;
+    } else {
+      const std::int64_t share = draft.extent(Dim::kBatch) * draft.extent(Dim::kElement) / device.compute_units;
+      tile.columns = share >= kThinLineLength / 4 ? kThinLineLength / 4 : kLeastSweptColumns;
+    }
+  }
+  kernel.groups = {tile_count(draft, kernel.tile.rows, kernel.tile.columns)};
 }
 
 }  // namespace sinter

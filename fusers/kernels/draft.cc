@@ -3,9 +3,11 @@
 #include <algorithm>
 #include <cstring>
 #include <limits>
+#include <optional>
 #include <utility>
 
 #include "absl/container/flat_hash_map.h"
+#include "ir/lanes.h"
 
 namespace sinter {
 namespace {
@@ -103,10 +105,17 @@ Launch generalize(KernelDraft draft, int max_argument_bytes) {
     size = entry->second;
   };
 
+  // Only the CPU's schedules have spans, and only they have a use for knowing that a factor is a short step.
+  std::optional<LaneAnalysis> cpu_lanes;
+  if (!kernel.group_span.is(0)) cpu_lanes.emplace(kernel.exprs, kernel.vector);
+  const auto stays_fixed = [&](ExprId index, Size factor) {
+    return factor.is(1) || (cpu_lanes && is_short_step(factor.value) && cpu_lanes->step(index).value_or(0) != 0);
+  };
+
   for (Expr& expr : kernel.exprs) {
     if (expr.kind == ExprKind::kSum) {
       for (std::size_t term = 0; term < expr.operands.size(); ++term) {
-        if (!expr.sizes[term].is(1)) pass_beside(expr.operands[term], expr.sizes[term]);
+        if (!stays_fixed(expr.operands[term], expr.sizes[term])) pass_beside(expr.operands[term], expr.sizes[term]);
       }
       if (!expr.sizes.back().is(0)) pass_with_alignment(expr.sizes.back());
     } else if (!expr.sizes.empty()) {
@@ -122,7 +131,7 @@ Launch generalize(KernelDraft draft, int max_argument_bytes) {
   for (Size& extent : kernel.extents.values) {
     if (!extent.is(1)) pass(extent);
   }
-  for (Size* size : {&kernel.part_span, &kernel.group_span, &kernel.groups}) {
+  for (Size* size : {&kernel.part_span, &kernel.group_span, &kernel.row_span, &kernel.groups}) {
     if (!size->is(0)) pass(*size);
   }
 

@@ -7,6 +7,7 @@
 #include "absl/container/inlined_vector.h"
 #include "absl/strings/str_cat.h"
 #include "fusers/kernels/blocking.h"
+#include "fusers/kernels/cpu_grids.h"
 #include "fusers/kernels/draft.h"
 #include "fusers/kernels/lowering.h"
 #include "fusers/kernels/scheduling.h"
@@ -120,7 +121,9 @@ std::vector<Overwrite> find_overwrites(const KernelDraft& draft) {
 std::string describe(const KernelDraft& draft) {
   const KernelDescription& kernel = draft.kernel;
   std::string text = absl::StrCat(std::string(name(kernel.schedule)), " kernel, ");
-  if (kernel.tile.rows > 0) {
+  if (!kernel.row_span.is(0)) {
+    absl::StrAppend(&text, kernel.vector.lanes, " lanes, ", kernel.tile.rows > 0 ? "in transposed tiles" : "in lines");
+  } else if (kernel.tile.rows > 0) {
     absl::StrAppend(&text, kernel.tile.rows, "x", kernel.tile.columns, "x", kernel.tile.depth, " tiles");
   } else if (draft.blocked) {
     absl::StrAppend(&text, "a block to a thread");
@@ -173,6 +176,10 @@ std::unique_ptr<Operation> generate_kernels(const Graph& graph, const Segment& s
   check_support(draft, device);
   if (is_worth_unrolling(draft)) {
     program = unroll_reductions(program);
+    draft = make_draft(program);
+  }
+  if (std::optional<ScalarProgram> moved = regrid_for_cpu(program, draft, device)) {
+    program = std::move(*moved);
     draft = make_draft(program);
   }
   if (std::optional<KernelDraft> blocked = block_loop(program, draft, device)) draft = std::move(*blocked);

@@ -31,6 +31,8 @@ void schedule_cpu_loop(KernelDraft& draft, const DeviceProperties& device);
 void schedule_cpu_reduction(KernelDraft& draft, const DeviceProperties& device, Splitting splitting);
 void schedule_cpu_matmul(KernelDraft& draft, const DeviceProperties& device);
 
+/// The lanes of a CPU register of the type that `dtype` is computed in.
+int register_lanes(DType dtype, const Target& target);
 /// Cuts `Dim::kReduced` into about `parts` parts, each a multiple of `step` long.
 void split_reduced_dim(KernelDraft& draft, std::int64_t parts, std::int64_t step);
 /// Into how many parts a scheduled matmul's depth should be cut; 1 for any other kernel.

@@ -41,6 +41,7 @@ class Splitter {
     std::tie(kernel.schedule, kernel.vector, kernel.threads, kernel.part_span, kernel.group_span, kernel.groups) =
         std::tie(scheduled_.schedule, scheduled_.vector, scheduled_.threads, scheduled_.part_span,
                  scheduled_.group_span, scheduled_.groups);
+    kernel.kept_length = scheduled_.kept_length;
 
     program_.stores = std::move(final_stores);
     program_.extents[Dim::kBatch] = 1;

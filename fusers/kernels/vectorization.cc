@@ -20,7 +20,7 @@ double access_cost(const LaneAnalysis& analysis, const Access& access, const Tar
   const int lanes = analysis.vector().lanes;
   const LanePattern pattern = analysis.pattern(access.index);
   if (pattern == LanePattern::kUniform) return 1;
-  if (target.kind == DeviceKind::kCpu) return pattern == LanePattern::kContiguous ? 1 : lanes;
+  if (target.kind == DeviceKind::kCpu) return analysis.step(access.index) ? 1 : lanes;
   // A subgroup covers one cache line a pass when its threads are four bytes apart.
   const double passes = std::max(1.0, lanes * item_size(access.dtype) / 4.0);
   return analysis.is_aligned(access.index) ? passes : passes * lanes;

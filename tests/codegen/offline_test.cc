@@ -162,6 +162,11 @@ TEST(Spirv, IsValidWithWideSubgroupsAndWithNone) {
 TEST(CpuCode, StandsAloneOnOlderProcessors) {
   EXPECT_GT(assorted_kernels({.architecture = "x86-64-v2", .vector_bytes = 16}).size(), 20);
   EXPECT_GT(assorted_kernels({.architecture = "x86-64-v3", .vector_bytes = 32}).size(), 20);
+  const std::vector<Tensor> work = {matrix_transpose(input({43, 45}, bf16)),
+                                    max_pool2d(input({2, 3, 19, 45}, bf16), 2, {.padding = 1}),
+                                    linear(input({4, 37}, f16), input({70, 37}, f16))};
+  EXPECT_EQ(compile_all(work, {.architecture = "x86-64-v2", .vector_bytes = 16}).size(), 3);
+  EXPECT_EQ(compile_all(work, {.architecture = "x86-64-v3", .vector_bytes = 32}).size(), 3);
 }
 #endif
 

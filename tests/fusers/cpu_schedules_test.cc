@@ -1,0 +1,83 @@
+// The CPU's ways round gathers and packing, at sizes that leave ragged ends.
+#include <string>
+
+#include "tests/fusers/fusion_check.h"
+
+namespace sinter {
+namespace {
+
+class CpuSchedules : public testing::TestWithParam<DType> {
+ protected:
+  void SetUp() override {
+    if (default_device() != Device::cpu()) GTEST_SKIP() << "these schedules are the CPU's";
+  }
+
+  static Tensor input(const Shape& shape) { return data(shape, GetParam()); }
+
+  static testing::AssertionResult runs_with(const std::string& words, const std::vector<Tensor>& outputs) {
+    const Explanation explanation = explain(outputs);
+    if (explanation.segments.back().summary.find(words) == std::string::npos) {
+      return testing::AssertionFailure() << explanation;
+    }
+    return test::matches_interpreter(outputs);
+  }
+};
+
+TEST_P(CpuSchedules, OddRowsBecomeLines) {
+  EXPECT_TRUE(runs_with("in lines", {input({37, 61}) * input({61}) + input({37, 1})}));
+  EXPECT_TRUE(runs_with("in lines", {input({2, 33001}) - input({33001})}));
+  EXPECT_TRUE(runs_with("in lines", {concat({flip(input({30, 21}), 1), slice(input({30, 79}), 1, 0, {}, 2)}, 1)}));
+}
+
+TEST_P(CpuSchedules, WindowsAreReadInSteps) {
+  EXPECT_TRUE(runs_with("in lines", {max_pool2d(input({2, 3, 19, 45}), 3, {.stride = 2, .padding = 1})}));
+  EXPECT_TRUE(
+      runs_with("in lines", {conv2d(input({1, 3, 13, 29}), input({3, 1, 3, 3}), {}, {.padding = 1, .groups = 3})}));
+}
+
+TEST_P(CpuSchedules, TransposesGoByTiles) {
+  EXPECT_TRUE(runs_with("transposed tiles", {input({261, 275}) + matrix_transpose(input({275, 261}))}));
+  const Tensor mask = input({2, 31, 3, 45}) > 0;
+  eval(mask);
+  const auto turned = [](const Tensor& x) { return permute_dims(x, {2, 3, 0, 1}); };
+  EXPECT_TRUE(
+      runs_with("transposed tiles", {where(turned(mask), turned(input({2, 31, 3, 45})), input({3, 45, 2, 31}))}));
+  EXPECT_TRUE(runs_with("transposed tiles", {pad(matrix_transpose(input({43, 45})), 0, 2, 1)}));
+}
+
+TEST_P(CpuSchedules, ColumnsAreSwept) {
+  const Tensor x = input({70, 1003});
+  const Tensor doubled = x + x;
+  EXPECT_TRUE(runs_with("column kernel", {doubled, sum(doubled * input({1003}), 0), argmax(x, 0)}));
+  EXPECT_TRUE(runs_with("column kernel", {max(input({9, 4133}), 0)}));
+}
+
+TEST_P(CpuSchedules, LongRowsKeepCostlyValuesBetweenPasses) {
+  EXPECT_TRUE(runs_with("row kernel", {softmax(input({3, 16384 + 83}), -1)}));
+  const Tensor x = input({5, 333});
+  const Tensor a = tanh(x);
+  const Tensor b = sigmoid(x);
+  const Tensor c = erf(x);  // There is no room to keep a third.
+  EXPECT_TRUE(runs_with("row kernel", {(a - max(a + b + c, 1, true)) * b * c}));
+}
+
+TEST_P(CpuSchedules, ThinProductsAreNotPacked) {
+  EXPECT_TRUE(runs_with(" 1x", {linear(input({1, 4099}), input({7, 4099}), input({7}))}));
+  EXPECT_TRUE(runs_with(" 4x", {linear(input({4, 37}), input({70, 37}))}));
+  EXPECT_TRUE(runs_with(" 3x", {matmul(input({2, 3, 261}), input({2, 261, 275}))}));
+  EXPECT_TRUE(runs_with(" 2x", {matmul(input({70, 37}), input({37, 2})) + input({70, 1})}));
+  EXPECT_TRUE(runs_with(" 1x", {matmul(matrix_transpose(input({37, 70})), input({37}))}));
+  // The lanes past the end of the depth hold 1 / 0.
+  EXPECT_TRUE(runs_with(" 1x", {linear(1 / (abs(input({1, 19})) * 2), 1 / abs(input({5, 19})))}));
+}
+
+INSTANTIATE_TEST_SUITE_P(, CpuSchedules, testing::Values(bf16, f32), testing::PrintToStringParamName());
+
+// Were the indices behind the padding read as 0, they would be out of range.
+TEST(CpuSteps, LeaveIndicesThatPaddingHidesInRange) {
+  const Tensor indices = tensor(std::vector<std::int32_t>(37, -1000), {37});
+  EXPECT_TRUE(test::matches_interpreter({pad(take(data({5}), indices + 1003, 0), 0, 3, 4)}));
+}
+
+}  // namespace
+}  // namespace sinter
