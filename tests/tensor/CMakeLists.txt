@@ -5,4 +5,6 @@ sinter_device_test(service SOURCES endurance_test.cc evaluation_test.cc processe
 add_dependencies(service_test service_client)
 set_source_files_properties(processes_test.cc PROPERTIES COMPILE_DEFINITIONS
   "SINTER_TEST_CLIENT=\"$<TARGET_FILE:service_client>\";SINTER_TEST_LIBRARY=\"$<TARGET_SONAME_FILE:sinter>\"")
+sinter_test(compiling SOURCES compiling_test.cc LINKS sinter_internals)
+sinter_device_test(compile SOURCES compile_test.cc tree_test.cc LINKS sinter::sinter Threads::Threads)
 add_subdirectory(ops)
