@@ -19,6 +19,17 @@ bool has_slot(Op op) { return op == Op::kInput || op == Op::kScalar || checks_in
 
 }  // namespace
 
+Node node_of(const LazyValue& value) {
+  return {.op = value.op,
+          .dtype = value.dtype,
+          .shape = value.shape,
+          .attributes = value.attributes,
+          .strict = value.strict,
+          .rounded = value.rounded,
+          .tag = value.origin.tag,
+          .location = value.origin.location};
+}
+
 Capture::Capture(std::span<LazyValue* const> roots) {
   if (std::ranges::any_of(roots, &LazyValue::traced)) throw Error(ErrorCode::kTracedValue, kTracedValueProblem);
   walk(roots);
@@ -129,8 +140,11 @@ Bytes Capture::key(PlanOptions options) const {
   write(fuse, outputs_);
   for (const Entry& entry : entries_) {
     const LazyValue& value = *entry.value;
-    write(value.op, value.dtype, value.shape, value.attributes, entry.slot, value.strict, value.rounded, entry.held,
-          entry.dead, value.origin.tag, value.operands.size());
+    unsigned flags = 0;
+    for (const bool flag : {value.strict, value.rounded, entry.held, entry.dead}) flags = (2 * flags) + (flag ? 1 : 0);
+    write(value.op, value.dtype, flags, value.shape, entry.slot);
+    if (!value.pending()) continue;
+    write(value.attributes, value.origin.tag, value.operands.size());
     for (const Tensor& operand : value.operands) write(LazyValue::of(operand).id);
   }
   return write.take();
@@ -141,16 +155,9 @@ Graph Capture::graph() const {
   graph.nodes.reserve(entries_.size());
   for (const Entry& entry : entries_) {
     const LazyValue& value = *entry.value;
-    Node node{.op = value.op,
-              .dtype = value.dtype,
-              .shape = value.shape,
-              .attributes = value.attributes,
-              .strict = value.strict,
-              .held = entry.held,
-              .dead = entry.dead,
-              .rounded = value.rounded,
-              .tag = value.origin.tag,
-              .location = value.origin.location};
+    Node node = node_of(value);
+    node.held = entry.held;
+    node.dead = entry.dead;
     for (const Tensor& operand : value.operands) node.operands.push_back(LazyValue::of(operand).id);
     if (has_slot(value.op)) node.attributes.push_back(entry.slot);
     graph.nodes.push_back(std::move(node));

@@ -10,6 +10,9 @@
 
 namespace sinter {
 
+/// The value as a node, less what depends on the graph: its operands, its slot, and whether it is held or dead.
+Node node_of(const LazyValue& value);
+
 /// It refers to the values without owning them, so `lazy_graph_mutex` must be held for as long as it is used. Replaying
 /// a plan needs only `key`, `arguments` and `commit`: no `Graph` is made.
 class Capture {

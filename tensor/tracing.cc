@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "tensor/capture.h"
 #include "tensor/service.h"
 
 namespace sinter {
@@ -120,14 +121,7 @@ void build_graph(const Tracing& tracing, std::span<const Tensor> results, Traced
   traced.graph.nodes.reserve(walk.size());
   for (NodeId id = 0; id < walk.size(); ++id) {
     const LazyValue& value = LazyValue::of(walk.tensor(id));
-    Node node{.op = value.op,
-              .dtype = value.dtype,
-              .shape = value.shape,
-              .attributes = value.attributes,
-              .strict = value.strict,
-              .rounded = value.rounded,
-              .tag = value.origin.tag,
-              .location = value.origin.location};
+    Node node = node_of(value);
     for (const Tensor& operand : value.operands) node.operands.push_back(walk.id(operand));
     assign_slot(tracing, walk.tensor(id), node, traced);
     traced.graph.nodes.push_back(std::move(node));
