@@ -20,8 +20,7 @@ constexpr std::int64_t kBlockVectors = 1024;
 // An op that costs this much is dearer than a store and a load. The kept values of a row share one core's cache.
 constexpr int kLeastKeptCost = 5;
 constexpr int kMostKeptItemBytes = 8;
-// A pass that costs more for each point hides the latency of its accumulators without being unrolled.
-constexpr int kMostUnrolledCost = 8;
+constexpr int kCacheLineBytes = 64;
 // The rows that a column schedule reads side by side: few enough for the hardware to prefetch each of them.
 constexpr int kRowsAtOnce = 4;
 
@@ -33,7 +32,6 @@ struct PassWork {
   std::vector<ExprId> recalled;
   std::vector<ExprId> kept;
   std::vector<ExprId> loads;
-  int cost = 0;
 };
 
 class CpuReduction {
@@ -90,7 +88,6 @@ class CpuReduction {
           continue;
         }
         first_pass[id] = std::min(first_pass[id], pass);
-        work_[pass].cost += cost_of(exprs[id]);
         if (exprs[id].kind == ExprKind::kLoad) work_[pass].loads.push_back(id);
         for (const ExprId operand : exprs[id].operands) needed[operand] = true;
       }
@@ -108,8 +105,9 @@ class CpuReduction {
     for (const ExprId id : work_[0].loads) {
       const Expr& load = kernel_.exprs[id];
       const ExprId index = load.operands[0];
-      if (analysis_.pattern(index) == LanePattern::kContiguous && analysis_.depends_on(index, Dim::kElement)) {
-        cpu_.prefetch({frame_.buffer(load.immediate), ahead[index], item_size(load.dtype)});
+      if (analysis_.pattern(index) != LanePattern::kContiguous || !analysis_.depends_on(index, Dim::kElement)) continue;
+      for (int byte = 0; byte < lanes_ * item_size(load.dtype); byte += kCacheLineBytes) {
+        cpu_.prefetch({frame_.buffer(load.immediate) + byte, ahead[index], item_size(load.dtype)});
       }
     }
   }
@@ -127,16 +125,8 @@ class CpuReduction {
     };
 
     const Vals identity = accumulators.identity(lanes_);
-    const int unroll = identity.empty() || work.cost > kMostUnrolledCost ? 1 : kernel_.threads.unroll;
-    const auto reduce = [&](Val begin, const Val& end) {
-      Vals state = identity;
-      if (unroll > 1) {
-        const Val whole = end - ((end - begin) & ((unroll * step_) - 1));
-        state = accumulators.combine(
-            walk_interleaved(result, Dim::kReduced, begin, whole, step_, std::vector<Vals>(unroll, identity), visit));
-        begin = whole;
-      }
-      return walk(result, Dim::kReduced, begin, end, step_, state, visit);
+    const auto reduce = [&](const Val& begin, const Val& end) {
+      return walk(result, Dim::kReduced, begin, end, step_, identity, visit);
     };
     const std::int64_t block = kBlockVectors * step_;
     const Vals state = passes_.size() == 1 || identity.empty()

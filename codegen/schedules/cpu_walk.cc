@@ -25,29 +25,4 @@ void walk(const Point& from, Dim dim, const Val& begin, const Val& end, int lane
   });
 }
 
-std::vector<Vals> walk_interleaved(const Point& from, Dim dim, const Val& begin, const Val& end, int lanes,
-                                   std::vector<Vals> states, const VectorVisitor& visit) {
-  const auto joined = [&] {
-    Vals all;
-    for (const Vals& state : states) all.insert(all.end(), state.begin(), state.end());
-    return all;
-  };
-  const auto spread = [&](const Vals& all) {
-    auto next = all.begin();
-    for (Vals& state : states) {
-      for (Val& value : state) value = *next++;
-    }
-  };
-  spread(begin.builder().loop(begin, end, lanes * std::ssize(states), joined(), [&](const Val& first, const Vals& all) {
-    spread(all);
-    for (int i = 0; i < std::ssize(states); ++i) {
-      const Val at = first + (i * lanes);
-      Point point = from.at(dim, at);
-      states[i] = visit(point, at, states[i]);
-    }
-    return joined();
-  }));
-  return states;
-}
-
 }  // namespace sinter::codegen

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <functional>
-#include <vector>
 
 #include "codegen/point.h"
 
@@ -18,9 +17,5 @@ Vals walk(const Point& from, Dim dim, const Val& begin, const Val& end, int lane
 /// The same without state.
 void walk(const Point& from, Dim dim, const Val& begin, const Val& end, int lanes,
           const std::function<void(Point& point, const Val& coordinate)>& visit);
-
-/// Gives each of `states` a vector in turn, so that their chains of operations overlap. They divide the range evenly.
-std::vector<Vals> walk_interleaved(const Point& from, Dim dim, const Val& begin, const Val& end, int lanes,
-                                   std::vector<Vals> states, const VectorVisitor& visit);
 
 }  // namespace sinter::codegen

@@ -25,14 +25,26 @@ constexpr int kTurnedRows = 256;
 constexpr int kTurnedColumns = 256;
 // Two f32 values of a row this long fit in a second-level cache.
 constexpr int kLongestKeptRow = 1 << 17;
-// A row of this many vectors repays the extra code of several accumulators.
-constexpr int kLeastUnrolledVectors = 16;
-constexpr int kRowUnroll = 4;
+// A longer program has enough independent work of its own, and would take long to compile twice over.
+constexpr std::size_t kMostDoubledExprs = 128;
 // The columns whose running results stay in the first-level cache, and the fewest that still make long runs.
 constexpr int kMostSweptColumns = 4096;
 constexpr int kLeastSweptColumns = 256;
 // The hardware follows this many rows at once by itself.
 constexpr std::int64_t kMostUnsweptRows = 8;
+
+// A point's ops mostly wait for one another. Vectors of two registers give the core two chains to work on at once.
+Vectorization choose_vectors(const KernelDraft& draft, std::span<const Access> accesses, Dim dim,
+                             const Target& target) {
+  const std::vector<Expr>& exprs = draft.kernel.exprs;
+  const int lanes = register_lanes(f32, target);
+  const LaneAnalysis doubled(exprs, {dim, 2 * lanes});
+  const auto is_plain = [&](const Access& access) { return doubled.pattern(access.index) != LanePattern::kVarying; };
+  const bool fits = exprs.size() <= kMostDoubledExprs && std::ranges::count(exprs, f64, &Expr::dtype) == 0;
+  const bool idles = draft.extent(Dim::kReduced) > 1 && draft.extent(dim) <= lanes;
+  if (fits && !idles && std::ranges::all_of(accesses, is_plain)) return doubled.vector();
+  return vectorize(draft, accesses, dim, lanes, target);
+}
 
 // How many of `count` things, in steps of `step`, each workgroup takes if it is to have about `wanted`.
 std::int64_t even_span(std::int64_t count, std::int64_t wanted, std::int64_t step) {
@@ -83,12 +95,11 @@ int register_lanes(DType dtype, const Target& target) { return target.vector_byt
 
 void schedule_cpu_loop(KernelDraft& draft, const DeviceProperties& device) {
   KernelDescription& kernel = draft.kernel;
-  const int lanes = register_lanes(f32, device.target);
   if (draft.extent(Dim::kRow) > 1) {
-    schedule_lines(draft, lanes);
+    schedule_lines(draft, register_lanes(f32, device.target));
     return;
   }
-  kernel.vector = vectorize(draft, accesses_of(draft), Dim::kElement, lanes, device.target);
+  kernel.vector = choose_vectors(draft, accesses_of(draft), Dim::kElement, device.target);
   kernel.group_span = {kPointsPerGroup};
   kernel.groups = {ceil_divide(draft.extent(Dim::kElement), kPointsPerGroup)};
 }
@@ -105,15 +116,14 @@ void schedule_cpu_reduction(KernelDraft& draft, const DeviceProperties& device, 
   const Dim dim = short_rows ? Dim::kElement : contiguous_dim(draft, accesses, {Dim::kReduced, Dim::kElement});
   const bool by_rows = dim == Dim::kReduced;
   kernel.schedule = by_rows ? Schedule::kRow : Schedule::kColumn;
-  kernel.vector = vectorize(draft, accesses, dim, lanes, device.target);
+  kernel.vector = choose_vectors(draft, accesses, dim, device.target);
 
   const std::size_t passes = reduction_passes(kernel).size();
-  if (!by_rows && passes == 1 && length > kMostUnsweptRows && results > lanes) {
+  if (!by_rows && passes == 1 && length > kMostUnsweptRows && results > kernel.vector.lanes) {
     schedule_sweep(draft, device, splitting);
     return;
   }
   if (by_rows && passes > 1 && length <= kLongestKeptRow) kernel.kept_length = kLongestKeptRow;
-  if (by_rows && length >= std::int64_t{kLeastUnrolledVectors} * lanes) kernel.threads.unroll = kRowUnroll;
 
   const std::int64_t results_per_step = by_rows ? 1 : kernel.vector.lanes;
   const std::int64_t points_per_step = by_rows ? kernel.vector.lanes : 1;

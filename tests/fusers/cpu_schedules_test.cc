@@ -53,7 +53,7 @@ TEST_P(CpuSchedules, ColumnsAreSwept) {
 }
 
 TEST_P(CpuSchedules, LongRowsKeepCostlyValuesBetweenPasses) {
-  EXPECT_TRUE(runs_with("row kernel", {softmax(input({3, 16384 + 83}), -1)}));
+  EXPECT_TRUE(runs_with("row kernel", {softmax(input({3, 32768 + 83}), -1)}));
   const Tensor x = input({5, 333});
   const Tensor a = tanh(x);
   const Tensor b = sigmoid(x);
