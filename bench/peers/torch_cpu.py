@@ -13,6 +13,7 @@ import torch
 import torch_peer
 from timing import Call, cannot_start, report, seconds, steady_us
 from torch import Tensor
+from torch._inductor.cpu_vec_isa import pick_vec_isa
 
 
 def make(spec: dict[str, Any]) -> Tensor:
@@ -60,6 +61,9 @@ def main() -> None:
         cannot_start(listing.stderr.strip())
     copy, *workloads = map(json.loads, listing.stdout.splitlines())
 
+    # Inductor would silently write scalar code, which is many times slower and no fair peer.
+    if torch.backends.cpu.get_cpu_capability() != "DEFAULT" and not pick_vec_isa():
+        cannot_start("Inductor cannot build or load vector code; with conda's PyTorch, LD_PRELOAD its libsleef.so")
     torch.set_num_threads(len(os.sched_getaffinity(0)))
     torch.set_grad_enabled(False)
     time_copy(copy, options.scale)
