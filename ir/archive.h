@@ -3,6 +3,7 @@
 // A struct takes part through a function `fields(value)`, found by argument-dependent lookup, that ties its members.
 #pragma once
 
+#include <algorithm>
 #include <bit>
 #include <cstdint>
 #include <cstring>
@@ -37,22 +38,43 @@ class ArchiveWriter {
     (write(values), ...);
   }
 
-  [[nodiscard]] Bytes take() { return std::move(bytes_); }
+  [[nodiscard]] Bytes take() {
+    bytes_.resize(std::exchange(size_, 0));
+    return std::move(bytes_);
+  }
 
  private:
+  static constexpr std::size_t kMostIntegerBytes = 10;
+  /// Enough for the key of a small graph, or a short kernel's description.
+  static constexpr std::size_t kFirstBytes = 256;
+
+  /// Where the next `count` bytes can be written.
+  std::byte* room_for(std::size_t count) {
+    if (size_ + count > bytes_.size()) grow(count);
+    return bytes_.data() + size_;
+  }
+
+  [[gnu::noinline]] void grow(std::size_t count) { bytes_.resize(std::max({kFirstBytes, 2 * size_, size_ + count})); }
+
+  void write_integer(std::uint64_t rest) {
+    std::byte* const first = room_for(kMostIntegerBytes);
+    std::size_t count = 0;
+    for (; rest >= 0x80; rest >>= 7) first[count++] = static_cast<std::byte>(rest | 0x80);
+    size_ += count + 1;
+    first[count] = static_cast<std::byte>(rest);
+  }
+
   template <typename T>
   void write(const T& value) {
     if constexpr (ArchivedInteger<T>) {
-      auto rest = static_cast<std::uint64_t>(value);
-      for (; rest >= 0x80; rest >>= 7) bytes_.push_back(static_cast<std::byte>(rest | 0x80));
-      bytes_.push_back(static_cast<std::byte>(rest));
+      write_integer(static_cast<std::uint64_t>(value));
     } else if constexpr (std::is_same_v<T, double>) {
       write(std::bit_cast<std::uint64_t>(value));
     } else if constexpr (ArchivedSequence<T>) {
       write(value.size());
       if constexpr (sizeof(*value.data()) == 1) {
-        const auto* first = reinterpret_cast<const std::byte*>(value.data());
-        bytes_.insert(bytes_.end(), first, first + value.size());
+        std::copy_n(reinterpret_cast<const std::byte*>(value.data()), value.size(), room_for(value.size()));
+        size_ += value.size();
       } else {
         for (const auto& element : value) write(element);
       }
@@ -61,7 +83,9 @@ class ArchiveWriter {
     }
   }
 
+  /// The first `size_` are written, and the rest is room for more.
   Bytes bytes_;
+  std::size_t size_ = 0;
 };
 
 /// Reads what an `ArchiveWriter` wrote. Throws `kBadFile` rather than read past the end.

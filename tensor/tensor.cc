@@ -11,9 +11,7 @@ Tensor::Tensor(const Tensor& other) noexcept : value_(other.value_) {
   if (value_ != nullptr) value_->retain();
 }
 
-Tensor::~Tensor() {
-  if (value_ != nullptr) value_->release();
-}
+void Tensor::release() noexcept { value_->release(); }
 
 const Shape& Tensor::shape() const { return LazyValue::of(*this).shape; }
 
@@ -47,6 +45,7 @@ void Tensor::read(DType dtype, std::span<std::byte> destination, Location locati
     fail(ErrorCode::kShapeMismatch, text.str(), location);
   }
   if (destination.empty()) return;
+  if (value_->traced) fail(ErrorCode::kTracedValue, std::string("read: ") + kTracedValueProblem, location);
 
   // The value is stored before it is cast, so its bits do not depend on the type that it is first read as.
   Tensor source = *this;

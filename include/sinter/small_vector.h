@@ -5,8 +5,11 @@
 #include <algorithm>
 #include <array>
 #include <cstddef>
+#include <cstdint>
+#include <functional>
 #include <initializer_list>
 #include <iterator>
+#include <memory>
 #include <type_traits>
 #include <utility>
 #include <vector>
@@ -30,21 +33,31 @@ class SmallVector {
   SmallVector(Iterator first, Iterator last) {
     for (; first != last; ++first) push_back(*first);
   }
-  SmallVector(const SmallVector&) = default;
-  SmallVector& operator=(const SmallVector&) = default;
-  SmallVector(SmallVector&& other) noexcept { *this = std::move(other); }
+  SmallVector(const SmallVector& other) : local_(other.local_), size_(other.size_) {
+    if (other.spilled_ != nullptr) spill(other.spilled_.get(), other.capacity_);
+  }
+  SmallVector& operator=(const SmallVector& other) {
+    if (this != &other) *this = SmallVector(other);
+    return *this;
+  }
+  SmallVector(SmallVector&& other) noexcept
+      : local_(other.local_),
+        spilled_(std::move(other.spilled_)),
+        size_(std::exchange(other.size_, 0)),
+        capacity_(std::exchange(other.capacity_, N)) {}
   SmallVector& operator=(SmallVector&& other) noexcept {
     local_ = other.local_;
-    spilled_ = std::exchange(other.spilled_, {});
+    spilled_ = std::move(other.spilled_);
     size_ = std::exchange(other.size_, 0);
+    capacity_ = std::exchange(other.capacity_, N);
     return *this;
   }
   ~SmallVector() = default;
 
   [[nodiscard]] std::size_t size() const { return size_; }
   [[nodiscard]] bool empty() const { return size_ == 0; }
-  [[nodiscard]] T* data() { return spilled_.empty() ? local_.data() : spilled_.data(); }
-  [[nodiscard]] const T* data() const { return spilled_.empty() ? local_.data() : spilled_.data(); }
+  [[nodiscard]] T* data() { return spilled_ == nullptr ? local_.data() : spilled_.get(); }
+  [[nodiscard]] const T* data() const { return spilled_ == nullptr ? local_.data() : spilled_.get(); }
   [[nodiscard]] T* begin() { return data(); }
   [[nodiscard]] T* end() { return data() + size_; }
   [[nodiscard]] const T* begin() const { return data(); }
@@ -57,18 +70,10 @@ class SmallVector {
   [[nodiscard]] const T& back() const { return data()[size_ - 1]; }
 
   void push_back(T value) {
-    if (spilled_.empty() && size_ < N) {
-      local_[size_++] = value;
-      return;
-    }
-    if (spilled_.empty()) spilled_.assign(local_.begin(), local_.end());
-    spilled_.push_back(value);
-    ++size_;
+    if (size_ == capacity_) spill(data(), (2 * capacity_) + 1);
+    data()[size_++] = value;
   }
-  void pop_back() {
-    if (!spilled_.empty()) spilled_.pop_back();
-    --size_;
-  }
+  void pop_back() { --size_; }
   void resize(std::size_t size, T value = {}) {
     while (size_ > size) pop_back();
     while (size_ < size) push_back(value);
@@ -86,13 +91,23 @@ class SmallVector {
 
   operator std::vector<T>() const { return {begin(), end()}; }
   friend bool operator==(const SmallVector& a, const SmallVector& b) {
-    return std::equal(a.begin(), a.end(), b.begin(), b.end());
+    // With a predicate this is a loop in place, which for so few elements beats a call of memcmp.
+    return std::equal(a.begin(), a.end(), b.begin(), b.end(), std::equal_to<>());
   }
 
  private:
+  // Takes the elements at `source` into a new allocation.
+  [[gnu::noinline]] void spill(const T* source, std::uint32_t capacity) {
+    auto elements = std::make_unique<T[]>(capacity);
+    std::copy_n(source, size_, elements.get());
+    spilled_ = std::move(elements);
+    capacity_ = capacity;
+  }
+
   std::array<T, N> local_{};
-  std::vector<T> spilled_;  // Holds all the elements whenever it is not empty.
-  std::size_t size_ = 0;
+  std::unique_ptr<T[]> spilled_;  // Holds all the elements whenever it is not null.
+  std::uint32_t size_ = 0;
+  std::uint32_t capacity_ = N;
 };
 
 }  // namespace sinter

@@ -32,7 +32,9 @@ class SINTER_API Tensor {
     std::swap(value_, other.value_);
     return *this;
   }
-  ~Tensor();
+  ~Tensor() {
+    if (value_ != nullptr) release();
+  }
 
   /// False for a default-constructed or moved-from handle.
   [[nodiscard]] bool defined() const { return value_ != nullptr; }
@@ -76,6 +78,8 @@ class SINTER_API Tensor {
 
  private:
   friend class LazyValue;
+
+  void release() noexcept;
 
   // Throws an error that goes on to name this tensor and the caller's line.
   [[noreturn]] void fail(ErrorCode code, std::string_view problem, Location location) const;
