@@ -2,6 +2,8 @@
 #pragma once
 
 #include <algorithm>
+#include <cstddef>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -16,10 +18,21 @@ inline constexpr int kMaxViewChain = 8;
 /// Puts `ids` in ascending order, each once.
 void sort_and_deduplicate(std::vector<NodeId>& ids);
 
-/// Whether `id` is in the ascending list.
-inline bool is_among(std::span<const NodeId> ascending, NodeId id) {
-  return std::binary_search(ascending.begin(), ascending.end(), id);
+/// Where `id` is in the ascending list. Planning spends much of its time here. A segment's later nodes are mostly
+/// consecutive, so that is tried first; the search that follows has no branch to mispredict.
+inline std::optional<std::size_t> position_of(std::span<const NodeId> ascending, NodeId id) {
+  if (ascending.empty() || id < ascending.front() || id > ascending.back()) return std::nullopt;
+  const std::size_t guess = ascending.size() - 1 - std::min<std::size_t>(ascending.back() - id, ascending.size() - 1);
+  if (ascending[guess] == id) return guess;
+  std::size_t first = 0;
+  for (std::size_t count = ascending.size(); count > 1; count -= count / 2) {
+    first += (count / 2) * static_cast<std::size_t>(ascending[first + (count / 2)] <= id);
+  }
+  return ascending[first] == id ? std::optional(first) : std::nullopt;
 }
+
+/// Whether `id` is in the ascending list.
+inline bool is_among(std::span<const NodeId> ascending, NodeId id) { return position_of(ascending, id).has_value(); }
 
 /// Whether the node needs no kernel of its own, since any reader can work it out from an index.
 /// Scalars, constants and iotas are the fills.

@@ -10,6 +10,9 @@
 namespace sinter {
 namespace {
 
+// Most algebras are made for one bid and stay this small, so they never grow.
+constexpr std::size_t kUsualExprs = 24;
+
 std::int64_t floor_divide(std::int64_t a, std::int64_t b) { return (a / b) - (a % b < 0 ? 1 : 0); }
 
 }  // namespace
@@ -27,6 +30,11 @@ void IndexAlgebra::Linear::add(const Linear& other, std::int64_t factor) {
 ExprId IndexAlgebra::intern(Expr expr, Range range) {
   std::size_t hash = absl::HashOf(expr.kind, expr.dtype, expr.op, expr.immediate, absl::MakeConstSpan(expr.operands));
   for (const Size size : expr.sizes) hash = absl::HashOf(hash, size.value);
+  if (exprs_.empty()) {
+    exprs_.reserve(kUsualExprs);
+    ranges_.reserve(kUsualExprs);
+    ids_.reserve(kUsualExprs);
+  }
   for (;; ++hash) {
     const auto [entry, added] = ids_.try_emplace(hash, static_cast<ExprId>(exprs_.size()));
     if (added) {

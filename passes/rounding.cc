@@ -11,10 +11,12 @@ bool needs_exact_operands(const Node& node) {
   return node.strict || info(node.op).result != ResultRule::kSame || node.op == Op::kMatmul || node.op == Op::kScatter;
 }
 
+bool moves(const Node& node) { return node.op_class() == OpClass::kMovement || node.op == Op::kBarrier; }
+
 /// Whether each element of the result is an element of an operand, but for its sign.
 bool selects(const Node& node) {
   constexpr Op kSelecting[] = {Op::kMax, Op::kMin, Op::kMaximum, Op::kMinimum, Op::kWhere, Op::kAbs, Op::kNegative};
-  return node.op_class() == OpClass::kMovement || std::ranges::count(kSelecting, node.op) > 0;
+  return moves(node) || std::ranges::count(kSelecting, node.op) > 0;
 }
 
 }  // namespace
@@ -31,12 +33,11 @@ void mark_rounded(Graph& graph, std::span<const NodeId> stored) {
     node.rounded |= node.op == Op::kMultiply && is_floating(node.dtype) && uses[id] == kMany;
     node.rounded |= has_rounded_copy[id] && is_half(node.dtype) && uses[id] == kMany;
     const bool copies = selects(node) && (node.rounded || has_rounded_copy[id]);
-    const bool moves = node.op_class() == OpClass::kMovement;
     for (const NodeId operand : node.operands) {
-      uses[operand] = std::min(kMany, uses[operand] + (moves ? uses[id] : 1));
+      uses[operand] = std::min(kMany, uses[operand] + (moves(node) ? uses[id] : 1));
       if (copies) has_rounded_copy[operand] = true;
       Node& source = graph[operand];
-      source.rounded |= moves ? node.rounded : is_half(source.dtype) && needs_exact_operands(node);
+      source.rounded |= moves(node) ? node.rounded : is_half(source.dtype) && needs_exact_operands(node);
     }
   }
 }

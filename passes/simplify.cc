@@ -68,6 +68,8 @@ std::optional<NodeId> equal_value(const Graph& graph, const Node& node) {
     case Op::kNot:
       if (graph[first].op != node.op || graph[first].strict != node.strict) return std::nullopt;
       return graph[first].operands[0];
+    case Op::kBarrier:  // What is in memory anyway needs no copy.
+      return first_if(graph[first].op == Op::kBarrier || graph[first].op == Op::kInput);
     case Op::kAbs:
     case Op::kFloor:
     case Op::kCeil:

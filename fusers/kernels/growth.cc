@@ -4,17 +4,15 @@
 // `Domain`). Any of these can be stored. Then the producers of the spine's inputs are absorbed: they are computed at
 // whatever position a view asks for, so they can never be stored.
 #include <algorithm>
-#include <deque>
-#include <functional>
-#include <map>
 #include <optional>
-#include <set>
+#include <span>
+#include <utility>
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
-#include "absl/container/flat_hash_set.h"
 #include "fusers/kernels/domain.h"
 #include "fusers/kernels/kernel_budget.h"
+#include "fusers/kernels/reaches.h"
 #include "fusers/segment.h"
 #include "ir/index_algebra.h"
 #include "ir/view.h"
@@ -33,14 +31,19 @@ constexpr int kCheapCost = 16;
 // How far back a matmul is looked for: past a norm, a residual and an activation, with their other operands.
 constexpr std::size_t kMostEpilogueNodes = 32;
 
-/// One way in which a kernel reaches a node: by which views, and for how many points.
-struct Reach {
-  /// Each node that moves data, and which of its operands is read: one value may be several, at different positions.
-  std::vector<NodeId> path;
-  double points = 0;
-  bool feeds_matmul = false;
+// Most segments have fewer nodes than this, so their lists never grow.
+constexpr std::size_t kUsualNodes = 32;
 
-  friend bool operator==(const Reach&, const Reach&) = default;
+/// What a growth has found out about a node.
+struct Marks {
+  bool in_spine = false;
+  /// The spine reads it, and it is no fill.
+  bool is_input = false;
+  /// It can never join. One that would only make a cycle still may, once what is between has.
+  bool is_misfit = false;
+  /// A permuted result, from which nothing follows.
+  bool is_end = false;
+  bool is_owned = false;
 };
 
 class Growth {
@@ -52,17 +55,23 @@ class Growth {
         after_reduction_(after_reduction),
         domain_(algebra_, graph_, graph_[anchor]),
         budget_(auction),
-        spare_seconds_(auction.costs().device().launch_seconds) {}
+        spare_seconds_(auction.costs().device().launch_seconds) {
+    marks_.reserve(kUsualNodes);
+    for (auto* list : {&spine_, &inputs_, &candidates_, &offer_.nodes}) list->reserve(kUsualNodes);
+  }
 
   Offer run() && {
     grow_spine();
-    for (const NodeId id : spine_) pending_[id];
-    while (!pending_.empty()) {
-      const auto entry = pending_.extract(pending_.begin());
-      if (in_spine(entry.key())) {
-        settle_spine_node(entry.key(), entry.mapped());
+    // Users come before their operands, so a node has all its reaches when its turn comes.
+    std::ranges::sort(spine_);
+    while (!spine_.empty() || !pending_.empty()) {
+      const NodeId id = std::max(spine_.empty() ? 0 : spine_.back(), pending_.highest());
+      const Reaches reaches = pending_.take(id);
+      if (!spine_.empty() && spine_.back() == id) {
+        spine_.pop_back();
+        settle_spine_node(id, reaches);
       } else {
-        settle_producer(entry.key(), entry.mapped());
+        settle_producer(id, reaches);
       }
     }
     std::ranges::reverse(offer_.nodes);
@@ -71,7 +80,12 @@ class Growth {
   }
 
  private:
-  [[nodiscard]] bool in_spine(NodeId id) const { return std::ranges::binary_search(spine_, id); }
+  [[nodiscard]] Marks marks(NodeId id) const {
+    const auto found = marks_.find(id);
+    return found == marks_.end() ? Marks{} : found->second;
+  }
+
+  [[nodiscard]] bool in_spine(NodeId id) const { return marks(id).in_spine; }
 
   [[nodiscard]] bool is_fill(NodeId id) const {
     return graph_[id].op_class() == OpClass::kSource && graph_[id].op != Op::kInput;
@@ -82,10 +96,23 @@ class Growth {
     const std::optional<ExprId> home = domain_.home(node);
     if (!home) return false;
     if (node.op_class() == OpClass::kElementwise) return true;
-    if (node.op != Op::kView) return domain_.shares_grid(algebra_, graph_, node);
+    if (node.op_class() != OpClass::kReduction && node.op != Op::kView) return false;
+    // The index algebra is slow, and the views and reductions of a spine are mostly alike.
+    const auto is_alike = [&](const std::pair<const Node*, bool>& known) {
+      const Node& other = *known.first;
+      return other.op_class() == node.op_class() && other.attributes == node.attributes && other.shape == node.shape &&
+             graph_.operand(other).shape == graph_.operand(node).shape;
+    };
+    if (const auto known = std::ranges::find_if(judged_, is_alike); known != judged_.end()) return known->second;
+    const bool answer = node.op == Op::kView ? views_at_home(node, *home) : domain_.shares_grid(algebra_, graph_, node);
+    judged_.emplace_back(&node, answer);
+    return answer;
+  }
+
+  bool views_at_home(const Node& node, ExprId home) {
     const std::optional<ExprId> source = domain_.home(graph_.operand(node));
     const bool may_broadcast = after_reduction_ == AfterReduction::kBroadcastBack && source == domain_.result();
-    return source && (source == home || may_broadcast) && algebra_.apply(node.view(), *home) == *source;
+    return source && (source == home || may_broadcast) && algebra_.apply(node.view(), home) == *source;
   }
 
   // Where a user of a matmul's spine is computed, if it can be: with all that it reads of the spine, or past a
@@ -116,57 +143,83 @@ class Growth {
            std::ranges::any_of(node.operands, [&](NodeId operand) { return in_spine(operand); });
   }
 
+  // Whether a barrier and one of its users would both be in the spine.
+  [[nodiscard]] bool crosses_barrier(NodeId id) const {
+    if (graph_[id].op == Op::kBarrier && marks(id).is_input) return true;
+    return std::ranges::any_of(graph_[id].operands,
+                               [&](NodeId operand) { return graph_[operand].op == Op::kBarrier && in_spine(operand); });
+  }
+
   bool fits(NodeId id) {
     const Node& node = graph_[id];
+    if (crosses_barrier(id)) return false;
     if (graph_[anchor_].op == Op::kScan) return follows_scan(node);
     if (graph_[anchor_].op == Op::kMatmul) return home_in_epilogue(node).has_value();
-    const auto is_end = [&](NodeId operand) { return ends_.contains(operand); };
+    const auto is_end = [&](NodeId operand) { return graph_[operand].op == Op::kView && marks(operand).is_end; };
     return std::ranges::none_of(node.operands, is_end) && (reads_at_home(node) || is_permuted_result(id));
   }
 
   void grow_spine() {
     budget_.spend(graph_[anchor_], 1);
     join(anchor_);
-    while (!candidates_.empty()) {
-      const NodeId id = candidates_.front();
-      candidates_.pop_front();
-      if (auction_.is_open(id) && !in_spine(id) && !misfits_.contains(id) && can_join(id)) join(id);
+    // NOLINTNEXTLINE(modernize-loop-convert): joining adds candidates.
+    for (std::size_t next = 0; next < candidates_.size(); ++next) {
+      const NodeId id = candidates_[next];
+      const Marks known = marks(id);
+      if (!known.in_spine && !known.is_misfit && auction_.is_open(id) && can_join(id)) join(id);
     }
   }
 
   bool can_join(NodeId id) {
     const Node& node = graph_[id];
     if (!budget_.allows(node, 1) || !fits(id)) {
-      if (node.op != Op::kView || in_spine(node.operands[0])) misfits_.insert(id);
+      if (node.op != Op::kView || in_spine(node.operands[0])) marks_[id].is_misfit = true;
       return false;
     }
     if (!anchor_reads_at_home_ && std::ranges::count(graph_[anchor_].operands, id) > 0) return false;
-    std::vector<NodeId> outside;
-    for (const NodeId operand : node.operands) {
-      if (!in_spine(operand)) outside.push_back(operand);
-    }
-    std::vector<NodeId> other_inputs;
-    std::ranges::remove_copy(inputs_, std::back_inserter(other_inputs), id);
-    if (auction_.waits_for(outside, spine_) || auction_.waits_for(other_inputs, {&id, 1})) return false;
+    if (would_close_cycle(id)) return false;
     budget_.spend(node, 1);
     return true;
+  }
+
+  // Whether an operand of the node waits for the spine from outside it, or another input of the spine for the node.
+  bool would_close_cycle(NodeId id) {
+    SmallVector<NodeId, 3> outside;
+    for (const NodeId operand : graph_[id].operands) {
+      if (may_wait(operand) && !in_spine(operand)) outside.push_back(operand);
+    }
+    if (!outside.empty() && auction_.waits_for(outside, spine_)) return true;
+    const auto own = std::ranges::find(inputs_, id);
+    if (own != inputs_.end()) std::iter_swap(own, inputs_.end() - 1);
+    const std::span others(inputs_.data(), inputs_.size() - (own != inputs_.end() ? 1 : 0));
+    return !others.empty() && auction_.waits_for(others, {&id, 1});
+  }
+
+  // A fill that a winner stores waits for that winner's inputs.
+  [[nodiscard]] bool may_wait(NodeId id) const {
+    return graph_[id].op != Op::kInput && (!graph_[id].operands.empty() || !auction_.is_open(id));
   }
 
   void join(NodeId id) {
     const Node& node = graph_[id];
     if (id == anchor_) anchor_reads_at_home_ = reads_at_home(node);
+    bool is_end = false;
     if (graph_[anchor_].op == Op::kMatmul) {
       const ExprId home = home_in_epilogue(node).value_or(domain_.result());
       epilogue_homes_[id] = home;
-    } else if (id != anchor_ && node.op == Op::kView && !reads_at_home(node)) {
-      ends_.insert(id);
+    } else {
+      is_end = id != anchor_ && node.op == Op::kView && !reads_at_home(node);
     }
-    spine_.insert(std::ranges::lower_bound(spine_, id), id);
-    inputs_.erase(id);
+    spine_.push_back(id);
+    if (std::exchange(marks_[id], {.in_spine = true, .is_end = is_end}).is_input) std::erase(inputs_, id);
     // A matmul's tiles are a poor place for work that does not need its result.
     const bool grows_back = graph_[anchor_].op != Op::kMatmul && (id != anchor_ || anchor_reads_at_home_);
     for (const NodeId operand : node.operands) {
-      if (is_fill(operand) || in_spine(operand) || !inputs_.insert(operand).second || !grows_back) continue;
+      if (is_fill(operand)) continue;
+      Marks& known = marks_[operand];
+      if (known.in_spine || std::exchange(known.is_input, true)) continue;
+      if (may_wait(operand)) inputs_.push_back(operand);
+      if (!grows_back) continue;
       candidates_.push_back(operand);
       try_users(operand, id);
     }
@@ -178,7 +231,7 @@ class Growth {
     const std::ptrdiff_t middle = std::ranges::lower_bound(users, near) - users.begin();
     const std::ptrdiff_t first = std::max<std::ptrdiff_t>(0, middle - (kMostUsersTried / 2));
     const std::ptrdiff_t last = std::min(std::ssize(users), first + kMostUsersTried);
-    candidates_.insert(candidates_.end(), users.begin() + first, users.begin() + last);
+    for (std::ptrdiff_t i = first; i < last; ++i) candidates_.push_back(users[i]);
   }
 
   [[nodiscard]] bool widens(const Node& node) const {
@@ -187,13 +240,20 @@ class Growth {
 
   // Users are settled before their operands, so this sees their final state.
   [[nodiscard]] bool is_needed_outside(NodeId id) const {
-    const auto needs = [&](NodeId user) { return auction_.is_open(user) && !owned_.contains(user); };
-    return auction_.is_demanded(id) || std::ranges::any_of(auction_.users(id), needs);
+    if (auction_.is_demanded(id)) return true;
+    // Of a value that is read all over the graph, the users that are still open are most likely those nearby.
+    const auto needs = [&](NodeId user) { return auction_.is_open(user) && !marks(user).is_owned; };
+    const std::span<const NodeId> users = auction_.users(id);
+    auto after = std::ranges::lower_bound(users, anchor_);
+    for (auto before = after; before != users.begin() || after != users.end();) {
+      if ((before != users.begin() && needs(*--before)) || (after != users.end() && needs(*after++))) return true;
+    }
+    return false;
   }
 
   // Whether computing the node from what is in memory anyway costs no more than reading it.
   [[nodiscard]] bool is_cheap(NodeId id) const {
-    std::vector<NodeId> stack{id};
+    SmallVector<NodeId, 2 * kCheapNodes> stack{id};
     int cost = 0;
     std::int64_t bytes = 0;
     for (int visited = 0; !stack.empty(); ++visited) {
@@ -206,17 +266,17 @@ class Growth {
       }
       if (visited >= kCheapNodes || node.op == Op::kTake || node.op_class() > OpClass::kElementwise) return false;
       cost += info(node.op).cost;
-      stack.insert(stack.end(), node.operands.begin(), node.operands.end());
+      for (const NodeId operand : node.operands) stack.push_back(operand);
     }
     return cost <= kCheapCost && bytes <= graph_[id].bytes();
   }
 
-  void settle_spine_node(NodeId id, const std::vector<Reach>& reaches) {
+  void settle_spine_node(NodeId id, Reaches reaches) {
     const Node& node = graph_[id];
     const bool needed_outside = is_needed_outside(id);
-    const bool left_to_others = node.op == Op::kView || widens(node) || is_cheap(id);
+    const auto is_left_to_others = [&] { return node.op == Op::kView || widens(node) || is_cheap(id); };
     const bool stored =
-        auction_.is_demanded(id) || (needed_outside && !left_to_others) || (id == anchor_ && reaches.empty());
+        auction_.is_demanded(id) || (id == anchor_ && reaches.empty()) || (needed_outside && !is_left_to_others());
     if (!stored && reaches.empty()) return;
     if (stored) offer_.outputs.push_back(id);
     if (node.op_class() == OpClass::kAlongAxis) {
@@ -226,7 +286,8 @@ class Growth {
     }
     const bool is_core = node.op_class() > OpClass::kElementwise;
     const std::int64_t points = is_core ? graph_.operand(node).elements() : node.elements();
-    include(id, stored || !needed_outside, {Reach{{}, static_cast<double>(points), node.op == Op::kMatmul}});
+    const Reach at_home{.feeds_matmul = node.op == Op::kMatmul, .points = static_cast<double>(points)};
+    include(id, stored || !needed_outside, {&at_home, 1});
   }
 
   // An op along an axis reads each operand whole, and the second, its indices or keys, at two positions.
@@ -234,13 +295,12 @@ class Growth {
     const Node& node = graph_[id];
     for (NodeId index = 0; index < node.operands.size(); ++index) {
       const auto points = static_cast<double>(graph_[node.operands[index]].elements());
-      std::vector<Reach>& reaches = pending_[node.operands[index]];
-      reaches.push_back({{id, index}, points});
-      if (index == 1) reaches.push_back({{id, index, index}, points});
+      pending_.add(node.operands[index], {.path = ++last_path_, .points = points});
+      if (index == 1) pending_.add(node.operands[index], {.path = ++last_path_, .points = points});
     }
   }
 
-  void settle_producer(NodeId id, const std::vector<Reach>& reaches) {
+  void settle_producer(NodeId id, Reaches reaches) {
     if (!auction_.is_open(id) || graph_[id].copy) return;
     const Node& node = graph_[id];
     const bool needed_outside = is_needed_outside(id);
@@ -258,18 +318,18 @@ class Growth {
 
   // Whether the node follows from an open matmul element by element, so that an epilogue can compute it just once.
   [[nodiscard]] bool suits_an_epilogue(NodeId id) const {
-    std::vector<NodeId> reached{id};
+    SmallVector<NodeId, 2 * kMostEpilogueNodes> reached{id};
     for (std::size_t next = 0; next < reached.size() && next < kMostEpilogueNodes; ++next) {
       const Node& node = graph_[reached[next]];
       if (!auction_.is_open(reached[next]) || node.elements() != graph_[id].elements()) continue;
       if (node.op == Op::kMatmul) return true;
-      if (node.op != Op::kView && node.op_class() != OpClass::kElementwise) continue;
-      reached.insert(reached.end(), node.operands.begin(), node.operands.end());
+      if (node.op == Op::kBarrier || (node.op != Op::kView && node.op_class() != OpClass::kElementwise)) continue;
+      for (const NodeId operand : node.operands) reached.push_back(operand);
     }
     return false;
   }
 
-  bool is_worth_absorbing(NodeId id, const std::vector<Reach>& reaches, bool needed_outside) {
+  bool is_worth_absorbing(NodeId id, Reaches reaches, bool needed_outside) {
     const Node& node = graph_[id];
     if (node.op_class() > OpClass::kElementwise || reaches.size() > kMostCopies) return false;
     if (std::ranges::any_of(reaches, &Reach::feeds_matmul)) return false;
@@ -288,17 +348,17 @@ class Growth {
     return true;
   }
 
-  void include(NodeId id, bool owned, const std::vector<Reach>& reaches) {
+  void include(NodeId id, bool owned, Reaches reaches) {
     const Node& node = graph_[id];
     offer_.nodes.push_back(id);
-    if (owned) owned_.insert(id);
+    if (owned) marks_[id].is_owned = true;
     const bool moves = node.op_class() == OpClass::kMovement &&
                        (node.op != Op::kView || !is_reshape(node.view(), graph_.operand(node).elements()));
-    for (NodeId slot = 0; slot < node.operands.size(); ++slot) {
-      std::vector<Reach>& known = pending_[node.operands[slot]];
-      for (Reach reach : reaches) {
-        if (moves) reach.path.insert(reach.path.end(), {id, slot});
-        if (std::ranges::count(known, reach) == 0) known.push_back(std::move(reach));
+    for (const NodeId operand : node.operands) {
+      for (std::size_t i = 0; i < reaches.size(); ++i) {
+        // Reaches that have come one way are neighbours, and go on one way.
+        if (moves && (i == 0 || reaches[i].path != reaches[i - 1].path)) ++last_path_;
+        pending_.add(operand, {moves ? last_path_ : reaches[i].path, reaches[i].feeds_matmul, reaches[i].points});
       }
     }
   }
@@ -312,15 +372,15 @@ class Growth {
   KernelBudget budget_;
 
   bool anchor_reads_at_home_ = false;
-  std::vector<NodeId> spine_;  // Ascending.
-  std::set<NodeId> inputs_;
+  absl::flat_hash_map<NodeId, Marks> marks_;
+  std::vector<NodeId> spine_;
+  std::vector<NodeId> inputs_;  // Those that may wait for another node.
+  std::vector<NodeId> candidates_;
   absl::flat_hash_map<NodeId, ExprId> epilogue_homes_;
-  absl::flat_hash_set<NodeId> ends_;  // Permuted results.
-  std::deque<NodeId> candidates_;
-  absl::flat_hash_set<NodeId> misfits_;  // One that would only make a cycle may still join, once what is between has.
+  std::vector<std::pair<const Node*, bool>> judged_;  // What `reads_at_home` has said.
 
-  std::map<NodeId, std::vector<Reach>, std::greater<>> pending_;
-  absl::flat_hash_set<NodeId> owned_;
+  PendingReaches pending_;
+  std::uint32_t last_path_ = 0;
   double spare_seconds_;
   Offer offer_;
 };

@@ -1,9 +1,5 @@
 #include "fusers/kernels/kernel_budget.h"
 
-#include <algorithm>
-
-#include "ir/view.h"
-
 namespace sinter {
 namespace {
 
@@ -25,6 +21,19 @@ std::int64_t index_bytes(const Node& node, std::int64_t axes) {
   return axes * kSizesPerAxis * (node.elements() >> 30 == 0 ? 4 : 8);
 }
 
+// The axes of a view that take a step, once neighbours that step as one are merged.
+std::int64_t moving_axes(const Node& view) {
+  std::int64_t count = 0;
+  std::int64_t outer_stride = 0;
+  for (std::size_t axis = 0; axis < view.shape.size(); ++axis) {
+    if (view.shape[axis] == 1) continue;
+    const std::int64_t stride = view.attributes[axis + 1];
+    if (stride != 0 && outer_stride != stride * view.shape[axis]) ++count;
+    outer_stride = stride;
+  }
+  return count;
+}
+
 }  // namespace
 
 KernelBudget::KernelBudget(const Auction& auction)
@@ -38,8 +47,7 @@ std::int64_t KernelBudget::argument_bytes(const Node& node) const {
   for (const NodeId id : node.operands) {
     bytes += kPointerBytes;
     if (graph_[id].op != Op::kView) continue;
-    const Strides strides = coalesce(graph_[id].view()).strides;
-    bytes += index_bytes(graph_[id], std::ssize(strides) - std::ranges::count(strides, 0));
+    bytes += index_bytes(graph_[id], moving_axes(graph_[id]));
   }
   return bytes;
 }

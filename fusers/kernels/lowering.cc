@@ -91,7 +91,7 @@ class Lowering {
       value = algebra_.value({ExprKind::kLoad, node.dtype, {}, {position}, {}, *buffer});
     } else {
       value = compute(id, position);
-      const bool is_computed = node.op_class() >= OpClass::kElementwise;
+      const bool is_computed = node.op_class() >= OpClass::kElementwise && node.op != Op::kBarrier;
       if (is_computed && is_half(node.dtype) && (node.rounded || node.op == Op::kCast)) {
         value = algebra_.value({ExprKind::kRound, node.dtype, {}, {value}});
       }
@@ -134,6 +134,8 @@ class Lowering {
         return as_value(position);
       case Op::kView:
         return element(node.operands[0], algebra_.apply(node.view(), position));
+      case Op::kBarrier:
+        return element(node.operands[0], position);
       case Op::kConcat:
         return concat(node, position);
       case Op::kTake:

@@ -50,7 +50,7 @@ bool is_made_of_inputs(const Graph& graph, NodeId id) {
     has_input |= node.op == Op::kInput;
     const bool is_fixed = node.op == Op::kInput || node.op == Op::kConstant;
     const bool follows = node.op == Op::kView || node.op == Op::kConcat || node.op_class() == OpClass::kElementwise;
-    if (next == kMostWeightNodes || (!is_fixed && !follows)) return false;
+    if (next == kMostWeightNodes || node.op == Op::kBarrier || (!is_fixed && !follows)) return false;
     nodes.insert(nodes.end(), node.operands.begin(), node.operands.end());
   }
   return has_input;

@@ -37,6 +37,10 @@ inline Event eval(std::initializer_list<Tensor> tensors) { return eval(std::span
 /// As above, for one tensor.
 inline Event eval(const Tensor& tensor) { return eval(std::span(&tensor, 1)); }
 
+/// The value of `x`, with nothing fused across it: a kernel stores the result, and whatever uses the result reads it
+/// from memory. Like any op it is lazy and starts no work. Other users of `x` itself are not held back.
+SINTER_API Tensor fusion_barrier(Tensor x, Location location = Location::current());
+
 /// Waits for all the work that this thread has started. It starts none, and leaves failures to events and reads.
 SINTER_API void synchronize();
 

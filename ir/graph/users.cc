@@ -7,7 +7,9 @@ namespace sinter {
 
 SmallVector<NodeId, 3> distinct_operands(const Node& node) {
   SmallVector<NodeId, 3> operands = node.operands;
-  std::sort(operands.begin(), operands.end());
+  if (operands.size() < 2) return operands;
+  if (operands.size() == 2 && operands[0] > operands[1]) std::swap(operands[0], operands[1]);
+  if (operands.size() > 2) std::sort(operands.begin(), operands.end());
   operands.resize(std::unique(operands.begin(), operands.end()) - operands.begin());
   return operands;
 }

@@ -177,7 +177,7 @@ std::uint64_t cast(std::uint64_t bits, DType from, DType to) {
 std::uint64_t apply_to_element(Op op, DType result, DType operand, const std::array<std::uint64_t, 3>& bits) {
   const auto [first, second, third] = bits;
   if (op == Op::kCast) return cast(first, operand, result);
-  if (op == Op::kBitcast) return first;
+  if (op == Op::kBitcast || op == Op::kBarrier) return first;
   if (op == Op::kWhere) return first != 0 ? second : third;
   if (op == Op::kRandomBits) return philox(second, first / 4, third)[first % 4];
 

@@ -19,7 +19,8 @@ Offer offer_with_producers(const Graph& graph, NodeId copy) {
     for (const NodeId operand : graph[offer.nodes[next]].operands) {
       const Node& node = graph[operand];
       const bool fits = is_view_or_fill(node) || node.op == Op::kConcat || node.op_class() == OpClass::kElementwise;
-      if (fits && !node.copy && offer.nodes.size() < kMostNodes && std::ranges::count(offer.nodes, operand) == 0) {
+      const bool is_stored = node.copy || node.op == Op::kBarrier;
+      if (fits && !is_stored && offer.nodes.size() < kMostNodes && std::ranges::count(offer.nodes, operand) == 0) {
         offer.nodes.push_back(operand);
       }
     }

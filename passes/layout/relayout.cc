@@ -45,7 +45,9 @@ AxisOrder order_of_result(const Node& reduction, const AxisOrder& order) {
 /// Builds the new graph, node by node.
 class Rewriter {
  public:
-  explicit Rewriter(const Graph& graph) : old_(graph), values_(graph.size()) {}
+  explicit Rewriter(const Graph& graph) : old_(graph), values_(graph.size()) {
+    new_.nodes.reserve(3 * graph.nodes.size());  // A reordered op comes with views of its operands and its result.
+  }
 
   /// Returns the node that has the bytes of the old one.
   NodeId keep(NodeId id) {

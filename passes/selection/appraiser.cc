@@ -13,12 +13,6 @@ namespace {
 // Two sums of the same times differ by far less than this share of either, and a real saving by far more.
 constexpr double kRoundingError = 1e-9;
 
-std::optional<std::size_t> position_of(std::span<const NodeId> ascending, NodeId id) {
-  const auto found = std::lower_bound(ascending.begin(), ascending.end(), id);
-  if (found == ascending.end() || *found != id) return std::nullopt;
-  return found - ascending.begin();
-}
-
 /// A node of the offer that is no output and that none of the others reads.
 std::optional<NodeId> find_loose_end(const Graph& graph, const Offer& offer) {
   const std::vector<NodeId>& nodes = offer.nodes;
@@ -27,6 +21,16 @@ std::optional<NodeId> find_loose_end(const Graph& graph, const Offer& offer) {
     if (!is_read[i] && !is_among(offer.outputs, nodes[i])) return nodes[i];
     for (const NodeId operand : graph[nodes[i]].operands) {
       if (const auto position = position_of(nodes, operand)) is_read[*position] = true;
+    }
+  }
+  return std::nullopt;
+}
+
+/// A barrier that is in the offer with one of its users.
+std::optional<NodeId> find_crossed_barrier(const Graph& graph, const Offer& offer) {
+  for (const NodeId id : offer.nodes) {
+    for (const NodeId operand : graph[id].operands) {
+      if (graph[operand].op == Op::kBarrier && is_among(offer.nodes, operand)) return operand;
     }
   }
   return std::nullopt;
@@ -44,6 +48,9 @@ std::optional<std::string> find_fault(const Auction& auction, const Offer& offer
     if (!is_among(offer.nodes, id)) return absl::StrCat("the output %", id, " is not among its nodes");
   }
   if (const auto id = find_loose_end(auction.graph(), offer)) return absl::StrCat("%", *id, " leads to no output");
+  if (const auto id = find_crossed_barrier(auction.graph(), offer)) {
+    return absl::StrCat("it fuses across the barrier %", *id);
+  }
   if (!std::isfinite(offer.efficiency) || offer.efficiency <= 0) return "its efficiency is not a positive number";
   if (offer.seconds && (!std::isfinite(*offer.seconds) || *offer.seconds < 0))
     return "its time is negative or not finite";

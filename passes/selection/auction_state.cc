@@ -23,7 +23,7 @@ AuctionState::AuctionState(const Graph& graph, const CostModel& costs)
       owned_users_(graph.size()) {
   for (NodeId id = 0; id < graph.size(); ++id) {
     nodes_[id].open = graph[id].op != Op::kInput;
-    nodes_[id].demanded = graph[id].copy;
+    nodes_[id].demanded = graph[id].copy || graph[id].op == Op::kBarrier;
     nodes_[id].open_users = static_cast<std::uint32_t>(users_.of(id).size());
   }
   for (const NodeId output : graph.outputs) nodes_[output].demanded = true;

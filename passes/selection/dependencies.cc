@@ -1,24 +1,33 @@
 #include "passes/selection/dependencies.h"
 
 #include <algorithm>
+#include <functional>
 #include <iterator>
-#include <limits>
 
 namespace sinter {
-namespace {
 
-constexpr std::size_t kNoOwner = std::numeric_limits<std::size_t>::max();
+Dependencies::Dependencies(const Graph& graph) : marks_(graph.size()) {
+  before_.reserve(graph.size());
+  is_input_.reserve(graph.size());
+  for (const Node& node : graph.nodes) {
+    before_.push_back(append(node.operands));
+    is_input_.push_back(node.op == Op::kInput ? 1 : 0);
+  }
+}
 
-}  // namespace
-
-Dependencies::Dependencies(const Graph& graph) : graph_(graph), owner_(graph.size(), kNoOwner), marks_(graph.size()) {}
+Dependencies::Run Dependencies::append(std::span<const NodeId> ids) {
+  const Run run{static_cast<std::uint32_t>(edges_.size()), static_cast<std::uint32_t>(ids.size())};
+  for (const NodeId id : ids) edges_.push_back(id);
+  if (ids.size() > 1) std::sort(edges_.begin() + run.first, edges_.end(), std::greater());
+  return run;
+}
 
 void Dependencies::add(const Segment& segment, std::span<const NodeId> owned) {
-  for (const NodeId id : owned) owner_[id] = inputs_.size();
-  inputs_.push_back(segment.inputs);
+  const Run inputs = append(segment.inputs);
+  for (const NodeId id : owned) before_[id] = inputs;
   // Other nodes can reach the segment only through its outputs, and the graph's inputs lead nowhere.
-  const auto last = std::find_if(segment.inputs.rbegin(), segment.inputs.rend(),
-                                 [&](NodeId id) { return graph_[id].op != Op::kInput; });
+  const auto last =
+      std::find_if(segment.inputs.rbegin(), segment.inputs.rend(), [&](NodeId id) { return is_input_[id] == 0; });
   if (last != segment.inputs.rend() && *last > segment.outputs.front()) add_climb(segment.outputs.front(), *last);
 }
 
@@ -34,12 +43,14 @@ void Dependencies::add_climb(NodeId first, NodeId last) {
 }
 
 NodeId Dependencies::search_floor(std::span<const NodeId> sources) const {
-  NodeId least = graph_.size();
-  for (const NodeId id : sources) least = std::min(least, graph_[id].op == Op::kInput ? 0 : id);
+  auto least = static_cast<NodeId>(before_.size());
+  for (const NodeId id : sources) least = std::min(least, is_input_[id] != 0 ? 0 : id);
   const auto next = climbs_.upper_bound(least);
   return next != climbs_.begin() && std::prev(next)->second >= least ? std::prev(next)->first : least;
 }
 
+// The order of the search does not change its answer. It takes the lowest operand first, which in a network is the
+// residual connection that passes a whole layer at one step.
 bool Dependencies::waits_for(std::span<const NodeId> nodes, std::span<const NodeId> sources,
                              std::size_t max_steps) const {
   const std::uint64_t source = ++last_mark_;
@@ -51,20 +62,19 @@ bool Dependencies::waits_for(std::span<const NodeId> nodes, std::span<const Node
   // Pushes what has yet to be searched, and says whether a source is among `ids`.
   const auto reach = [&](std::span<const NodeId> ids, NodeId lowest) {
     for (const NodeId id : ids) {
-      if (id < lowest || marks_[id] >= source) continue;
+      if (marks_[id] == source) return true;
+      if (id < lowest || marks_[id] == visited) continue;
       marks_[id] = visited;
       stack_.push_back(id);
     }
-    return std::ranges::any_of(ids, [&](NodeId id) { return marks_[id] == source; });
+    return false;
   };
   if (reach(nodes, 0)) return true;  // A start may be inside a segment, below the climb that its outputs make.
   for (std::size_t steps = 0; !stack_.empty();) {
-    const NodeId id = stack_.back();
+    const Run before = before_[stack_.back()];
     stack_.pop_back();
-    const std::span<const NodeId> before =
-        owner_[id] == kNoOwner ? std::span<const NodeId>(graph_[id].operands) : inputs_[owner_[id]];
-    steps += before.size();
-    if (steps > max_steps || reach(before, floor)) return true;
+    steps += before.count;
+    if (steps > max_steps || reach(std::span(edges_).subspan(before.first, before.count), floor)) return true;
   }
   return false;
 }

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "sinter/elementwise.h"
+#include "sinter/eval.h"
 #include "tensor/ops/promotion.h"
 
 namespace sinter {
@@ -35,6 +36,7 @@ Tensor against_infinity(std::string_view name, Op comparison, Tensor x, Location
 #define SINTER_UNARY(function, op) \
   Tensor function(Tensor x, Location location) { return unary(#function, Op::op, std::move(x), location); }
 
+SINTER_UNARY(fusion_barrier, kBarrier)
 SINTER_UNARY(negative, kNegative)
 SINTER_UNARY(abs, kAbs)
 SINTER_UNARY(bitwise_invert, kNot)

@@ -168,6 +168,16 @@ TEST(Selection, AnInvalidOfferOrAThrowingBidIsARefusal) {
   EXPECT_THAT(fake_planner({thrower}).explain(chain(1)).text(), HasSubstr("refused: thrower: its bid threw: no luck"));
 }
 
+TEST(Selection, NoProviderMayFuseAcrossABarrier) {
+  GraphBuilder g;
+  const NodeId barrier = g.apply(Op::kBarrier, {g.exp(g.input({1024}))});
+  const Graph graph = g.finish({g.exp(barrier)});
+  const Script greedy = offering("greedy", {{{1, 2, 3}, {3}}, {{1, 2}, {2}}});
+  EXPECT_EQ(steps(graph, {greedy}), "greedy(1 2) unfused(3)");
+  const Script stubborn = offering("stubborn", {{{1, 2, 3}, {2, 3}}});
+  EXPECT_THAT(fake_planner({stubborn}).explain(graph).text(), HasSubstr("not valid: it fuses across the barrier %2"));
+}
+
 TEST(Selection, AFailedBuildNamesTheProviderUnlessTheDeviceIsToBlame) {
   const auto failure = [](const auto& thrown) {
     Script script = producers_of_anchor("fragile", 2);
