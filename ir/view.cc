@@ -29,9 +29,11 @@ View coalesce(const View& view) {
 }
 
 bool is_reshape(const View& view, std::int64_t elements) {
-  const View simple = coalesce(view);
-  return simple.offset == 0 && element_count(simple.shape) == elements &&
-         (simple.shape.empty() || simple.strides == Strides{1});
+  std::int64_t step = 1;
+  for (std::size_t axis = view.shape.size(); axis-- > 0; step *= view.shape[axis]) {
+    if (view.shape[axis] != 1 && view.strides[axis] != step) return false;
+  }
+  return view.offset == 0 && step == elements;
 }
 
 std::optional<View> invert(const View& view, std::int64_t elements) {
@@ -56,7 +58,7 @@ std::optional<View> compose(const View& outer, const View& inner) {
 
   Shape lowest;  // The least and the greatest coordinate that is reached on each axis of `base`.
   for (std::size_t axis = 0; axis < base.shape.size(); ++axis) {
-    lowest.push_back(outer.offset / steps[axis] % base.shape[axis]);
+    lowest.push_back(outer.offset == 0 ? 0 : outer.offset / steps[axis] % base.shape[axis]);
     result.offset += lowest.back() * base.strides[axis];
   }
   Shape highest = lowest;

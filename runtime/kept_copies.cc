@@ -21,8 +21,8 @@ Buffer& keeper_among(std::span<Buffer* const> sources) {
 
 bool KeptCopies::Entry::is_for(const Bytes& other_key, std::span<Buffer* const> buffers) const {
   const auto is_same = [](const std::weak_ptr<const void>& source, Buffer* buffer) {
-    const std::shared_ptr<const void> identity = source.lock();
-    return identity != nullptr && identity == buffer->kept().identity_;
+    const std::shared_ptr<const void>& identity = buffer->kept().identity_;
+    return !source.owner_before(identity) && !identity.owner_before(source);
   };
   return key == other_key && std::ranges::equal(sources, buffers, is_same);
 }

@@ -59,6 +59,7 @@ std::shared_ptr<const LoadedPlan> PlanCache::load(Plan plan, const Graph& graph)
   for (auto& step_kernels : loaded->kernels) {
     for (auto& kernel : step_kernels) kernel = *next++;
   }
+  loaded->operands.reserve(graph.size());
   for (const Node& node : graph.nodes) loaded->operands.push_back(node.operands);
   loaded->plan = std::move(plan);
   return loaded;

@@ -7,6 +7,7 @@
 
 #include "runtime/assigned_device.h"
 #include "runtime/backend.h"
+#include "runtime/pending_limits.h"
 #include "sinter/error.h"
 
 namespace sinter {
@@ -116,6 +117,8 @@ void set_limits(const Limits& limits) {
   require_not_negative("pending_bytes", limits.pending_bytes);
   const std::lock_guard lock(settings().mutex);
   settings().limits = limits;
+  pending_limits.ops = limits.pending_ops;
+  pending_limits.bytes = limits.pending_bytes;
 }
 
 }  // namespace sinter

@@ -4,6 +4,7 @@
 #include <new>
 #include <sstream>
 
+#include "absl/container/inlined_vector.h"
 #include "runtime/loaded_plan.h"
 
 namespace sinter {
@@ -59,7 +60,7 @@ void Submission::settle() {
   wait_for_fence();
   const std::lock_guard lock(settling_mutex);
   // The inputs were ordered before this work, so they are done too. They are judged first.
-  std::vector<Submission*> stack{this};
+  absl::InlinedVector<Submission*, 8> stack{this};
   while (!stack.empty()) {
     Submission* top = stack.back();
     const std::size_t depth = stack.size();

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "sinter/settings.h"
+#include "runtime/pending_limits.h"
 #include "tensor/capture.h"
 #include "tensor/service.h"
 
@@ -18,8 +18,8 @@ constexpr double kSlack = 0.25;
 constinit thread_local Backlog grace;
 
 Backlog budget() {
-  const Limits current = limits();
-  return {static_cast<double>(current.pending_ops), static_cast<double>(current.pending_bytes)};
+  return {static_cast<double>(pending_limits.ops.load(std::memory_order_relaxed)),
+          static_cast<double>(pending_limits.bytes.load(std::memory_order_relaxed))};
 }
 
 bool exceeds(Backlog backlog, Backlog limit) { return backlog.ops > limit.ops || backlog.bytes > limit.bytes; }
@@ -31,16 +31,19 @@ double bytes_of(const LazyValue& value) {
 }  // namespace
 
 bool charge_to_budget(LazyValue& value) {
-  value.backlog = {.ops = 1};
-  --grace.ops;
+  Backlog total{.ops = 1};
+  double input_bytes = 0;
   for (const Tensor& tensor : value.operands) {
     const LazyValue& operand = LazyValue::of(tensor);
-    const double input_bytes = operand.pending() ? 0 : bytes_of(operand);
-    value.backlog.ops += operand.backlog.ops;
-    value.backlog.bytes += operand.backlog.bytes + input_bytes;
-    grace.bytes -= input_bytes;
+    const Backlog own = operand.backlog();
+    if (own.ops == 0) input_bytes += bytes_of(operand);
+    total.ops += own.ops;
+    total.bytes += own.bytes;
   }
-  return (grace.ops < 0 || grace.bytes < 0) && exceeds(value.backlog, budget());
+  total.bytes += input_bytes;
+  value.set_backlog(total);
+  grace = {grace.ops - 1, grace.bytes - input_bytes};
+  return (grace.ops < 0 || grace.bytes < 0) && exceeds(total, budget());
 }
 
 void enforce_budget(const Tensor& tensor) {
@@ -48,7 +51,7 @@ void enforce_budget(const Tensor& tensor) {
   LazyValue* const value = &LazyValue::of(tensor);
   std::unique_lock lock(lazy_graph_mutex);
   const Backlog backlog = Capture(std::span(&value, 1)).backlog();
-  value->backlog = backlog;
+  value->set_backlog(backlog);
   lock.unlock();
 
   grace = {std::min(backlog.ops, kSlack * limit.ops), kSlack * limit.bytes};

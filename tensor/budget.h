@@ -6,7 +6,7 @@
 namespace sinter {
 
 /// Works out the backlog of a value that has just been given its operands, and says whether `enforce_budget` should
-/// look at it. The caller holds `lazy_graph_mutex`.
+/// look at it. The value is not shared yet, so this needs no lock.
 bool charge_to_budget(LazyValue& value);
 
 /// Measures the work that `tensor` waits for, and starts it if it is over the budget. If that fails the tensor stays

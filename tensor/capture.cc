@@ -1,6 +1,8 @@
 #include "tensor/capture.h"
 
 #include <algorithm>
+#include <string_view>
+#include <utility>
 
 #include "absl/container/flat_hash_map.h"
 #include "ir/archive.h"
@@ -38,30 +40,37 @@ Capture::Capture(std::span<LazyValue* const> roots) {
 }
 
 void Capture::walk(std::span<LazyValue* const> roots) {
-  struct Frame {
-    LazyValue* value;
-    std::size_t next_operand;
-  };
+  using Frame = std::pair<LazyValue*, std::size_t>;  // A value, and the next of its operands.
   constexpr std::size_t kUsualSize = 32;  // Small graphs are where the host's time shows, so they get one allocation.
   absl::InlinedVector<Frame, kUsualSize> stack;
   entries_.reserve(kUsualSize);
+  inputs_.reserve(kUsualSize);
 
   const std::uint64_t capture = ++captures_made;
-  const auto reach = [&](LazyValue& value) {
-    if (std::exchange(value.capture, capture) != capture) stack.push_back({&value, 0});
+  const auto number = [&](LazyValue& value) {
+    for (const Tensor& operand : value.operands) ++entries_[LazyValue::of(operand).id].inner_references;
+    value.id = static_cast<NodeId>(entries_.size());
+    entries_.emplace_back().value = &value;
   };
+  const auto reach = [&](LazyValue& value) {
+    if (std::exchange(value.capture, capture) == capture) return;
+    if (value.operands.empty()) {
+      number(value);
+    } else {
+      stack.emplace_back(&value, 0);
+    }
+  };
+  outputs_.reserve(roots.size());
   for (LazyValue* root : roots) {
     reach(*root);
     while (!stack.empty()) {
       auto& [value, next_operand] = stack.back();
       if (next_operand < value->operands.size()) {
         reach(LazyValue::of(value->operands[next_operand++]));
-        continue;
+      } else {
+        number(*value);
+        stack.pop_back();
       }
-      for (const Tensor& operand : value->operands) ++entries_[LazyValue::of(operand).id].inner_references;
-      value->id = static_cast<NodeId>(entries_.size());
-      entries_.push_back({.value = value});
-      stack.pop_back();
     }
     entries_[root->id].output = true;
     outputs_.push_back(root->id);
@@ -138,13 +147,22 @@ Bytes Capture::key(PlanOptions options) const {
   const auto [fuse] = options;  // A new option fails to compile here until it is part of the key.
   ArchiveWriter write;
   write(fuse, outputs_);
+  // Every replay makes a key, so it leaves out what the op or the node before implies.
+  std::string_view tag;
   for (const Entry& entry : entries_) {
     const LazyValue& value = *entry.value;
+    const bool retags = value.origin.tag != tag;
     unsigned flags = 0;
-    for (const bool flag : {value.strict, value.rounded, entry.held, entry.dead}) flags = (2 * flags) + (flag ? 1 : 0);
-    write(value.op, value.dtype, flags, value.shape, entry.slot);
-    if (!value.pending()) continue;
-    write(value.attributes, value.origin.tag, value.operands.size());
+    for (const bool flag : {value.strict, value.rounded, entry.held, entry.dead, retags}) {
+      flags = (2 * flags) + (flag ? 1 : 0);
+    }
+    write(value.op, value.dtype, flags);
+    if (retags) write(tag = value.origin.tag);
+    if (!value.pending()) {
+      write(value.shape, entry.slot);
+    } else if (info(value.op).op_class != OpClass::kElementwise) {
+      write(value.shape, value.attributes, value.operands.size());
+    }
     for (const Tensor& operand : value.operands) write(LazyValue::of(operand).id);
   }
   return write.take();

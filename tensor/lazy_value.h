@@ -2,6 +2,7 @@
 #pragma once
 
 #include <atomic>
+#include <cstddef>
 #include <cstdint>
 #include <mutex>
 #include <vector>
@@ -40,10 +41,23 @@ class LazyValue {
     return *tensor.value_;
   }
 
+  /// A thread keeps the memory of the values that it has dropped, up to a limit, for those that it records next.
+  static void* operator new(std::size_t size);
+  static void operator delete(void* memory);
+
   void retain() { references_.fetch_add(1, std::memory_order_relaxed); }
   /// Destroys whatever is no longer referred to, using no stack however long the chain.
   void release();
   [[nodiscard]] std::uint32_t references() const { return references_.load(std::memory_order_acquire); }
+
+  /// No ops for a complete value, and at least one for a pending one that is not traced. These two need no lock.
+  [[nodiscard]] Backlog backlog() const {
+    return {backlog_ops_.load(std::memory_order_relaxed), backlog_bytes_.load(std::memory_order_relaxed)};
+  }
+  void set_backlog(Backlog backlog) {
+    backlog_ops_.store(backlog.ops, std::memory_order_relaxed);
+    backlog_bytes_.store(backlog.bytes, std::memory_order_relaxed);
+  }
 
   [[nodiscard]] bool pending() const { return op != Op::kInput; }
   /// Of a pending view.
@@ -72,7 +86,6 @@ class LazyValue {
   Attributes attributes;
   std::uint64_t scalar_bits = 0;
   Origin origin;
-  Backlog backlog;
   /// Of a complete value.
   Storage storage;
 
@@ -85,6 +98,8 @@ class LazyValue {
   [[noreturn]] static void throw_undefined();
 
   std::atomic<std::uint32_t> references_ = 1;
+  std::atomic<double> backlog_ops_ = 0;
+  std::atomic<double> backlog_bytes_ = 0;
   LazyValue* next_to_destroy_ = nullptr;
 };
 

@@ -27,11 +27,14 @@ void define(LazyValue& value, Op op, const Origin& origin) {
 // Skips a pending view under a new one. If what is left only reshapes a complete value, it shares that value's buffer.
 void shorten_view(LazyValue& value) {
   View view = value.view();
-  if (const LazyValue& inner = LazyValue::of(value.operands[0]); inner.op == Op::kView) {
+  const std::lock_guard lock(lazy_graph_mutex);
+  if (LazyValue& inner = LazyValue::of(value.operands[0]); inner.op == Op::kView) {
     if (std::optional<View> composed = compose(view, inner.view())) {
       view = std::move(*composed);
       value.attributes = view_attributes(view);
-      value.operands[0] = inner.operands[0];
+      // A view that nothing else refers to is about to be dropped, and can hand over its operand.
+      Tensor& source = inner.operands[0];
+      value.operands[0] = inner.references() == 1 ? std::move(source) : Tensor(source);
     }
   }
   const LazyValue& source = LazyValue::of(value.operands[0]);
@@ -55,11 +58,8 @@ Tensor record(Op op, DType dtype, Shape shape, std::span<Tensor> operands, Attri
     value.operands.push_back(std::move(operand));
   }
 
-  std::unique_lock lock(lazy_graph_mutex);
   if (op == Op::kView) shorten_view(value);
-  const bool may_be_over_budget = value.pending() && !value.traced && charge_to_budget(value);
-  lock.unlock();
-  if (may_be_over_budget) enforce_budget(result);
+  if (value.pending() && !value.traced && charge_to_budget(value)) enforce_budget(result);
   return result;
 }
 
@@ -70,7 +70,7 @@ Tensor record_source(Op op, DType dtype, Shape shape, std::uint64_t bits, Device
   define(value, op, origin);
   if (op == Op::kConstant) value.attributes = {static_cast<std::int64_t>(bits)};
   if (op == Op::kScalar) value.scalar_bits = bits;
-  value.backlog = {.ops = 1};
+  value.set_backlog({.ops = 1});
   return result;
 }
 

@@ -109,6 +109,7 @@ void evaluate_on(DeviceContext& device, Roots roots, const std::shared_ptr<Buffe
     if (const auto plan = key == prepared_key ? prepared : device.plans().find(key)) {
       RunArguments arguments = capture.arguments();
       if (destination != nullptr) arguments.given_result = capture.place_root(plan->plan, destination);
+      dropped.reserve(2 * plan->plan.deliveries.size());
       capture.commit(plan->plan, stream.run(plan, std::move(arguments)), dropped);
       return;
     }
@@ -131,7 +132,9 @@ void evaluate(std::span<const Tensor> tensors) {
     lock.unlock();
     if (roots.empty()) return;
     DeviceContext& device = roots.front()->device;
+    const bool is_all = roots.size() == tensors.size();
     evaluate_on(device, std::move(roots));
+    if (is_all) return;
   }
 }
 

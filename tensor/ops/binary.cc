@@ -1,5 +1,6 @@
 // The elementwise functions of several operands, some of which may be numbers.
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <utility>
 
@@ -14,7 +15,7 @@ namespace {
 class Pair {
  public:
   Pair(std::string_view name, DTypeSet allowed, Operand& a, Operand& b)
-      : call(name, a.location, {tensor_in(a), tensor_in(b)}), dtype(common_type({&a, &b})) {
+      : call(name, a.location, {tensor_in(a), tensor_in(b)}), location(a.location), dtype(common_type({&a, &b})) {
     if (a.is_number && b.is_number) call.fail(ErrorCode::kInvalidArgument, "one operand must be a tensor");
     if (allowed == DTypeSet::kFloating) dtype = floating_type(dtype);
     call.check_dtype(dtype, allowed);
@@ -23,11 +24,14 @@ class Pair {
 
   [[nodiscard]] Tensor apply(Op op, DType operand_dtype, Operand&& a, Operand&& b) const {
     const Recorder r = call.primitive();
-    Tensor first = r.conform(to_term(std::move(a)), operand_dtype, shape);
-    return r.apply(op, std::move(first), r.conform(to_term(std::move(b)), operand_dtype, shape));
+    std::array operands = {r.conform(to_term(std::move(a)), operand_dtype, shape),
+                           r.conform(to_term(std::move(b)), operand_dtype, shape)};
+    const DType result = info(op).result == ResultRule::kBool ? boolean : operand_dtype;
+    return record(op, result, shape, operands, {}, {location});
   }
 
   Call call;
+  Location location;
   DType dtype;
   Shape shape;
 };

@@ -99,11 +99,12 @@ void Call::check_shape(const Shape& shape) const {
          absl::StrFormat("the result would have %d axes, and the most is %d", shape.size(), kMaxRank));
   }
   // An extent of 0 does not excuse the others: they are still multiplied, for strides and by reductions.
-  std::int64_t room = kMaxElements;
+  std::int64_t count = 1;
   for (const std::int64_t extent : shape) {
     if (extent < 0) fail(ErrorCode::kInvalidArgument, "shape " + to_string(shape) + " has a negative extent");
-    if (extent > room) fail(ErrorCode::kInvalidArgument, "shape " + to_string(shape) + " has too many elements");
-    if (extent > 1) room /= extent;
+    if (__builtin_mul_overflow(count, std::max<std::int64_t>(extent, 1), &count) || count > kMaxElements) {
+      fail(ErrorCode::kInvalidArgument, "shape " + to_string(shape) + " has too many elements");
+    }
   }
 }
 

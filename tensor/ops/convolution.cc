@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <initializer_list>
 #include <utility>
-#include <vector>
 
 #include "sinter/elementwise.h"
 #include "tensor/ops/window.h"
@@ -149,7 +148,7 @@ struct Axis {
 };
 
 // The axes that make one of a matmul's, outermost first.
-using Dimension = std::vector<Axis>;
+using Dimension = SmallVector<Axis, 3>;
 
 // A view of `operand` as a batch of matrices, or as one matrix.
 Tensor matrices(const Recorder& r, Tensor operand, std::initializer_list<Dimension> dimensions,
@@ -220,8 +219,13 @@ Tensor as_matmul(const Recorder& r, Tensor x, Tensor filters, const Convolution&
   for (const Dimension& dimension : {batch, rows, columns}) {
     for (const Axis& axis : dimension) axes.push_back(axis.extent);
   }
-  Tensor product = r.reshape(r.matmul(std::move(left), std::move(right)), axes);
-  return r.reshape(r.permute(std::move(product), order), plain.result_shape());
+  const Strides dense = contiguous_strides(axes);
+  View result;
+  for (const int axis : order) {
+    result.shape.push_back(axes[axis]);
+    result.strides.push_back(dense[axis]);
+  }
+  return r.reshape(r.view(r.matmul(std::move(left), std::move(right)), result), plain.result_shape());
 }
 
 // With one input channel to a group, a matmul's tiles would be nearly empty, and memory sets the pace anyway.

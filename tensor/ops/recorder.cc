@@ -7,6 +7,7 @@
 
 #include "ir/interpreter/element.h"
 #include "ir/view.h"
+#include "tensor/lazy_value.h"
 
 namespace sinter {
 namespace {
@@ -14,13 +15,19 @@ namespace {
 // Each operand of a concat is a buffer and a branch in the kernel that reads it, so a longer list becomes a tree.
 constexpr std::size_t kMaxConcatOperands = 8;
 
-const Tensor& tensor_among(const Term& a, const Term& b) { return a.tensor.defined() ? a.tensor : b.tensor; }
+const LazyValue& value_among(const Term& a, const Term& b) {
+  return LazyValue::of(a.tensor.defined() ? a.tensor : b.tensor);
+}
 
 }  // namespace
 
 Tensor Recorder::conform(Term term, DType dtype, const Shape& shape) const {
-  if (term.tensor.defined()) return broadcast(cast(std::move(term.tensor), dtype), shape);
-  return record_source(term.source, dtype, shape, encode_element(term.number, dtype), device_, origin_);
+  if (!term.tensor.defined()) {
+    return record_source(term.source, dtype, shape, encode_element(term.number, dtype), device_, origin_);
+  }
+  const LazyValue& value = LazyValue::of(term.tensor);
+  if (value.dtype == dtype && value.shape == shape) return std::move(term.tensor);
+  return broadcast(cast(std::move(term.tensor), dtype), shape);
 }
 
 Tensor Recorder::iota(Shape shape) const {
@@ -49,14 +56,14 @@ Tensor Recorder::apply(Op op, Tensor x) const {
 }
 
 Tensor Recorder::apply(Op op, Term a, Term b) const {
-  const DType dtype = tensor_among(a, b).dtype();
-  Shape shape = broadcast_shapes(tensor_among(a, b).shape(), tensor_among(b, a).shape());
+  const DType dtype = value_among(a, b).dtype;
+  Shape shape = broadcast_shapes(value_among(a, b).shape, value_among(b, a).shape);
   std::array operands = {conform(std::move(a), dtype, shape), conform(std::move(b), dtype, shape)};
   return record(op, info(op).result == ResultRule::kBool ? boolean : dtype, std::move(shape), operands, {}, origin_);
 }
 
 Tensor Recorder::select(Tensor condition, Term a, Term b) const {
-  const DType dtype = tensor_among(a, b).dtype();
+  const DType dtype = value_among(a, b).dtype;
   Shape shape = condition.shape();
   std::array operands = {std::move(condition), conform(std::move(a), dtype, shape),
                          conform(std::move(b), dtype, shape)};
@@ -82,11 +89,13 @@ Tensor Recorder::reshape(Tensor x, const Shape& shape) const {
 Tensor Recorder::broadcast(Tensor x, const Shape& shape) const {
   const Shape& from = x.shape();
   if (from == shape) return x;
-  const Strides dense = contiguous_strides(from);
-  View stretched{shape};
-  stretched.strides.resize(shape.size() - from.size(), 0);
-  for (std::size_t axis = 0; axis < from.size(); ++axis) stretched.strides.push_back(from[axis] == 1 ? 0 : dense[axis]);
-  return view(std::move(x), stretched);
+  Attributes attributes;  // The offset, then the strides.
+  attributes.resize(1 + shape.size(), 0);
+  std::int64_t* stride = attributes.end();
+  std::int64_t step = 1;
+  for (std::size_t axis = from.size(); axis-- > 0; step *= from[axis]) *--stride = from[axis] == 1 ? 0 : step;
+  const DType dtype = x.dtype();
+  return record(Op::kView, dtype, shape, std::span(&x, 1), std::move(attributes), origin_);
 }
 
 Tensor Recorder::permute(Tensor x, const AxisList& order) const {
