@@ -21,7 +21,7 @@ constexpr std::size_t kMostAxesTried = 4;
 constexpr std::size_t kMostExprsTurned = 512;
 // Costs, in plain vector accesses. A gather costs one for each lane.
 constexpr double kShuffledCost = 2;
-constexpr double kTurnedCost = 4;
+constexpr double kTurnedCost = 3;
 constexpr double kExprCost = 0.25;
 constexpr double kLineCost = 4;
 
