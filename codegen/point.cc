@@ -76,7 +76,7 @@ void Point::hoist(std::span<const ExprId> roots, Dim dim) {
 }
 
 Val Point::every_lane(ExprId index) {
-  const Val first = (*this)[index];
+  Val first = (*this)[index];
   if (lanes_->pattern(index) != LanePattern::kContiguous) return first;
   return first + frame_->builder().lane_numbers(first.type(), lanes());
 }

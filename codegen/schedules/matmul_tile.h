@@ -28,7 +28,7 @@ struct TileOperand {
   [[nodiscard]] int fast_size() const { return runs_along_depth() ? depth : size; }
   [[nodiscard]] int slow_size() const { return runs_along_depth() ? size : depth; }
   /// Where along `dim` the tile starts when it stands at `k`.
-  [[nodiscard]] const Val& start(Dim dim, const Val& k) const { return dim == Dim::kReduced ? k : outer_start; }
+  [[nodiscard]] Val start(Dim dim, const Val& k) const { return dim == Dim::kReduced ? k : outer_start; }
 
   ExprId value;
   Dim outer;

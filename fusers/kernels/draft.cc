@@ -69,6 +69,77 @@ class Extraction {
   absl::flat_hash_map<std::uint64_t, std::uint32_t> buffers_;
 };
 
+// Turns a kernel's sizes into arguments.
+class SizePassing {
+ public:
+  SizePassing(KernelDescription& kernel, int max_argument_bytes) : kernel_(kernel), room_(max_argument_bytes / 8 * 8) {
+    // Only the CPU's schedules have spans, and only they have a use for knowing that a factor is a short step.
+    if (!kernel.group_span.is(0)) cpu_lanes_.emplace(kernel.exprs, kernel.vector);
+  }
+
+  /// Returns the arguments' values.
+  std::vector<std::int64_t> run() && {
+    for (Expr& expr : kernel_.exprs) pass_sizes_of(expr);
+    for (Size& extent : kernel_.extents.values) {
+      if (!extent.is(1)) pass(extent);
+    }
+    for (Size* size : {&kernel_.part_span, &kernel_.group_span, &kernel_.row_span, &kernel_.groups}) {
+      if (!size->is(0)) pass(*size);
+    }
+    return std::move(values_);
+  }
+
+ private:
+  void pass(Size& size) {
+    if (std::cmp_greater(kernel_.size_offset(values_.size() + 2), room_)) return;
+    values_.push_back(size.value);
+    size = {1, static_cast<std::uint32_t>(values_.size())};
+  }
+
+  void pass_with_alignment(Size& size) {
+    int multiple = 1;
+    for (const int width : {kernel_.vector.lanes, kernel_.tile.left.lanes, kernel_.tile.right.lanes}) {
+      if (size.is_multiple_of(width)) multiple = std::max(multiple, width);
+    }
+    pass(size);
+    if (!size.is_fixed()) size.value = multiple;
+  }
+
+  // A size that meets the same index again is the same argument, so that the product or the test is done once.
+  void pass_beside(ExprId index, Size& size) {
+    const auto [entry, is_new] = met_.try_emplace(std::pair(index, size.value), size);
+    if (is_new) pass_with_alignment(entry->second);
+    size = entry->second;
+  }
+
+  [[nodiscard]] bool stays_fixed(ExprId index, Size factor) const {
+    return factor.is(1) || (cpu_lanes_ && is_short_step(factor.value) && cpu_lanes_->step(index).value_or(0) != 0);
+  }
+
+  void pass_sizes_of(Expr& expr) {
+    if (expr.kind == ExprKind::kSum) {
+      for (std::size_t term = 0; term < expr.operands.size(); ++term) {
+        if (!stays_fixed(expr.operands[term], expr.sizes[term])) pass_beside(expr.operands[term], expr.sizes[term]);
+      }
+      if (!expr.sizes.back().is(0)) pass_with_alignment(expr.sizes.back());
+    } else if (!expr.sizes.empty()) {
+      if (expr.kind == ExprKind::kQuotient && !kernel_.wide) {
+        const Reciprocal inverse = reciprocal(static_cast<std::uint32_t>(expr.sizes[0].value));
+        expr.sizes.push_back({inverse.multiplier});
+        expr.sizes.push_back({inverse.shift});
+      }
+      pass_beside(expr.operands[0], expr.sizes[0]);
+      for (std::size_t i = 1; i < expr.sizes.size(); ++i) pass(expr.sizes[i]);
+    }
+  }
+
+  KernelDescription& kernel_;
+  int room_;
+  std::optional<LaneAnalysis> cpu_lanes_;
+  std::vector<std::int64_t> values_;
+  absl::flat_hash_map<std::pair<ExprId, std::int64_t>, Size> met_;
+};
+
 }  // namespace
 
 KernelDraft make_draft(const ScalarProgram& program) { return Extraction(program).run(); }
@@ -83,58 +154,7 @@ Launch generalize(KernelDraft draft, int max_argument_bytes) {
                 .buffers = std::move(draft.buffers),
                 .scalars = std::move(draft.scalars)};
 
-  const int widths[] = {kernel.vector.lanes, kernel.tile.left.lanes, kernel.tile.right.lanes};
-  std::vector<std::int64_t> values;
-  const auto pass = [&](Size& size) {
-    if (std::cmp_greater(kernel.size_offset(values.size() + 2), max_argument_bytes / 8 * 8)) return;
-    values.push_back(size.value);
-    size = {1, static_cast<std::uint32_t>(values.size())};
-  };
-  const auto pass_with_alignment = [&](Size& size) {
-    int multiple = 1;
-    for (const int width : widths) multiple = size.is_multiple_of(width) ? std::max(multiple, width) : multiple;
-    pass(size);
-    if (!size.is_fixed()) size.value = multiple;
-  };
-
-  // A size that meets the same index again is the same argument, so that the product or the test is done once.
-  absl::flat_hash_map<std::pair<ExprId, std::int64_t>, Size> met;
-  const auto pass_beside = [&](ExprId index, Size& size) {
-    const auto [entry, is_new] = met.try_emplace(std::pair(index, size.value), size);
-    if (is_new) pass_with_alignment(entry->second);
-    size = entry->second;
-  };
-
-  // Only the CPU's schedules have spans, and only they have a use for knowing that a factor is a short step.
-  std::optional<LaneAnalysis> cpu_lanes;
-  if (!kernel.group_span.is(0)) cpu_lanes.emplace(kernel.exprs, kernel.vector);
-  const auto stays_fixed = [&](ExprId index, Size factor) {
-    return factor.is(1) || (cpu_lanes && is_short_step(factor.value) && cpu_lanes->step(index).value_or(0) != 0);
-  };
-
-  for (Expr& expr : kernel.exprs) {
-    if (expr.kind == ExprKind::kSum) {
-      for (std::size_t term = 0; term < expr.operands.size(); ++term) {
-        if (!stays_fixed(expr.operands[term], expr.sizes[term])) pass_beside(expr.operands[term], expr.sizes[term]);
-      }
-      if (!expr.sizes.back().is(0)) pass_with_alignment(expr.sizes.back());
-    } else if (!expr.sizes.empty()) {
-      if (expr.kind == ExprKind::kQuotient && !kernel.wide) {
-        const Reciprocal inverse = reciprocal(static_cast<std::uint32_t>(expr.sizes[0].value));
-        expr.sizes.push_back({inverse.multiplier});
-        expr.sizes.push_back({inverse.shift});
-      }
-      pass_beside(expr.operands[0], expr.sizes[0]);
-      std::for_each(expr.sizes.begin() + 1, expr.sizes.end(), pass);
-    }
-  }
-  for (Size& extent : kernel.extents.values) {
-    if (!extent.is(1)) pass(extent);
-  }
-  for (Size* size : {&kernel.part_span, &kernel.group_span, &kernel.row_span, &kernel.groups}) {
-    if (!size->is(0)) pass(*size);
-  }
-
+  const std::vector<std::int64_t> values = SizePassing(kernel, max_argument_bytes).run();
   kernel.size_count = values.size();
   launch.arguments.resize(kernel.argument_bytes());
   for (std::uint32_t i = 0; i < values.size(); ++i) {

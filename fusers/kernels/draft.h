@@ -38,7 +38,7 @@ struct Launch {
 auto fields(Record<Launch> auto& l) { return std::tie(l.description, l.groups, l.arguments, l.buffers, l.scalars); }
 
 /// Turns the sizes of a scheduled draft into arguments, keeping of each only whether vectors fit it.
-/// Those for which `max_argument_bytes` leaves no room stay fixed.
+/// Those for which `max_argument_bytes` leaves no room stay fixed, as do the short steps of a CPU's loads.
 Launch generalize(KernelDraft draft, int max_argument_bytes);
 
 }  // namespace sinter
