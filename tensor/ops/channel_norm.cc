@@ -26,10 +26,11 @@ void check_norm(const Call& call, const Tensor& x, std::initializer_list<const T
 // `x op parameter`, where the parameter lies along axis 1 of `x`; or `x` if there is no parameter.
 Tensor by_channel(const Recorder& r, Op op, Tensor x, std::optional<Tensor> parameter) {
   if (!parameter) return x;
-  Shape shape = parameter->shape();
-  shape.resize(x.ndim() - 1, 1);
-  Tensor aligned = r.reshape(r.cast(std::move(*parameter), x.dtype()), shape);
-  return r.apply(op, std::move(x), std::move(aligned));
+  View along_channels{x.shape()};
+  along_channels.strides.resize(x.ndim(), 0);
+  along_channels.strides[1] = 1;
+  Tensor spread = r.view(r.cast(std::move(*parameter), x.dtype()), along_channels);
+  return r.apply(op, std::move(x), std::move(spread));
 }
 
 Tensor scale_and_shift(const Recorder& r, Tensor x, std::optional<Tensor> scale, std::optional<Tensor> shift) {
