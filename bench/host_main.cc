@@ -158,10 +158,11 @@ void resnet() {
   for (const Tensor& weight : weights) st::eval(weight);
   st::eval(image).wait();
   const double recording = median_of(101, [&] { return seconds([&] { static_cast<void>(net(image, weights)); }); });
-  const double both = median_of(21, [&] {
-    st::Event event;
-    const double time = seconds([&] { event = st::eval(net(image, weights)); });
-    event.wait();
+  const auto submit = [&] { st::eval(net(image, weights)); };
+  const double both = median_of(3, [&] {
+    constexpr int kQueued = 11;  // Few enough for any device's queue, so that the host never waits for it.
+    const double time = median_of(kQueued, [&] { return seconds(submit); });
+    st::synchronize();
     return time;
   });
   std::printf("  %-20s %6.0f us\n  %-20s %6.0f us\n", "recording, freeing", 1e6 * recording, "with launching",
@@ -270,6 +271,13 @@ class FreshCache {
   std::string folder_ = std::filesystem::temp_directory_path() / "sinter-host-bench-XXXXXX";
 };
 
+// Kernels on the CPU get one thread, so that they do not take the host's core from it.
+void open_device() {
+  st::set_limits({.threads = 1});
+  st::properties(st::default_device());
+  st::set_limits({});
+}
+
 void run(const std::vector<std::string_view>& wanted) {
   for (const std::string_view name : wanted) {
     if (std::ranges::any_of(kSections, [&](const auto& section) { return section.first == name; })) continue;
@@ -278,7 +286,9 @@ void run(const std::vector<std::string_view>& wanted) {
     throw std::invalid_argument(message);
   }
   const FreshCache cache;
+  std::setvbuf(stdout, nullptr, _IOLBF, 0);  // Some lines take many seconds.
   for (const auto& [name, section] : kSections) {
+    if (section != starting) open_device();
     if (wanted.empty() || std::ranges::count(wanted, name) > 0) section();
   }
   std::cout << "On " << st::properties(st::default_device()).name << '\n';
