@@ -12,9 +12,7 @@ from torch import Tensor
 
 
 def graphs(device: torch.device) -> dict[str, Call]:
-    x, y, row, matrix = (
-        torch.full(shape, 0.03125, device=device) for shape in [(4, 16), (4, 16), (16,), (16, 16)]
-    )
+    x, y, row, matrix = (torch.full(shape, 0.03125, device=device) for shape in [(4, 16), (4, 16), (16,), (16, 16)])
 
     def softmax() -> Tensor:
         weights = torch.exp(x - x.amax(-1, keepdim=True))

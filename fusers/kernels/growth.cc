@@ -244,9 +244,10 @@ class Growth {
     // Of a value that is read all over the graph, the users that are still open are most likely those nearby.
     const auto needs = [&](NodeId user) { return auction_.is_open(user) && !marks(user).is_owned; };
     const std::span<const NodeId> users = auction_.users(id);
-    auto after = std::ranges::lower_bound(users, anchor_);
-    for (auto before = after; before != users.begin() || after != users.end();) {
-      if ((before != users.begin() && needs(*--before)) || (after != users.end() && needs(*after++))) return true;
+    const std::size_t middle = std::ranges::lower_bound(users, anchor_) - users.begin();
+    for (std::size_t step = 0; step < middle || middle + step < users.size(); ++step) {
+      if (step < middle && needs(users[middle - 1 - step])) return true;
+      if (middle + step < users.size() && needs(users[middle + step])) return true;
     }
     return false;
   }

@@ -61,13 +61,14 @@ bool Dependencies::waits_for(std::span<const NodeId> nodes, std::span<const Node
   stack_.clear();
   // Pushes what has yet to be searched, and says whether a source is among `ids`.
   const auto reach = [&](std::span<const NodeId> ids, NodeId lowest) {
+    bool found = false;
     for (const NodeId id : ids) {
-      if (marks_[id] == source) return true;
-      if (id < lowest || marks_[id] == visited) continue;
+      found |= marks_[id] == source;
+      if (id < lowest || marks_[id] >= source) continue;
       marks_[id] = visited;
       stack_.push_back(id);
     }
-    return false;
+    return found;
   };
   if (reach(nodes, 0)) return true;  // A start may be inside a segment, below the climb that its outputs make.
   for (std::size_t steps = 0; !stack_.empty();) {
