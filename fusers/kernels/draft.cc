@@ -3,9 +3,11 @@
 #include <algorithm>
 #include <cstring>
 #include <limits>
+#include <optional>
 #include <utility>
 
 #include "absl/container/flat_hash_map.h"
+#include "ir/lanes.h"
 
 namespace sinter {
 namespace {
@@ -67,10 +69,13 @@ class Extraction {
   absl::flat_hash_map<std::uint64_t, std::uint32_t> buffers_;
 };
 
-/// Turns a kernel's sizes into arguments, as far as those fit.
+// Turns a kernel's sizes into arguments.
 class SizePassing {
  public:
-  SizePassing(KernelDescription& kernel, int max_argument_bytes) : kernel_(kernel), room_(max_argument_bytes / 8 * 8) {}
+  SizePassing(KernelDescription& kernel, int max_argument_bytes) : kernel_(kernel), room_(max_argument_bytes / 8 * 8) {
+    // Only the CPU's schedules have spans, and only they have a use for knowing that a factor is a short step.
+    if (!kernel.group_span.is(0)) cpu_lanes_.emplace(kernel.exprs, kernel.vector);
+  }
 
   /// Returns the arguments' values.
   std::vector<std::int64_t> run() && {
@@ -78,31 +83,13 @@ class SizePassing {
     for (Size& extent : kernel_.extents.values) {
       if (!extent.is(1)) pass(extent);
     }
-    for (Size* size : {&kernel_.part_span, &kernel_.group_span, &kernel_.groups}) {
+    for (Size* size : {&kernel_.part_span, &kernel_.group_span, &kernel_.row_span, &kernel_.groups}) {
       if (!size->is(0)) pass(*size);
     }
     return std::move(values_);
   }
 
  private:
-  void pass_sizes_of(Expr& expr) {
-    if (expr.sizes.empty()) return;
-    if (expr.kind == ExprKind::kSum) {
-      for (std::size_t term = 0; term < expr.operands.size(); ++term) {
-        if (!expr.sizes[term].is(1)) pass_beside(expr.operands[term], expr.sizes[term]);
-      }
-      if (!expr.sizes.back().is(0)) pass_with_alignment(expr.sizes.back());
-      return;
-    }
-    if (expr.kind == ExprKind::kQuotient && !kernel_.wide) {
-      const Reciprocal inverse = reciprocal(static_cast<std::uint32_t>(expr.sizes[0].value));
-      expr.sizes.push_back({inverse.multiplier});
-      expr.sizes.push_back({inverse.shift});
-    }
-    pass_beside(expr.operands[0], expr.sizes[0]);
-    for (std::size_t i = 1; i < expr.sizes.size(); ++i) pass(expr.sizes[i]);
-  }
-
   void pass(Size& size) {
     if (std::cmp_greater(kernel_.size_offset(values_.size() + 2), room_)) return;
     values_.push_back(size.value);
@@ -125,8 +112,30 @@ class SizePassing {
     size = entry->second;
   }
 
+  [[nodiscard]] bool stays_fixed(ExprId index, Size factor) const {
+    return factor.is(1) || (cpu_lanes_ && is_short_step(factor.value) && cpu_lanes_->step(index).value_or(0) != 0);
+  }
+
+  void pass_sizes_of(Expr& expr) {
+    if (expr.kind == ExprKind::kSum) {
+      for (std::size_t term = 0; term < expr.operands.size(); ++term) {
+        if (!stays_fixed(expr.operands[term], expr.sizes[term])) pass_beside(expr.operands[term], expr.sizes[term]);
+      }
+      if (!expr.sizes.back().is(0)) pass_with_alignment(expr.sizes.back());
+    } else if (!expr.sizes.empty()) {
+      if (expr.kind == ExprKind::kQuotient && !kernel_.wide) {
+        const Reciprocal inverse = reciprocal(static_cast<std::uint32_t>(expr.sizes[0].value));
+        expr.sizes.push_back({inverse.multiplier});
+        expr.sizes.push_back({inverse.shift});
+      }
+      pass_beside(expr.operands[0], expr.sizes[0]);
+      for (std::size_t i = 1; i < expr.sizes.size(); ++i) pass(expr.sizes[i]);
+    }
+  }
+
   KernelDescription& kernel_;
   int room_;
+  std::optional<LaneAnalysis> cpu_lanes_;
   std::vector<std::int64_t> values_;
   absl::flat_hash_map<std::pair<ExprId, std::int64_t>, Size> met_;
 };
