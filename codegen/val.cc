@@ -123,7 +123,14 @@ Val trunc(const Val& a) {
   if (is_on(a, DeviceKind::kVulkan)) return copysign(floor(abs(a)), a);  // MLIR cannot spell GLSL's trunc.
   return map_op<mlir::math::TruncOp>(a.type(), {a});
 }
-Val round_even(const Val& a) { return map_op<mlir::math::RoundEvenOp>(a.type(), {a}); }
+Val round_even(const Val& a) {
+  if (a.type() != Type::kF64 || !is_on(a, DeviceKind::kVulkan)) return map_op<mlir::math::RoundEvenOp>(a.type(), {a});
+  // Without AVX-512, lavapipe's own leaves a large f64 unrounded, and drops the sign of a zero.
+  const Val below = floor(abs(a));
+  const Val excess = abs(a) - below;
+  const Val is_odd = 2 * floor(below * 0.5) != below;
+  return copysign(select((excess > 0.5) | ((excess == 0.5) & is_odd), below + 1, below), a);
+}
 Val sqrt(const Val& a) { return map_op<mlir::math::SqrtOp>(a.type(), {a}); }
 Val is_nan(const Val& a) { return compare(a, a, FloatIs::UNO, {}, {}); }
 
