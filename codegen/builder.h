@@ -58,6 +58,8 @@ class Builder {
   /// The elements' bits as u32, or as u64 if they have 8 bytes. An undefined mask means all lanes. The CPU leaves
   /// alone the memory of lanes that are masked off; a GPU's mask has one lane, and it loads regardless.
   virtual Val load(const Elements& elements, int lanes, const Val& mask) = 0;
+  /// Consecutive elements that are all inside their buffer, wherever the first is.
+  virtual Val load_unaligned(const Elements& elements, int lanes) { return load(elements, lanes, {}); }
   virtual void store(const Elements& elements, const Val& bits, const Val& mask) = 0;
 
   /// Conversions between f32 and the u32 bits of an f16 or a bf16, where the target has instructions for them.

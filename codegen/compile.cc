@@ -1,4 +1,5 @@
 // The entry point of libsinter_codegen: a description in, a binary out.
+#include <cstddef>
 #include <exception>
 #include <string>
 
@@ -24,9 +25,8 @@ KernelBinary compile_for_cpu(const Target& target, const KernelDescription& kern
   return cpu->finish();
 }
 
-KernelBinary compile_for_gpu(GpuBuilder& gpu, const KernelDescription& kernel) {
-  const Frame frame(gpu, kernel);
-  gpu.skip_groups_from(frame.size(kernel.groups));
+void emit_gpu_schedule(GpuBuilder& gpu, const Frame& frame) {
+  const KernelDescription& kernel = frame.kernel();
   if (kernel.schedule == Schedule::kLoop) {
     emit_gpu_loop(gpu, frame);
   } else if (kernel.schedule == Schedule::kMatmul) {
@@ -40,6 +40,21 @@ KernelBinary compile_for_gpu(GpuBuilder& gpu, const KernelDescription& kernel) {
   } else {
     emit_gpu_reduction(gpu, frame);
   }
+}
+
+KernelBinary compile_for_gpu(GpuBuilder& gpu, const KernelDescription& kernel) {
+  if (kernel.pack_bytes == 0) {
+    const Frame frame(gpu, kernel);
+    gpu.skip_groups_from(frame.size(kernel.groups));
+    emit_gpu_schedule(gpu, frame);
+    return gpu.finish();
+  }
+  const Val span = gpu.argument(offsetof(PackHeader, span), Type::kU32);
+  gpu.skip_groups_from(gpu.argument(offsetof(PackHeader, groups), Type::kU32));
+  const Val member = gpu.workgroup() / span;
+  gpu.enter_member((member * kernel.argument_bytes()) + sizeof(PackHeader), gpu.workgroup() - (member * span));
+  const Frame frame(gpu, kernel);
+  gpu.when(frame.index(gpu.workgroup()) < frame.size(kernel.groups), [&] { emit_gpu_schedule(gpu, frame); });
   return gpu.finish();
 }
 
@@ -48,7 +63,7 @@ KernelBinary compile(const CompileRequest& request) {
     throw Error(ErrorCode::kCompilerUnavailable, "libsinter and libsinter_codegen are from different builds");
   }
   const auto kernel = decode<KernelDescription>(request.description);
-  const Signature signature{"sinter_" + std::string(name(kernel.schedule)), kernel.argument_bytes(),
+  const Signature signature{kernel_name(kernel), kernel.pack_bytes != 0 ? kernel.pack_bytes : kernel.argument_bytes(),
                             kernel.threads.threads()};
   switch (request.target.kind) {
     case DeviceKind::kCuda:

@@ -123,6 +123,20 @@ Val Point::load_in_steps(const Expr& load, int step) {
                  places);
 }
 
+Val Point::load(const Expr& expr) {
+  Builder& builder = frame_->builder();
+  const ExprId index = expr.operands[0];
+  const LanePattern pattern = lanes_->pattern(index);
+  if (builder.target().kind == DeviceKind::kCpu && pattern == LanePattern::kVarying) {
+    if (const auto step = lanes_->step(index)) return load_in_steps(expr, *step);
+  }
+  if (lanes_->vector().is_peeled() && pattern == LanePattern::kContiguous && !lanes_->is_aligned(index)) {
+    return builder.load_unaligned({frame_->buffer(expr.immediate), (*this)[index], item_size(expr.dtype)}, lanes());
+  }
+  const Elements source = elements(expr.immediate, index, expr.dtype);
+  return pattern == LanePattern::kUniform ? builder.load(source, expr.run, {}) : builder.load(source, lanes(), active_);
+}
+
 Val Point::lookup(const Expr& expr) {
   Builder& builder = frame_->builder();
   const Val given = (*this)[expr.operands[0]];
@@ -184,15 +198,8 @@ Val Point::evaluate(ExprId id) {
       for (const ExprId operand : expr.operands) whole.push_back(broadcast(every_lane(operand), lanes()));
       return merge_rank(*frame_, expr, whole, active_);
     }
-    case ExprKind::kLoad: {
-      if (builder.target().kind == DeviceKind::kCpu && lanes_->pattern(expr.operands[0]) == LanePattern::kVarying) {
-        if (const auto step = lanes_->step(expr.operands[0])) return from_bits(load_in_steps(expr, *step), expr.dtype);
-      }
-      const Elements source = elements(expr.immediate, expr.operands[0], expr.dtype);
-      const bool uniform = lanes_->pattern(id) == LanePattern::kUniform;
-      return from_bits(uniform ? builder.load(source, expr.run, {}) : builder.load(source, lanes(), active_),
-                       expr.dtype);
-    }
+    case ExprKind::kLoad:
+      return from_bits(load(expr), expr.dtype);
     case ExprKind::kPick:
       return lane(operands().front(), static_cast<int>(expr.immediate));
     case ExprKind::kRun:

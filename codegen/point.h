@@ -68,6 +68,7 @@ class Point {
   [[nodiscard]] const Val* find(ExprId id) const;
   Val evaluate(ExprId id);
   Val evaluate_index(ExprId id);
+  Val load(const Expr& expr);
   Val lookup(const Expr& expr);
   void store_where(const Store& store, const Val& bits, const Val& mask);
   Val every_lane(ExprId index);

@@ -17,6 +17,12 @@ class GeneratingFuser final : public Fuser {
   std::unique_ptr<Operation> build(const Graph& graph, const Segment& segment) override {
     return generate_kernels(graph, segment, device_);
   }
+  [[nodiscard]] Bytes packing_key(const Operation& operation) const override {
+    return kernels_packing_key(operation, device_);
+  }
+  std::unique_ptr<Operation> pack(const Segment& whole, std::span<const PackMember> members) override {
+    return pack_kernels(whole, members, device_);
+  }
 
  private:
   BidFunction bid_;

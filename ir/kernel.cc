@@ -18,6 +18,29 @@ std::string_view name(Schedule schedule) {
   return kNames[static_cast<std::size_t>(schedule)];
 }
 
+bool has_column_sums(std::span<const Store> stores) { return std::ranges::any_of(stores, &Store::is_column_sum); }
+
+std::string kernel_name(const KernelDescription& kernel) {
+  constexpr std::size_t kMostOps = 8;
+  std::vector<Op> ops;
+  const auto note = [&](Op op) {
+    if (op != Op::kCast && ops.size() < kMostOps && std::ranges::count(ops, op) == 0) ops.push_back(op);
+  };
+  for (const Expr& expr : kernel.exprs) {
+    if (expr.kind == ExprKind::kApply || expr.kind == ExprKind::kReduce) note(expr.op);
+    if (expr.kind == ExprKind::kLookup) note(Op::kTake);
+    if (expr.kind == ExprKind::kMergeRank) note(Op::kArgSort);
+    if (expr.kind != ExprKind::kMultiplyAdd) continue;
+    note(Op::kMultiply);
+    note(Op::kAdd);
+  }
+  std::string text = kernel.pack_bytes == 0 ? "sinter_" : "sinter_packed_";
+  text += name(kernel.schedule);
+  for (const Op op : ops) text.append("_").append(info(op).name);
+  if (!kernel.stores.empty()) text.append("_").append(name(kernel.stores.front().dtype));
+  return text;
+}
+
 ExprId KernelDescription::product() const {
   return static_cast<ExprId>(std::ranges::find(exprs, ExprKind::kProduct, &Expr::kind) - exprs.begin());
 }
@@ -35,7 +58,7 @@ std::vector<ReductionPass> reduction_passes(const KernelDescription& kernel) {
     if (expr.kind == ExprKind::kReduce) pass(known_after[id]++).reductions.push_back(id);
   }
   for (const Store& store : kernel.stores) {
-    if (store.at_every_point) pass(known_after[store.value]).stores.push_back(store);
+    if (store.at_every_point && !store.is_column_sum) pass(known_after[store.value]).stores.push_back(store);
   }
   return passes;
 }

@@ -6,6 +6,8 @@
 
 #include <array>
 #include <cstdint>
+#include <span>
+#include <string>
 #include <string_view>
 #include <tuple>
 #include <vector>
@@ -102,7 +104,12 @@ struct Store {
   ExprId value = 0;
   /// Whether it happens at every point along `Dim::kReduced`, and not once for the whole of it.
   bool at_every_point = false;
+  /// Whether what is stored at every point is the value's sum along `Dim::kElement`. Each thread stores the sum over
+  /// its own rows, at its own coordinate along `Dim::kBatch`. Only a GPU's row schedule can, with rows in registers.
+  bool is_column_sum = false;
 };
+
+bool has_column_sums(std::span<const Store> stores);
 
 /// For n below 2^31, n / d is `multiply_high(2 * n, multiplier) >> shift`.
 struct Reciprocal {
@@ -123,10 +130,17 @@ enum class Schedule : std::uint8_t {
 std::string_view name(Schedule schedule);
 
 /// Consecutive points along one dimension that a thread handles together, starting at a multiple of `lanes`.
-/// On a GPU, `lanes` divides the extent in every schedule but the loop.
+/// On a GPU, `lanes` divides the extent in every schedule but the loop, unless rows are peeled.
 struct Vectorization {
+  static constexpr ExprId kNoAnchor = ~ExprId{0};
+
   Dim dim = Dim::kElement;
   int lanes = 1;
+  /// In a GPU's row schedule, a contiguous index. Vectors then start where it is a multiple of `lanes`, and not where
+  /// the coordinate is, and the ends of each row are *peeled* off. A row must be at least two vectors long.
+  ExprId anchor = kNoAnchor;
+
+  [[nodiscard]] bool is_peeled() const { return anchor != kNoAnchor; }
 };
 
 /// How the loop, row and column schedules spread a GPU workgroup. The thread counts are powers of two.
@@ -170,7 +184,8 @@ struct KernelDescription {
   MatmulTile tile;
   /// How much of `Dim::kReduced` each part of a reduction covers.
   Size part_span;
-  /// How much of `Dim::kElement` each workgroup covers in the CPU's loop, row and column schedules.
+  /// How much of `Dim::kElement` each workgroup covers: in the CPU's loop, row and column schedules, and where there
+  /// are column sums.
   Size group_span;
   /// How much of `Dim::kRow` each workgroup of a CPU loop covers; 0 if the loop is flat.
   Size row_span;
@@ -185,6 +200,8 @@ struct KernelDescription {
   std::uint32_t size_count = 0;
   /// Whether indices and size arguments have 64 bits, and not 32.
   bool wide = false;
+  /// If not 0, the size of an argument block that holds a `PackHeader`, and then one such block for each member.
+  std::uint32_t pack_bytes = 0;
 
   [[nodiscard]] static std::uint32_t buffer_offset(std::uint64_t buffer) { return 8 * buffer; }
   [[nodiscard]] std::uint32_t scalar_offset(std::uint64_t scalar) const { return 8 * (buffer_count + scalar); }
@@ -197,25 +214,38 @@ struct KernelDescription {
   [[nodiscard]] ExprId product() const;
 };
 
+/// A name for profilers, such as `sinter_row_max_subtract_exp_sum_divide_f32`. It is an identifier, but not unique.
+std::string kernel_name(const KernelDescription& kernel);
+
+/// Workgroup `g` of a packed launch is workgroup `g % span` of member `g / span`, if that has so many.
+struct PackHeader {
+  std::uint32_t span = 0;
+  /// Of the whole launch.
+  std::uint32_t groups = 0;
+};
+
 /// One walk along `Dim::kReduced`: what can be reduced and stored given the results of the walks before it.
 struct ReductionPass {
   std::vector<ExprId> reductions;
   std::vector<Store> stores;
 };
 
-/// The fewest walks that compute the kernel's reductions and its stores at every point.
+/// The fewest walks that compute the kernel's reductions and its stores at every point, column sums aside.
 std::vector<ReductionPass> reduction_passes(const KernelDescription& kernel);
 
 auto fields(Record<Size> auto& s) { return std::tie(s.value, s.argument); }
 auto fields(Record<Expr> auto& e) { return std::tie(e.kind, e.dtype, e.op, e.operands, e.sizes, e.immediate, e.run); }
-auto fields(Record<Store> auto& s) { return std::tie(s.buffer, s.dtype, s.index, s.value, s.at_every_point); }
-auto fields(Record<Vectorization> auto& v) { return std::tie(v.dim, v.lanes); }
+auto fields(Record<Store> auto& s) {
+  return std::tie(s.buffer, s.dtype, s.index, s.value, s.at_every_point, s.is_column_sum);
+}
+auto fields(Record<Vectorization> auto& v) { return std::tie(v.dim, v.lanes, v.anchor); }
 auto fields(Record<ThreadLayout> auto& t) { return std::tie(t.along_elements, t.along_reduced, t.unroll, t.resident); }
 auto fields(Record<MatmulTile> auto& t) { return std::tie(t.rows, t.columns, t.depth, t.stages, t.left, t.right); }
 auto fields(Record<PerDim<Size>> auto& d) { return std::tie(d.values[0], d.values[1], d.values[2], d.values[3]); }
 auto fields(Record<KernelDescription> auto& k) {
   return std::tie(k.exprs, k.stores, k.extents, k.schedule, k.vector, k.threads, k.tile, k.part_span, k.group_span,
-                  k.row_span, k.kept_length, k.groups, k.buffer_count, k.scalar_count, k.size_count, k.wide);
+                  k.row_span, k.kept_length, k.groups, k.buffer_count, k.scalar_count, k.size_count, k.wide,
+                  k.pack_bytes);
 }
 
 }  // namespace sinter

@@ -12,6 +12,7 @@ LaneAnalysis::LaneAnalysis(const std::vector<Expr>& exprs, Vectorization vector)
     Facts facts = analyse(expr);
     for (const ExprId operand : expr.operands) facts.dims |= facts_[operand].dims;
     if (expr.kind == ExprKind::kReduce || expr.kind == ExprKind::kProduct) facts.dims &= ~bit(Dim::kReduced);
+    if (facts_.size() == vector.anchor) facts.multiple = vector.lanes;
     facts.step = find_step(expr, facts.pattern);
     facts_.push_back(facts);
   }
@@ -27,7 +28,7 @@ LaneAnalysis::Facts LaneAnalysis::analyse(const Expr& expr) const {
     case ExprKind::kDimension: {
       const auto dim = static_cast<Dim>(expr.immediate);
       if (dim != vector_.dim || vector_.lanes == 1) return {.dims = bit(dim)};
-      return {kContiguous, vector_.lanes, bit(dim)};
+      return {kContiguous, vector_.is_peeled() ? 1 : vector_.lanes, bit(dim)};
     }
     case ExprKind::kSum:
       return analyse_sum(expr);

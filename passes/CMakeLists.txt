@@ -1,6 +1,6 @@
 sinter_component(passes
   SOURCES
-    arena.cc bidder.cc memory_planning.cc planner.cc retention.cc rewrite.cc rounding.cc simplify.cc
+    arena.cc bidder.cc memory_planning.cc packing.cc planner.cc retention.cc rewrite.cc rounding.cc simplify.cc
     explanation/graphviz.cc explanation/phrases.cc explanation/text.cc
     layout/bidding.cc layout/copies.cc layout/relayout.cc
     selection/appraiser.cc selection/auction_state.cc selection/bid_log.cc selection/dependencies.cc

@@ -9,6 +9,7 @@
 #include "passes/layout/copies.h"
 #include "passes/layout/relayout.h"
 #include "passes/memory_planning.h"
+#include "passes/packing.h"
 #include "passes/retention.h"
 #include "passes/rewrite.h"
 #include "passes/rounding.h"
@@ -25,8 +26,7 @@ Step build_step(const Graph& graph, const Winner& winner) {
     if (!operation) throw std::invalid_argument("it returned null");
     return operation;
   });
-  for (const NodeId id : winner.segment.scalars) step.scalars.push_back(graph[id].slot());
-  for (const NodeId id : winner.segment.checks) step.checks.push_back(graph[id].slot());
+  bind_slots(step, graph, winner.segment);
   return step;
 }
 
@@ -81,8 +81,7 @@ Plan Planner::run(const Graph& original, PlanOptions options, Explanation* expla
   }
 
   const std::unique_ptr<BidLog> log = explanation != nullptr ? std::make_unique<BidLog>(graph) : nullptr;
-  const Selection selection =
-      select_segments(graph, costs_, bidders, commission_copies(graph, copies), unfused_, log.get());
+  Selection selection = select_segments(graph, costs_, bidders, commission_copies(graph, copies), unfused_, log.get());
 
   std::vector<NodeId> stored;
   for (const Winner& winner : selection.winners) {
@@ -95,6 +94,7 @@ Plan Planner::run(const Graph& original, PlanOptions options, Explanation* expla
   for (const Winner& winner : selection.winners) steps.push_back(build_step(graph, winner));
   const Retention retention = find_retention(original, renaming, makers, graph, stored);
   mark_kept_steps(graph, copies, selection.winners, retention, steps);
+  pack_steps(graph, costs_, selection.winners, steps);
   Plan plan = plan_memory(graph, selection.winners, std::move(steps), retention);
 
   if (explanation != nullptr) {

@@ -41,12 +41,6 @@ class NvvmBuilder final : public CudaBuilder {
     b_.setInsertionPointToStart(function_.addEntryBlock(b_));
   }
 
-  Val argument(std::uint32_t offset, Type type) override {
-    const mlir::Value address = offset_by(function_.getArgument(0), constant(Type::kU32, offset));
-    return scalar(type, LLVM::LoadOp::create(b_, part_type(*this, type, 1), address, bit_width(type) / 8));
-  }
-
-  Val workgroup() override { return scalar(Type::kU32, NVVM::BlockIdXOp::create(b_, b_.getI32Type())); }
   Val thread() override { return scalar(Type::kU32, NVVM::ThreadIdXOp::create(b_, b_.getI32Type())); }
   void barrier() override { NVVM::Barrier0Op::create(b_); }
   void reserve_shared(int bytes) override { binary_.shared_bytes = bytes; }
@@ -157,6 +151,13 @@ class NvvmBuilder final : public CudaBuilder {
   }
 
  private:
+  Val read_argument(const Val& offset, Type type) override {
+    const mlir::Value address = offset_by(function_.getArgument(0), offset);
+    return scalar(type, LLVM::LoadOp::create(b_, part_type(*this, type, 1), address, bit_width(type) / 8));
+  }
+
+  Val launched_workgroup() override { return scalar(Type::kU32, NVVM::BlockIdXOp::create(b_, b_.getI32Type())); }
+
   Val read(Space space, const Val& address, int bytes) override {
     const mlir::Value loaded = LLVM::LoadOp::create(b_, access_type(bytes), locate(space, address), bytes);
     if (bytes < 4) return scalar(Type::kU32, arith::ExtUIOp::create(b_, b_.getI32Type(), loaded));

@@ -45,6 +45,15 @@ Val from_raw_bits(const Val& bits, Type type) { return type == Type::kBool ? bit
 
 }  // namespace
 
+Val GpuBuilder::argument(std::uint32_t offset, Type type) {
+  return read_argument(member_offset_.defined() ? member_offset_ + offset : constant(Type::kU32, offset), type);
+}
+
+void GpuBuilder::enter_member(const Val& offset, const Val& group) {
+  member_offset_ = offset;
+  member_group_ = group;
+}
+
 Val GpuBuilder::read_elements(Space space, const Val& address, int item_bytes, int lanes) {
   const int bytes = item_bytes * lanes;
   Vals words;
@@ -74,6 +83,33 @@ Val GpuBuilder::load(const Elements& elements, int lanes, const Val& /*mask*/) {
     pieces.push_back(read_elements(Space::kGlobal, lane(addresses, i), elements.item_bytes, lanes / addresses.lanes()));
   }
   return join(pieces);
+}
+
+// Reads the aligned chunks that hold the elements, and shifts them into place. Every chunk holds at least one of them,
+// so it reaches no page that the buffer does not.
+Val GpuBuilder::load_unaligned(const Elements& elements, int lanes) {
+  const int bytes = elements.item_bytes * lanes;
+  if (bytes < 4)
+    return load({elements.base, elements.index + lane_numbers(elements.index.type(), lanes), 1}, lanes, {});
+  const int chunk = std::min(bytes, kWidestAccess);
+  const Val first = address(elements);
+  Vals chunks;
+  for (int done = 0; done < bytes; done += chunk)
+    chunks.push_back(read(Space::kGlobal, (first & -chunk) + done, chunk));
+  chunks.push_back(read(Space::kGlobal, (first + (bytes - 1)) & -chunk, chunk));
+
+  Val words = join(chunks);
+  const Val skipped = convert(first, Type::kU32);
+  for (int step = chunk / 2; step >= std::max(4, elements.item_bytes); step /= 2) {
+    const int kept = words.lanes() - (step / 4);
+    words = select((skipped & step) != 0, slice(words, step / 4, kept), slice(words, 0, kept));
+  }
+  Val wanted = slice(words, 0, bytes / 4);
+  if (elements.item_bytes < 4) {
+    const Val shift = (skipped & 3) * 8;
+    wanted = (wanted >> shift) | (slice(words, 1, bytes / 4) << 1 << (31 - shift));
+  }
+  return unpack_words(wanted, elements.item_bytes, lanes);
 }
 
 void GpuBuilder::store(const Elements& elements, const Val& bits, const Val& mask) {

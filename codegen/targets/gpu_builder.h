@@ -20,6 +20,11 @@ class GpuBuilder : public Builder {
  public:
   using Builder::Builder;
 
+  Val argument(std::uint32_t offset, Type type) final;
+  Val workgroup() final { return member_group_.defined() ? member_group_ : launched_workgroup(); }
+  /// In a packed launch: from here on, arguments start at the u32 byte `offset`, and this is workgroup `group`.
+  void enter_member(const Val& offset, const Val& group);
+
   /// This thread's number in the workgroup, a u32. The threads of a subgroup have consecutive numbers.
   virtual Val thread() = 0;
   /// Waits for the whole workgroup, and orders its accesses to shared memory.
@@ -39,6 +44,7 @@ class GpuBuilder : public Builder {
   static Val address(const Elements& elements);
 
   Val load(const Elements& elements, int lanes, const Val& mask) final;
+  Val load_unaligned(const Elements& elements, int lanes) final;
   void store(const Elements& elements, const Val& bits, const Val& mask) final;
 
   /// Leaves at once in workgroups from number `count` on, if the target can launch such.
@@ -46,6 +52,10 @@ class GpuBuilder : public Builder {
 
  protected:
   enum class Space : std::uint8_t { kGlobal, kShared };
+
+  /// The offset is a u32.
+  virtual Val read_argument(const Val& offset, Type type) = 0;
+  virtual Val launched_workgroup() = 0;
 
   /// One aligned access of 1, 2, 4, 8 or 16 bytes, as u32 words.
   virtual Val read(Space space, const Val& address, int bytes) = 0;
@@ -55,6 +65,9 @@ class GpuBuilder : public Builder {
  private:
   Val read_elements(Space space, const Val& address, int item_bytes, int lanes);
   void write_elements(Space space, const Val& address, const Val& bits, int item_bytes);
+
+  Val member_offset_;
+  Val member_group_;
 };
 
 /// The bytes that a value of this type takes in shared memory.

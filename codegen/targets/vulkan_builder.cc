@@ -47,12 +47,6 @@ class SpirvBuilder final : public GpuBuilder {
     find_position();
   }
 
-  Val argument(std::uint32_t offset, Type type) override {
-    if (!argument_block_.defined()) return push_constant(offset, type);
-    return bitcast(load({argument_block_ + offset, constant(Type::kU32, 0), bit_width(type) / 8}, 1, {}), type);
-  }
-
-  Val workgroup() override { return workgroup_; }
   Val thread() override { return thread_; }
   [[nodiscard]] bool has_fma() const override { return false; }
 
@@ -92,6 +86,14 @@ class SpirvBuilder final : public GpuBuilder {
   }
 
  private:
+  Val read_argument(const Val& offset, Type type) override {
+    if (!argument_block_.defined()) return push_constant(offset, type);
+    const Val address = argument_block_ + convert(offset, Type::kU64);
+    return bitcast(load({address, constant(Type::kU32, 0), bit_width(type) / 8}, 1, {}), type);
+  }
+
+  Val launched_workgroup() override { return workgroup_; }
+
   spirv::GlobalVariableOp declare(mlir::Type type, spirv::StorageClass storage, llvm::StringRef name) {
     const mlir::OpBuilder::InsertionGuard guard(b_);
     b_.setInsertionPoint(function_);
@@ -104,17 +106,17 @@ class SpirvBuilder final : public GpuBuilder {
     const spirv::StructType::StructDecorationInfo block(spirv::Decoration::Block, b_.getUnitAttr());
     push_constants_ =
         declare(spirv::StructType::get({words}, {0}, {}, {block}), spirv::StorageClass::PushConstant, "arguments");
-    if (!is_inline) argument_block_ = push_constant(0, Type::kU64);
+    if (!is_inline) argument_block_ = push_constant(constant(Type::kU32, 0), Type::kU64);
   }
 
-  Val push_constant(std::uint32_t offset, Type type) {
+  Val push_constant(const Val& offset, Type type) {
     if (type == Type::kU64) {
       return convert(push_constant(offset, Type::kU32), type) |
              (convert(push_constant(offset + 4, Type::kU32), type) << 32);
     }
     const mlir::Value member = spirv::ConstantOp::create(b_, b_.getI32Type(), b_.getI32IntegerAttr(0));
-    const mlir::Value pointer = spirv::AccessChainOp::create(b_, spirv::AddressOfOp::create(b_, push_constants_),
-                                                             {member, part(constant(Type::kU32, offset / 4))});
+    const mlir::Value pointer =
+        spirv::AccessChainOp::create(b_, spirv::AddressOfOp::create(b_, push_constants_), {member, part(offset >> 2)});
     return split_words(spirv::LoadOp::create(b_, pointer), 1);
   }
 

@@ -3,6 +3,22 @@
 #include "ir/view.h"
 
 namespace sinter {
+namespace {
+
+// Whether the reduced axes are all before the kept ones, or all after them. An axis of extent 1 is neither.
+bool reduces_one_end(const Graph& graph, const Node& reduction, bool first) {
+  const Shape& shape = graph.operand(reduction).shape;
+  bool is_past = false;
+  for (std::size_t axis = 0; axis < shape.size(); ++axis) {
+    if (shape[axis] == 1) continue;
+    const bool belongs_in_front = reduction.reduces(static_cast<int>(axis)) == first;
+    if (belongs_in_front && is_past) return false;
+    is_past = !belongs_in_front;
+  }
+  return true;
+}
+
+}  // namespace
 
 Domain::Domain(IndexAlgebra& algebra, const Graph& graph, const Node& core)
     : is_reduction_(core.op_class() == OpClass::kReduction), result_count_(core.elements()) {
@@ -59,6 +75,14 @@ bool Domain::shares_grid(IndexAlgebra& algebra, const Graph& graph, const Node& 
   return is_reduction_ && node.op_class() == OpClass::kReduction && node.elements() == result_count_ &&
          graph.operand(node).elements() == result_count_ * extents_[Dim::kReduced] &&
          Domain(algebra, graph, node).operand() == operand();
+}
+
+bool is_column_sum(const Graph& graph, const Node& node, const Node& rows) {
+  if (node.op != Op::kSum || !is_floating(node.dtype) || rows.op_class() != OpClass::kReduction) return false;
+  const std::int64_t points = graph.operand(rows).elements();
+  return node.elements() > 1 && rows.elements() > 1 && graph.operand(node).elements() == points &&
+         points / rows.elements() == node.elements() && reduces_one_end(graph, rows, false) &&
+         reduces_one_end(graph, node, true);
 }
 
 std::optional<ExprId> position_after(IndexAlgebra& algebra, const Graph& graph, const Node& view, ExprId position) {

@@ -39,6 +39,10 @@ class Domain {
   SmallVector<ExprId, 2> operands_;
 };
 
+/// Whether `rows` reduces the last axes of its operand, and `node` sums floats over the first axes of one that has as
+/// many rows and columns. The row kernel of the one can then do the other, as a *column sum*.
+bool is_column_sum(const Graph& graph, const Node& node, const Node& rows);
+
 /// If `view` only reorders its operand: its position for the element that is at `position` in the operand. So a value
 /// that follows from the core moves to a new home when it is permuted, and can be stored there.
 std::optional<ExprId> position_after(IndexAlgebra& algebra, const Graph& graph, const Node& view, ExprId position);

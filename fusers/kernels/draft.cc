@@ -60,6 +60,7 @@ class Extraction {
     note_magnitude(program_.algebra.range(id).high);
     for (const Size size : expr.sizes) note_magnitude(size.value);
     draft_.kernel.exprs.push_back(std::move(expr));
+    draft_.origins.push_back(id);
     return copies_[id] = draft_.kernel.exprs.size() - 1;
   }
 
@@ -73,8 +74,8 @@ class Extraction {
 class SizePassing {
  public:
   SizePassing(KernelDescription& kernel, int max_argument_bytes) : kernel_(kernel), room_(max_argument_bytes / 8 * 8) {
-    // Only the CPU's schedules have spans, and only they have a use for knowing that a factor is a short step.
-    if (!kernel.group_span.is(0)) cpu_lanes_.emplace(kernel.exprs, kernel.vector);
+    // These are the CPU's schedules, which alone have a use for knowing that a factor is a short step.
+    if (!kernel.group_span.is(0) && !has_column_sums(kernel.stores)) cpu_lanes_.emplace(kernel.exprs, kernel.vector);
   }
 
   /// Returns the arguments' values.

@@ -16,6 +16,8 @@ struct KernelDraft {
   std::vector<Binding> buffers;
   /// The segment's number for each of the kernel's scalars.
   std::vector<std::uint32_t> scalars;
+  /// The program's id of each of the kernel's expressions.
+  std::vector<ExprId> origins;
   bool blocked = false;
 
   [[nodiscard]] std::int64_t extent(Dim dim) const { return kernel.extents[dim].value; }
@@ -33,9 +35,15 @@ struct Launch {
   Bytes arguments;
   std::vector<Binding> buffers;
   std::vector<std::uint32_t> scalars;
+  /// In a packed launch, the number of members, and the size of each one's block. `buffers` and `scalars` are then
+  /// those of one member after another.
+  std::uint32_t members = 0;
+  std::uint32_t member_bytes = 0;
 };
 
-auto fields(Record<Launch> auto& l) { return std::tie(l.description, l.groups, l.arguments, l.buffers, l.scalars); }
+auto fields(Record<Launch> auto& l) {
+  return std::tie(l.description, l.groups, l.arguments, l.buffers, l.scalars, l.members, l.member_bytes);
+}
 
 /// Turns the sizes of a scheduled draft into arguments, keeping of each only whether vectors fit it.
 /// Those for which `max_argument_bytes` leaves no room stay fixed, as do the short steps of a CPU's loads.

@@ -25,6 +25,13 @@ constexpr std::int64_t kTinyRow = 256;
 constexpr std::int64_t kTinyPoints = 8192;
 // The most threads to a row; any more would have too few registers each.
 constexpr int kMostRowThreads = 512;
+// Beside column sums, which take a register for each element, a thread keeps fewer.
+constexpr int kSummedElements = 16;
+// The rows that a thread sums at least, so that the partial sums are a small part of the traffic.
+constexpr std::int64_t kFewestSummedRows = 8;
+// Two such workgroups fit a multiprocessor. More would only mean more partial sums.
+constexpr std::int64_t kSummingGroupsPerUnit = 4;
+constexpr std::int64_t kShortestSummedRow = 32;
 // The vectors that a thread should reduce by itself before it is worth adding threads, or parts, along the reduction.
 constexpr int kSerialVectors = 16;
 // Threads across a column kernel's results: at most a subgroup, and at least enough to use the sectors that they load.
@@ -44,6 +51,10 @@ constexpr int kDoubleTileStages = 4;
 
 int workgroup_size(const DeviceProperties& device) {
   return std::min(kWorkgroupSize, static_cast<int>(std::bit_floor<unsigned>(device.max_workgroup_size)));
+}
+
+int most_row_threads(const DeviceProperties& device) {
+  return std::min(kMostRowThreads, static_cast<int>(std::bit_floor<unsigned>(device.max_workgroup_size)));
 }
 
 std::int64_t enough_groups(const DeviceProperties& device) {
@@ -95,7 +106,7 @@ void lay_out_rows(KernelDraft& draft, const DeviceProperties& device, int unroll
   const std::int64_t length = draft.extent(Dim::kReduced);
   const std::int64_t vectors = length / lanes;
   const int size = workgroup_size(device);
-  const int most = std::min(kMostRowThreads, static_cast<int>(std::bit_floor<unsigned>(device.max_workgroup_size)));
+  const int most = most_row_threads(device);
   ThreadLayout& layout = draft.kernel.threads;
   layout.resident = several_passes && length <= std::int64_t{most} * kResidentElements;
   if (layout.resident) {
@@ -126,6 +137,25 @@ void lay_out_columns(KernelDraft& draft, const DeviceProperties& device, int unr
   layout.along_reduced = threads_for(ceil_divide(length, unroll), 1, size / layout.along_elements);
   layout.along_elements = size / layout.along_reduced;
   layout.unroll = unroll;
+}
+
+// Each workgroup goes through many rows, and a thread has the same columns in all of them.
+void schedule_column_sums(KernelDraft& draft, const DeviceProperties& device, std::span<const Access> accesses) {
+  KernelDescription& kernel = draft.kernel;
+  ThreadLayout& layout = kernel.threads;
+  const std::int64_t length = draft.extent(Dim::kReduced);
+  const std::int64_t rows = draft.extent(Dim::kElement);
+  kernel.schedule = Schedule::kRow;
+  kernel.vector =
+      whole_vectors(draft, accesses, Dim::kReduced, widest_gpu_lanes(accesses, device.target), device.target);
+  layout.resident = true;
+  layout.along_reduced = threads_for(ceil_divide(length, kSummedElements), 1, most_row_threads(device));
+  layout.along_elements = std::max(1, workgroup_size(device) / layout.along_reduced);
+  layout.unroll = unroll_class(ceil_divide(length / kernel.vector.lanes, layout.along_reduced), false);
+
+  const std::int64_t filling = ceil_divide(rows, kSummingGroupsPerUnit * device.compute_units * layout.along_elements);
+  kernel.group_span = {std::clamp(filling, kFewestSummedRows, kLongestSerialSum) * layout.along_elements};
+  kernel.groups = {ceil_divide(rows, kernel.group_span.value)};
 }
 
 // The largest tile that still gives every multiprocessor work, and that is not mostly outside the matrix.
@@ -172,6 +202,13 @@ void lay_out_tensor_core_tile(KernelDraft& draft, const DeviceProperties& device
 
 }  // namespace
 
+bool suits_column_sums(std::int64_t rows, std::int64_t length, const DeviceProperties& device) {
+  if (device.target.kind == DeviceKind::kCpu) return false;
+  const std::int64_t points_per_group = kFewestSummedRows * kSummedElements * workgroup_size(device);
+  return length >= kShortestSummedRow && length <= std::int64_t{kSummedElements} * most_row_threads(device) &&
+         rows * length >= points_per_group * device.compute_units;
+}
+
 void schedule_gpu_loop(KernelDraft& draft, const DeviceProperties& device) {
   KernelDescription& kernel = draft.kernel;
   const std::vector<Access> accesses = accesses_of(draft);
@@ -188,6 +225,10 @@ void schedule_gpu_loop(KernelDraft& draft, const DeviceProperties& device) {
 void schedule_gpu_reduction(KernelDraft& draft, const DeviceProperties& device, Splitting splitting) {
   KernelDescription& kernel = draft.kernel;
   const std::vector<Access> accesses = accesses_of(draft);
+  if (has_column_sums(kernel.stores)) {
+    schedule_column_sums(draft, device, accesses);
+    return;
+  }
   const Dim dim = contiguous_dim(draft, accesses, {Dim::kReduced, Dim::kElement});
   const bool by_rows = dim == Dim::kReduced;
   const bool several_passes = reduction_passes(kernel).size() > 1;
@@ -198,6 +239,8 @@ void schedule_gpu_reduction(KernelDraft& draft, const DeviceProperties& device, 
   if (by_rows && several_passes && is_tiny(draft)) widest = 1;
   kernel.schedule = by_rows ? Schedule::kRow : Schedule::kColumn;
   kernel.vector = whole_vectors(draft, accesses, dim, widest, device.target);
+  if (by_rows && !is_tiny(draft))
+    kernel.vector = peel_if_cheaper(draft, accesses, kernel.vector, widest, device.target);
   const int unroll = unroll_for(draft, accesses);
   const std::int64_t length = draft.extent(Dim::kReduced);
   if (by_rows) {

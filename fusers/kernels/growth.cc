@@ -13,6 +13,7 @@
 #include "fusers/kernels/domain.h"
 #include "fusers/kernels/kernel_budget.h"
 #include "fusers/kernels/reaches.h"
+#include "fusers/kernels/scheduling.h"
 #include "fusers/segment.h"
 #include "ir/index_algebra.h"
 #include "ir/view.h"
@@ -30,6 +31,8 @@ constexpr int kCheapNodes = 8;
 constexpr int kCheapCost = 16;
 // How far back a matmul is looked for: past a norm, a residual and an activation, with their other operands.
 constexpr std::size_t kMostEpilogueNodes = 32;
+// Each takes a register for every element that a thread holds.
+constexpr int kMostColumnSums = 3;
 
 // Most segments have fewer nodes than this, so their lists never grow.
 constexpr std::size_t kUsualNodes = 32;
@@ -41,7 +44,7 @@ struct Marks {
   bool is_input = false;
   /// It can never join. One that would only make a cycle still may, once what is between has.
   bool is_misfit = false;
-  /// A permuted result, from which nothing follows.
+  /// A permuted result or a column sum, from which nothing follows.
   bool is_end = false;
   bool is_owned = false;
 };
@@ -136,6 +139,13 @@ class Growth {
            position_after(algebra_, graph_, node, domain_.result());
   }
 
+  // It is whole only when the kernel has ended, so the spine must not be reading it.
+  [[nodiscard]] bool can_sum_columns(NodeId id) const {
+    const Node& node = graph_[id];
+    return column_sums_ < kMostColumnSums && is_column_sum(graph_, node, graph_[anchor_]) && !marks(id).is_input &&
+           suits_column_sums(graph_[anchor_].elements(), node.elements(), auction_.costs().device());
+  }
+
   // A scan's last stage can go on with whatever leaves each sum at its row-major position.
   [[nodiscard]] bool follows_scan(const Node& node) const {
     const bool reshapes = node.op == Op::kView && is_reshape(node.view(), graph_.operand(node).elements());
@@ -150,13 +160,16 @@ class Growth {
                                [&](NodeId operand) { return graph_[operand].op == Op::kBarrier && in_spine(operand); });
   }
 
+  static bool may_be_end(const Node& node) { return node.op == Op::kView || node.op == Op::kSum; }
+
   bool fits(NodeId id) {
     const Node& node = graph_[id];
     if (crosses_barrier(id)) return false;
     if (graph_[anchor_].op == Op::kScan) return follows_scan(node);
     if (graph_[anchor_].op == Op::kMatmul) return home_in_epilogue(node).has_value();
-    const auto is_end = [&](NodeId operand) { return graph_[operand].op == Op::kView && marks(operand).is_end; };
-    return std::ranges::none_of(node.operands, is_end) && (reads_at_home(node) || is_permuted_result(id));
+    const auto is_end = [&](NodeId operand) { return may_be_end(graph_[operand]) && marks(operand).is_end; };
+    return std::ranges::none_of(node.operands, is_end) &&
+           (reads_at_home(node) || is_permuted_result(id) || can_sum_columns(id));
   }
 
   void grow_spine() {
@@ -208,7 +221,8 @@ class Growth {
       const ExprId home = home_in_epilogue(node).value_or(domain_.result());
       epilogue_homes_[id] = home;
     } else {
-      is_end = id != anchor_ && node.op == Op::kView && !reads_at_home(node);
+      is_end = id != anchor_ && may_be_end(node) && !reads_at_home(node);
+      if (is_end && node.op == Op::kSum) ++column_sums_;
     }
     spine_.push_back(id);
     if (std::exchange(marks_[id], {.in_spine = true, .is_end = is_end}).is_input) std::erase(inputs_, id);
@@ -373,6 +387,7 @@ class Growth {
   KernelBudget budget_;
 
   bool anchor_reads_at_home_ = false;
+  int column_sums_ = 0;
   absl::flat_hash_map<NodeId, Marks> marks_;
   std::vector<NodeId> spine_;
   std::vector<NodeId> inputs_;  // Those that may wait for another node.

@@ -20,10 +20,12 @@ std::optional<std::uint32_t> position_in(const std::vector<NodeId>& sorted, Node
 }
 
 const Node& core_of(const Graph& graph, const Segment& segment) {
+  const Node* core = nullptr;
   for (const NodeId id : segment.nodes) {
-    if (graph[id].op_class() >= OpClass::kReduction) return graph[id];
+    const Node& node = graph[id];
+    if (node.op_class() >= OpClass::kReduction && (core == nullptr || is_column_sum(graph, *core, node))) core = &node;
   }
-  return graph[segment.outputs.front()];
+  return core != nullptr ? *core : graph[segment.outputs.front()];
 }
 
 [[noreturn]] void refuse(const Node& node) {
@@ -73,6 +75,12 @@ class Lowering {
     const auto first_output = static_cast<std::uint32_t>(segment_.inputs.size());
     for (std::uint32_t i = 0; i < segment_.outputs.size(); ++i) {
       const Node& node = graph_[segment_.outputs[i]];
+      if (is_column_sum(graph_, node, core_)) {
+        const ExprId column = algebra_.dimension(Dim::kReduced, node.elements());
+        const ExprId term = element(node.operands[0], domain_.operand());
+        program_.stores.push_back({first_output + i, node.dtype, column, term, true, true});
+        continue;
+      }
       const auto followed = homes.find(segment_.outputs[i]);
       const std::optional<ExprId> home = followed != homes.end() ? followed->second : domain_.home(node);
       if (!home) refuse(node);

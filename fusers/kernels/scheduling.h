@@ -31,6 +31,9 @@ void schedule_cpu_loop(KernelDraft& draft, const DeviceProperties& device);
 void schedule_cpu_reduction(KernelDraft& draft, const DeviceProperties& device, Splitting splitting);
 void schedule_cpu_matmul(KernelDraft& draft, const DeviceProperties& device);
 
+/// Whether a kernel that reduces `rows` rows of `length` elements can sum the columns too, and gains by it.
+bool suits_column_sums(std::int64_t rows, std::int64_t length, const DeviceProperties& device);
+
 /// The lanes of a CPU register of the type that `dtype` is computed in.
 int register_lanes(DType dtype, const Target& target);
 /// Cuts `Dim::kReduced` into about `parts` parts, each a multiple of `step` long.

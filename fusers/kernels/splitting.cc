@@ -17,9 +17,29 @@ constexpr std::int64_t kDepthStep = 64;
 // Partial results are not rounded.
 DType partial_dtype(DType dtype) { return is_half(dtype) ? f32 : dtype; }
 
+std::uint32_t add_scratch(std::vector<Binding>& buffers, std::int64_t bytes) {
+  buffers.push_back({Binding::Kind::kScratch, scratch_end(buffers), bytes});
+  return static_cast<std::uint32_t>(buffers.size() - 1);
+}
+
+// A draft of a program that has changed only in its stores since `scheduled` was made from it.
+KernelDraft draft_like(const KernelDraft& scheduled, const ScalarProgram& program) {
+  KernelDraft draft = make_draft(program);
+  KernelDescription& kernel = draft.kernel;
+  const auto schedule_of = [](auto& k) {
+    return std::tie(k.schedule, k.vector, k.threads, k.part_span, k.group_span, k.kept_length, k.groups);
+  };
+  schedule_of(kernel) = schedule_of(scheduled.kernel);
+  if (kernel.vector.is_peeled()) {
+    kernel.vector.anchor =
+        std::ranges::find(draft.origins, scheduled.origins[kernel.vector.anchor]) - draft.origins.begin();
+  }
+  return draft;
+}
+
 class Splitter {
  public:
-  Splitter(ScalarProgram program, const KernelDescription& scheduled)
+  Splitter(ScalarProgram program, const KernelDraft& scheduled)
       : program_(std::move(program)), algebra_(program_.algebra), scheduled_(scheduled) {}
 
   SplitReduction run() && {
@@ -36,21 +56,16 @@ class Splitter {
 
     program_.stores = std::move(partial_stores_);
     program_.extents[Dim::kBatch] = parts();
-    KernelDraft partial = make_draft(program_);
-    KernelDescription& kernel = partial.kernel;
-    std::tie(kernel.schedule, kernel.vector, kernel.threads, kernel.part_span, kernel.group_span, kernel.groups) =
-        std::tie(scheduled_.schedule, scheduled_.vector, scheduled_.threads, scheduled_.part_span,
-                 scheduled_.group_span, scheduled_.groups);
-    kernel.kept_length = scheduled_.kept_length;
+    KernelDraft partial = draft_like(scheduled_, program_);
 
     program_.stores = std::move(final_stores);
     program_.extents[Dim::kBatch] = 1;
     program_.extents[Dim::kReduced] = parts();
-    return {std::move(partial), make_draft(program_), scratch_bytes_};
+    return {std::move(partial), make_draft(program_), scratch_end(program_.buffers)};
   }
 
  private:
-  [[nodiscard]] std::int64_t parts() const { return scheduled_.extents[Dim::kBatch].value; }
+  [[nodiscard]] std::int64_t parts() const { return scheduled_.extent(Dim::kBatch); }
   [[nodiscard]] std::int64_t results() const { return program_.extents[Dim::kElement]; }
 
   // Gives every expression a twin in which reductions run over the partial results.
@@ -76,10 +91,7 @@ class Splitter {
   // Has the first kernel store a reduction's partial results, and returns the second kernel's load of them.
   ExprId hand_over(ExprId reduction) {
     const DType dtype = partial_dtype(algebra_.exprs()[reduction].dtype);
-    const auto buffer = static_cast<std::uint32_t>(program_.buffers.size());
-    const std::int64_t bytes = parts() * results() * item_size(dtype);
-    program_.buffers.push_back({Binding::Kind::kScratch, scratch_bytes_, bytes});
-    scratch_bytes_ += round_up(bytes, kBufferAlignment);
+    const std::uint32_t buffer = add_scratch(program_.buffers, parts() * results() * item_size(dtype));
     partial_stores_.push_back({buffer, dtype, partial_index(Dim::kBatch), reduction});
     return algebra_.value({ExprKind::kLoad, dtype, {}, {partial_index(Dim::kReduced)}, {}, buffer});
   }
@@ -88,16 +100,15 @@ class Splitter {
   ExprId partial_index(Dim along) {
     const ExprId part = algebra_.dimension(along, parts());
     const ExprId result = algebra_.dimension(Dim::kElement, results());
-    return scheduled_.schedule == Schedule::kRow ? algebra_.scale_add(result, parts(), part)
-                                                 : algebra_.scale_add(part, results(), result);
+    return scheduled_.kernel.schedule == Schedule::kRow ? algebra_.scale_add(result, parts(), part)
+                                                        : algebra_.scale_add(part, results(), result);
   }
 
   ScalarProgram program_;
   IndexAlgebra& algebra_;
-  const KernelDescription& scheduled_;
+  const KernelDraft& scheduled_;
   std::vector<ExprId> rewritten_;
   std::vector<Store> partial_stores_;
-  std::int64_t scratch_bytes_ = 0;
 };
 
 }  // namespace
@@ -146,8 +157,41 @@ SplitReduction split_matmul(const ScalarProgram& program, std::int64_t parts) {
   return {make_draft(partial), make_draft(combining), round_up(scratch.bytes, kBufferAlignment)};
 }
 
-SplitReduction split_reduction(ScalarProgram program, const KernelDescription& scheduled) {
+SplitReduction split_reduction(ScalarProgram program, const KernelDraft& scheduled) {
   return Splitter(std::move(program), scheduled).run();
+}
+
+SplitColumnSums split_column_sums(ScalarProgram program, const KernelDraft& scheduled) {
+  const std::int64_t parts = scheduled.kernel.groups.value * scheduled.kernel.threads.along_elements;
+  const std::int64_t length = program.extents[Dim::kReduced];
+  program.extents[Dim::kBatch] = parts;
+  ScalarProgram combining = empty_like(program, {{1, 1, length, parts}});
+  const PerDim<ExprId> row = coordinates_of(program);
+  const PerDim<ExprId> column = coordinates_of(combining);
+  IndexAlgebra& algebra = combining.algebra;
+  const ExprId place = algebra.scale_add(column[Dim::kReduced], length, column[Dim::kElement]);
+
+  for (Store& store : program.stores) {
+    if (!store.is_column_sum) continue;
+    const DType dtype = partial_dtype(store.dtype);
+    const std::uint32_t buffer = add_scratch(program.buffers, parts * length * item_size(dtype));
+    const ExprId term = algebra.value({ExprKind::kLoad, dtype, {}, {place}, {}, buffer});
+    const ExprId sum = algebra.value({ExprKind::kReduce, store.dtype, Op::kSum, {term}});
+    combining.stores.push_back({store.buffer, store.dtype, column[Dim::kElement], sum});
+    store.buffer = buffer;
+    store.dtype = dtype;
+    store.index = program.algebra.scale_add(row[Dim::kBatch], length, row[Dim::kReduced]);
+  }
+  combining.buffers = program.buffers;
+  return {draft_like(scheduled, program), std::move(combining)};
+}
+
+std::int64_t scratch_end(const std::vector<Binding>& buffers) {
+  std::int64_t end = 0;
+  for (const Binding& buffer : buffers) {
+    if (buffer.kind == Binding::Kind::kScratch) end = std::max(end, buffer.index + buffer.bytes);
+  }
+  return round_up(end, kBufferAlignment);
 }
 
 }  // namespace sinter

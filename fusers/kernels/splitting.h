@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <vector>
 
 #include "fusers/kernels/draft.h"
 #include "fusers/kernels/lowering.h"
@@ -19,6 +20,18 @@ struct SplitReduction {
 SplitReduction split_matmul(const ScalarProgram& program, std::int64_t parts);
 
 /// `scheduled` is the program's draft, with several parts. The partial kernel takes on its schedule.
-SplitReduction split_reduction(ScalarProgram program, const KernelDescription& scheduled);
+SplitReduction split_reduction(ScalarProgram program, const KernelDraft& scheduled);
+
+struct SplitColumnSums {
+  /// The whole row kernel, which leaves each thread's column sums in scratch.
+  KernelDraft partial;
+  ScalarProgram combining;
+};
+
+/// `scheduled` is the program's draft, which has column sums.
+SplitColumnSums split_column_sums(ScalarProgram program, const KernelDraft& scheduled);
+
+/// The scratch memory that these buffers take.
+std::int64_t scratch_end(const std::vector<Binding>& buffers);
 
 }  // namespace sinter

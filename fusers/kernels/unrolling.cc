@@ -35,7 +35,7 @@ ExprId chain(const Expr& reduction, std::span<Substitution> points, IndexAlgebra
 bool is_worth_unrolling(const KernelDraft& draft) {
   const KernelDescription& kernel = draft.kernel;
   const std::vector<ReductionPass> passes = reduction_passes(kernel);
-  if (passes.size() != 1 || !passes[0].stores.empty()) return false;
+  if (passes.size() != 1 || !passes[0].stores.empty() || has_column_sums(kernel.stores)) return false;
 
   const LaneAnalysis analysis(kernel.exprs, {});
   std::int64_t repeated = 0;

@@ -14,6 +14,9 @@ constexpr int kMostGpuLanes = 8;
 constexpr std::int64_t kSmallBufferRatio = 16;
 // The index arithmetic and loop overhead of one vector, in the units of `access_cost`.
 constexpr double kVectorOverhead = 2;
+// In a shorter row, the edges are most of the work.
+constexpr std::int64_t kFewestPeeledVectors = 4;
+constexpr std::size_t kMostAnchorsTried = 4;
 
 // Roughly the number of passes through the memory pipeline for one vector.
 double access_cost(const LaneAnalysis& analysis, const Access& access, const Target& target) {
@@ -23,7 +26,17 @@ double access_cost(const LaneAnalysis& analysis, const Access& access, const Tar
   if (target.kind == DeviceKind::kCpu) return analysis.step(access.index) ? 1 : lanes;
   // A subgroup covers one cache line a pass when its threads are four bytes apart.
   const double passes = std::max(1.0, lanes * item_size(access.dtype) / 4.0);
-  return analysis.is_aligned(access.index) ? passes : passes * lanes;
+  if (analysis.is_aligned(access.index)) return passes;
+  const bool realigned = analysis.vector().is_peeled() && pattern == LanePattern::kContiguous && !access.is_store;
+  return realigned ? passes + 1 : passes * lanes;  // A second load finds its lines fetched by the first.
+}
+
+double cost_per_point(const KernelDraft& draft, std::span<const Access> accesses, Vectorization vector,
+                      const Target& target) {
+  const LaneAnalysis analysis(draft.kernel.exprs, vector);
+  double cost = kVectorOverhead;
+  for (const Access& access : accesses) cost += access_cost(analysis, access, target);
+  return cost / vector.lanes;
 }
 
 // Whether an index has a term that follows `dim` in steps of one, if only between the carries of a remainder.
@@ -78,7 +91,7 @@ std::vector<Access> accesses_of(const KernelDraft& draft) {
   for (const Store& store : draft.kernel.stores) values.push_back(store.value);
   std::vector<Access> accesses = loads_of(draft, values);
   for (const Store& store : draft.kernel.stores) {
-    accesses.push_back({store.index, store.dtype, draft.buffers[store.buffer].bytes});
+    accesses.push_back({store.index, store.dtype, draft.buffers[store.buffer].bytes, true});
   }
   return accesses;
 }
@@ -97,12 +110,35 @@ Vectorization vectorize(const KernelDraft& draft, std::span<const Access> access
   Vectorization best{dim, 1};
   double best_cost = std::numeric_limits<double>::infinity();
   for (int lanes = most; lanes >= 1; lanes /= 2) {
-    const LaneAnalysis analysis(draft.kernel.exprs, {dim, lanes});
-    double cost = kVectorOverhead;
-    for (const Access& access : accesses) cost += access_cost(analysis, access, target);
-    if (cost / lanes < best_cost) {
+    if (const double cost = cost_per_point(draft, accesses, {dim, lanes}, target); cost < best_cost) {
       best.lanes = lanes;
-      best_cost = cost / lanes;
+      best_cost = cost;
+    }
+  }
+  return best;
+}
+
+Vectorization peel_if_cheaper(const KernelDraft& draft, std::span<const Access> accesses, Vectorization plain,
+                              int lanes, const Target& target) {
+  const std::int64_t length = draft.extent(Dim::kReduced);
+  if (lanes == 1 || length < kFewestPeeledVectors * lanes) return plain;
+  const double edge_share = 2.0 * lanes / static_cast<double>(length);
+  const double edge_cost = edge_share * cost_per_point(draft, accesses, {Dim::kReduced, 1}, target);
+  // With an anchor that names no expression, an index is contiguous only if it is so wherever a vector starts.
+  const auto nowhere = static_cast<ExprId>(draft.kernel.exprs.size());
+  const LaneAnalysis unaligned(draft.kernel.exprs, {Dim::kReduced, lanes, nowhere});
+
+  Vectorization best = plain;
+  double best_cost = cost_per_point(draft, accesses, plain, target);
+  std::vector<ExprId> tried;
+  for (const Access& access : large_ones(accesses)) {
+    const bool is_new = std::ranges::count(tried, access.index) == 0 && tried.size() < kMostAnchorsTried;
+    if (!is_new || unaligned.pattern(access.index) != LanePattern::kContiguous) continue;
+    tried.push_back(access.index);
+    const Vectorization peeled{Dim::kReduced, lanes, access.index};
+    if (const double cost = cost_per_point(draft, accesses, peeled, target) + edge_cost; cost < best_cost) {
+      best = peeled;
+      best_cost = cost;
     }
   }
   return best;

@@ -17,6 +17,7 @@ struct Access {
   DType dtype = f32;
   /// The size of the whole buffer.
   std::int64_t bytes = 0;
+  bool is_store = false;
 };
 
 /// The loads behind `roots`, not looking into a matmul's operands.
@@ -31,6 +32,11 @@ Dim contiguous_dim(const KernelDraft& draft, std::span<const Access> accesses, s
 /// The power of two, up to `most`, at which vectors along `dim` make the accesses cheapest.
 Vectorization vectorize(const KernelDraft& draft, std::span<const Access> accesses, Dim dim, int most,
                         const Target& target);
+
+/// For a GPU's rows: peeled vectors of `lanes`, if some anchor makes them cheaper than `plain` ones, which it returns
+/// otherwise.
+Vectorization peel_if_cheaper(const KernelDraft& draft, std::span<const Access> accesses, Vectorization plain,
+                              int lanes, const Target& target);
 
 /// Whether GPU vectors of `lanes` along `Dim::kElement` make each access to a large buffer a single, aligned one.
 bool has_plain_vectors(const KernelDraft& draft, std::span<const Access> accesses, int lanes);

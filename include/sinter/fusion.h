@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <span>
 
 #include "sinter/export.h"
 #include "sinter/provider.h"
@@ -25,7 +26,15 @@ SINTER_API Offer grow_segment(const Auction& auction, NodeId anchor,
 SINTER_API std::unique_ptr<Operation> generate_kernels(const Graph& graph, const Segment& segment,
                                                        const DeviceProperties& device);
 
-/// Restores an operation made by `generate_kernels`.
+/// `Fuser::packing_key` for an operation made by `generate_kernels`. On a GPU, small loops and reductions have equal
+/// keys if they differ only in their buffers, scalars and sizes.
+SINTER_API Bytes kernels_packing_key(const Operation& operation, const DeviceProperties& device);
+
+/// `Fuser::pack` for such operations. Throws `kInvalidArgument` unless they have one key.
+SINTER_API std::unique_ptr<Operation> pack_kernels(const Segment& whole, std::span<const PackMember> members,
+                                                   const DeviceProperties& device);
+
+/// Restores an operation made by `generate_kernels` or `pack_kernels`.
 SINTER_API std::unique_ptr<Operation> restore_kernels(ByteView state);
 
 }  // namespace sinter

@@ -111,6 +111,12 @@ struct Segment {
 /// The segment that an offer describes.
 SINTER_API Segment make_segment(const Graph& graph, const Offer& offer);
 
+/// A segment that a fuser has won, and what it has built for it.
+struct PackMember {
+  const Segment* segment = nullptr;
+  const Operation* operation = nullptr;
+};
+
 /// A provider's agent on one stream. It is called from one thread at a time, and must not use tensors.
 class SINTER_API Fuser {
  public:
@@ -124,6 +130,14 @@ class SINTER_API Fuser {
   virtual Bid bid(const Auction& auction, NodeId anchor) = 0;
   /// Called once for each `Offer` that wins, and for each copy that a winning `LayoutOffer` asks to keep.
   virtual std::unique_ptr<Operation> build(const Graph& graph, const Segment& segment) = 0;
+
+  /// Equal for those of this fuser's operations that `pack` can merge. Empty for one that is to run by itself.
+  [[nodiscard]] virtual Bytes packing_key(const Operation& /*operation*/) const { return {}; }
+  /// One operation that does the work of 2 to 128 that have the same key, and of which none waits for another. Each
+  /// list of `whole` is the union of theirs, so a node may be both among its nodes and among its inputs.
+  virtual std::unique_ptr<Operation> pack(const Segment& /*whole*/, std::span<const PackMember> /*members*/) {
+    return nullptr;
+  }
 };
 
 /// A named source of fusers and operations. Its methods may be called from several threads at once.

@@ -62,6 +62,10 @@ std::vector<Tensor> assorted_work() {
   }
   work.push_back(softmax(input({8, 4096}, bf16), -1));
   work.push_back(softmax(input({40, 40000}, f16), -1));
+  work.push_back(layer_norm(input({9, 1003}, bf16), input({1003}, bf16), input({1003}, bf16)));
+  const Tensor both_ways = input({400, 96}, f32);
+  work.insert(work.end(), {sum(both_ways, 0), sum(both_ways, 1)});
+  work.insert(work.end(), {-input({50}, f32), -input({70}, f32)});  // Packed.
   work.push_back(take(input({9, 32}, u8), input({5}, i64), 0));
   work.push_back(cumsum(input({2, 9000}, bf16), 1));
   work.push_back(argsort(astype(arange(std::int64_t{3} << 30), f64)));

@@ -1,6 +1,4 @@
 // The CPU's ways round gathers and packing, at sizes that leave ragged ends.
-#include <string>
-
 #include "tests/fusers/fusion_check.h"
 
 namespace sinter {
@@ -13,14 +11,6 @@ class CpuSchedules : public testing::TestWithParam<DType> {
   }
 
   static Tensor input(const Shape& shape) { return data(shape, GetParam()); }
-
-  static testing::AssertionResult runs_with(const std::string& words, const std::vector<Tensor>& outputs) {
-    const Explanation explanation = explain(outputs);
-    if (explanation.segments.back().summary.find(words) == std::string::npos) {
-      return testing::AssertionFailure() << explanation;
-    }
-    return test::matches_interpreter(outputs);
-  }
 };
 
 TEST_P(CpuSchedules, OddRowsBecomeLines) {

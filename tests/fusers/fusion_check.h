@@ -1,4 +1,4 @@
-// The one check of the fusion tests: who wins, how many kernels run, and what they compute.
+// The checks of the fusion tests: who wins, how many kernels run, and what they compute.
 #pragma once
 
 #include <string>
@@ -32,6 +32,15 @@ inline testing::AssertionResult runs_as(const std::vector<Tensor>& outputs, cons
     return testing::AssertionFailure() << launched << " kernels were launched for\n" << explanation;
   }
   return reference.matches(outputs) << explanation;
+}
+
+/// Whether the summary of the last step has `words`, and evaluating `outputs` gives the interpreter's values.
+inline testing::AssertionResult runs_with(const std::string& words, const std::vector<Tensor>& outputs) {
+  const Explanation explanation = explain(outputs);
+  if (explanation.segments.back().summary.find(words) == std::string::npos) {
+    return testing::AssertionFailure() << explanation;
+  }
+  return test::matches_interpreter(outputs);
 }
 
 }  // namespace sinter

@@ -1,0 +1,57 @@
+#include "fusers/kernels/thin_products.h"
+
+#include <algorithm>
+#include <vector>
+
+#include "fusers/kernels/substitution.h"
+#include "fusers/kernels/vectorization.h"
+
+namespace sinter {
+namespace {
+
+// Each line of the thin operand widens the large one's elements again, and reads them again from cache.
+constexpr std::int64_t kMostLines = 4;
+constexpr std::int64_t kMostLinesBesideTensorCores = 2;
+
+bool is_thin(const KernelDraft& draft, Dim thin, Dim wide, const DeviceProperties& device) {
+  if (draft.extent(thin) == 1) return true;
+  const Expr& product = draft.kernel.exprs[draft.kernel.product()];
+  const bool tensor_cores = device.target.kind == DeviceKind::kCuda && is_half(product.dtype);
+  if (draft.extent(thin) > (tensor_cores ? kMostLinesBesideTensorCores : kMostLines)) return false;
+  // Only in a row kernel can the results that read the same elements be neighbours.
+  const std::vector<Access> loads = loads_of(draft, {&product.operands[wide == Dim::kRow ? 0 : 1], 1});
+  return contiguous_dim(draft, loads, {wide, Dim::kReduced}) == Dim::kReduced;
+}
+
+}  // namespace
+
+std::optional<ScalarProgram> thin_product_as_reduction(const ScalarProgram& program, const KernelDraft& draft,
+                                                       const DeviceProperties& device) {
+  const std::vector<Expr>& exprs = program.algebra.exprs();
+  const auto product = std::ranges::find(exprs, ExprKind::kProduct, &Expr::kind);
+  if (device.target.kind == DeviceKind::kCpu || product == exprs.end()) return std::nullopt;
+  const auto [batch, rows, columns, depth] = program.extents.values;
+  const Dim thin = rows <= columns ? Dim::kRow : Dim::kElement;
+  const Dim wide = rows <= columns ? Dim::kElement : Dim::kRow;
+  if (!is_thin(draft, thin, wide, device)) return std::nullopt;
+
+  ScalarProgram summed = empty_like(program, {{1, 1, batch * rows * columns, depth}});
+  IndexAlgebra& algebra = summed.algebra;
+  PerDim<ExprId> at = coordinates_of(summed);
+  const ExprId result = at[Dim::kElement];
+  const ExprId line = algebra.quotient(result, program.extents[thin]);
+  at[thin] = algebra.remainder(result, program.extents[thin]);
+  at[wide] = algebra.remainder(line, program.extents[wide]);
+  at[Dim::kBatch] = algebra.quotient(line, program.extents[wide]);
+
+  Substitution moved(program.algebra, algebra, at);
+  const ExprId term = algebra.value(
+      {ExprKind::kApply, product->dtype, Op::kMultiply, {moved(product->operands[0]), moved(product->operands[1])}});
+  Expr sum{ExprKind::kReduce, product->dtype, Op::kSum, {term}};
+  sum.immediate = is_floating(sum.dtype) ? 1 : 0;
+  moved.define(product - exprs.begin(), algebra.value(sum));
+  for (const Store& store : program.stores) summed.stores.push_back(moved(store));
+  return summed;
+}
+
+}  // namespace sinter

@@ -1,0 +1,114 @@
+// A GPU's peeled rows, online sums, column sums and thin products.
+#include <cmath>
+#include <limits>
+
+#include "gmock/gmock.h"
+#include "tests/fusers/fusion_check.h"
+
+namespace sinter {
+namespace {
+
+class GpuSchedules : public testing::TestWithParam<DType> {
+ protected:
+  void SetUp() override {
+    if (default_device() == Device::cpu()) GTEST_SKIP() << "these schedules are a GPU's";
+  }
+
+  static Tensor input(const Shape& shape) { return data(shape, GetParam()); }
+
+  // Enough of them that summing columns in the row kernel pays on this device.
+  static std::int64_t many_rows(std::int64_t length) {
+    return (std::int64_t{properties(default_device()).compute_units} * 33000 / length) + 3;
+  }
+};
+
+TEST_P(GpuSchedules, OddRowsArePeeled) {
+  EXPECT_TRUE(runs_with("peeled, rows in registers", {softmax(input({203, 49}))}));
+  EXPECT_TRUE(runs_with("peeled, rows in registers", {layer_norm(input({9, 1003}), input({1003}), input({1003}))}));
+  const Tensor x = input({11, 2999});
+  EXPECT_TRUE(runs_with("peeled", {argmax(x, 1), sum(x * input({11, 1}), 1), x * 2}));
+}
+
+TEST_P(GpuSchedules, APeeledRowCanBeSplit) {
+  EXPECT_TRUE(runs_with("peeled, ", {argmin(input({3, (1 << 17) + 5}), 1)}));
+  EXPECT_TRUE(runs_with("peeled, ", {max(slice(input({1 << 18}), 0, 3, {}))}));
+}
+
+TEST_P(GpuSchedules, LoadsThatTheAnchorLeavesUnalignedAreShifted) {
+  const Tensor x = input({67, 301});
+  Tensor mixed = slice(x, 1, 1, {}) - slice(x, 1, 0, -1);
+  for (const DType dtype : {u8, f16, f32, i64}) mixed = mixed + astype(astype(data({300}, dtype), i8), GetParam());
+  EXPECT_TRUE(runs_with("peeled", {sum(mixed, 1)}));
+}
+
+TEST_P(GpuSchedules, APeeledRowCanOverwriteItsInput) {
+  const std::vector<Tensor> outputs = {log_softmax(input({3, 20001}))};
+  EXPECT_TRUE(runs_with("peeled", outputs));
+}
+
+TEST_P(GpuSchedules, AnOnlineSumFollowsAMaximumThatKeepsRising) {
+  const Tensor ramp = astype(arange(40000, f32) * 0.001, GetParam());
+  eval(ramp);
+  EXPECT_TRUE(runs_with("row kernel", {softmax(input({3, 40000}) + ramp)}));
+  EXPECT_TRUE(runs_with("column kernel", {softmax(input({700, 24}), 0)}));
+}
+
+TEST_P(GpuSchedules, AnOnlineSumKeepsSpecialValues) {
+  constexpr std::int64_t kLength = 20003;
+  constexpr float kInfinity = std::numeric_limits<float>::infinity();
+  std::vector<float> values(4 * kLength, -kInfinity);
+  values[kLength - 30] = values[kLength - 1] = -200;  // The second row has nothing but -inf.
+  values[(2 * kLength) + 5] = kInfinity;
+  values[3 * kLength] = 1;
+  values[(3 * kLength) + 17000] = std::nanf("");
+  const Tensor x = astype(tensor(values, {4, kLength}), GetParam());
+  eval(x);
+  const std::vector<float> found = softmax(x).to_vector<float>();
+  std::vector<float> wanted(4 * kLength, std::nanf(""));
+  std::fill_n(wanted.begin(), kLength, 0);
+  wanted[kLength - 30] = wanted[kLength - 1] = 0.5;
+  EXPECT_THAT(found, testing::Pointwise(testing::NanSensitiveFloatEq(), wanted));
+}
+
+TEST_P(GpuSchedules, ALayerNormsGradientsTakeOnePass) {
+  for (const std::int64_t length : {96, 1000}) {
+    const Tensor x = astype(input({many_rows(length), length}), f32);
+    const Tensor dy = astype(input(x.shape()), f32);
+    const auto row_mean = [](const Tensor& t) { return mean(t, -1, true); };
+    const Tensor scale = rsqrt(row_mean(square(x - row_mean(x))) + 1e-5);
+    const Tensor y = (x - row_mean(x)) * scale;
+    const Tensor g = dy * input({length});
+    const std::vector outputs{astype(scale * (g - row_mean(g) - y * row_mean(g * y)), GetParam()), sum(dy * y, 0),
+                              sum(dy, 0)};
+    EXPECT_EQ(explain(outputs).segments.size(), 1);
+    EXPECT_TRUE(runs_with("with column sums", outputs));
+  }
+}
+
+TEST_P(GpuSchedules, RowsAndColumnsOfOneInputAreReducedTogether) {
+  const Tensor x = input({2, (many_rows(37) / 2) + 1, 37});
+  const Tensor columns = sum(x, {0, 1});
+  EXPECT_TRUE(runs_with("with column sums", {columns, argmax(x, 2)}));
+}
+
+// Its rows and its columns have as many elements, so only the axes tell them apart.
+TEST_P(GpuSchedules, TheColumnSumsOfASquareAreNotTakenForItsRowSums) {
+  const auto side = static_cast<std::int64_t>(std::sqrt(many_rows(1))) + 1;
+  const Tensor x = input({side, side});
+  EXPECT_TRUE(test::matches_interpreter({max(x, 1) + sum(x, 0)}));
+  EXPECT_TRUE(test::matches_interpreter({max(x - sum(x, 0), 1)}));
+  EXPECT_TRUE(runs_with("with column sums", {sum(x, 0), sum(x, 1)}));
+}
+
+TEST_P(GpuSchedules, ThinProductsAreReductions) {
+  EXPECT_TRUE(runs_with("row kernel", {gelu(linear(input({1, 520}), input({70, 520}), input({70})))}));
+  EXPECT_TRUE(runs_with("row kernel", {matrix_transpose(linear(input({2, 333}), input({70, 333})))}));
+  EXPECT_TRUE(runs_with("row kernel", {matmul(input({3, 70, 37}), input({3, 37, 2})) + input({70, 1})}));
+  EXPECT_TRUE(runs_with("column kernel", {matmul(input({3, 1, 261}), input({3, 261, 40}))}));
+  EXPECT_TRUE(runs_with("tiles", {matmul(input({2, 261}), input({261, 40}))}));
+}
+
+INSTANTIATE_TEST_SUITE_P(, GpuSchedules, testing::Values(bf16, f32), testing::PrintToStringParamName());
+
+}  // namespace
+}  // namespace sinter
