@@ -56,15 +56,13 @@ Planner::Planner(const ProviderRegistry& registry, const DeviceProperties& devic
   for (const auto& provider : registry.providers()) bidders_.push_back(make_bidder(provider, device));
 }
 
-Plan Planner::plan(const Graph& graph, PlanOptions options) { return run(graph, options, nullptr); }
-
 Explanation Planner::explain(const Graph& graph, PlanOptions options) {
-  Explanation explanation{.device = costs_.device().name};
-  run(graph, options, &explanation);
+  Explanation explanation;
+  plan(graph, options, &explanation);
   return explanation;
 }
 
-Plan Planner::run(const Graph& original, PlanOptions options, Explanation* explanation) {
+Plan Planner::plan(const Graph& original, PlanOptions options, Explanation* explanation) {
   verify(original);
   Graph graph = original;
   Renaming renaming = optimize(graph);
@@ -102,6 +100,7 @@ Plan Planner::run(const Graph& original, PlanOptions options, Explanation* expla
       explanation->segments.push_back(explain_step(graph, selection.winners[i], plan.steps[i], *log));
       if (plan.steps[i].keep_as.empty()) explanation->seconds += selection.winners[i].seconds;
     }
+    explanation->device = costs_.device().name;
     explanation->unfused_seconds = selection.unfused_seconds;
     explanation->arena_bytes = plan.arena_bytes;
     explanation->graph = std::move(graph);

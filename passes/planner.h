@@ -27,14 +27,12 @@ class Planner {
   /// The plan delivers every output, even one that is an input or is listed twice, and each node at most once.
   /// It spares a dead input from which a held value that it does not deliver may have to be computed again.
   /// Throws `kProviderFailed` if a winner cannot build its segment, or `kUnsupported` if the device cannot run it.
-  Plan plan(const Graph& graph, PlanOptions options = {});
+  /// Fills in `explanation` unless it is null.
+  Plan plan(const Graph& original, PlanOptions options = {}, Explanation* explanation = nullptr);
   /// Makes the same plan, and reports how it came about.
   Explanation explain(const Graph& graph, PlanOptions options = {});
 
  private:
-  /// Fills in `explanation` unless it is null.
-  Plan run(const Graph& original, PlanOptions options, Explanation* explanation);
-
   CostModel costs_;
   Bidder unfused_;
   /// In the registry's order.

@@ -7,7 +7,7 @@ sinter_component(backends
           cpu/backend.cc cpu/kernel.cc cpu/queue.cc cpu/thread_pool.cc
           cuda/backend.cc cuda/driver.cc cuda/foreign.cc cuda/kernel.cc cuda/queue.cc
           vulkan/adapter.cc vulkan/backend.cc vulkan/kernel.cc vulkan/logical_device.cc vulkan/memory.cc vulkan/queue.cc
-          vulkan/recorder.cc vulkan/status.cc vulkan/timeline.cc ${SINTER_VOLK_DIR}/volk.c
+          vulkan/recorder.cc vulkan/status.cc vulkan/timeline.cc vulkan/timestamps.cc ${SINTER_VOLK_DIR}/volk.c
   LINKS absl::cleanup absl::strings TBB::tbb Threads::Threads ${CMAKE_DL_LIBS})
 target_include_directories(sinter_backends SYSTEM PUBLIC ${SINTER_VULKAN_INCLUDE_DIR} ${SINTER_VOLK_DIR})
 
@@ -21,8 +21,10 @@ add_custom_command(
   VERBATIM)
 sinter_component(runtime
   SOURCES check_words.cc compiler.cc device_context.cc disk_store.cc executor.cc kept_copies.cc
-          kernel_cache.cc loans.cc memory_pool.cc
+          kernel_cache.cc loans.cc memory_pool.cc profile.cc
           plan_cache.cc plan_file.cc ${CMAKE_CURRENT_BINARY_DIR}/plan_generated.h settings.cc stream.cc submission.cc
   LINKS sinter_backends sinter_ir absl::flat_hash_map absl::flat_hash_set absl::inlined_vector absl::strings)
+find_package(nlohmann_json REQUIRED CONFIG)
+target_link_libraries(sinter_runtime PRIVATE nlohmann_json::nlohmann_json)
 target_include_directories(sinter_runtime SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR} ${SINTER_XXHASH_INCLUDE_DIR}
                            $<TARGET_PROPERTY:flatbuffers::flatbuffers,INTERFACE_INCLUDE_DIRECTORIES>)

@@ -41,6 +41,15 @@ class Fence {
   virtual void wait() const = 0;
 };
 
+/// The moment at which a queue got to some point in its work. It must be kept until a later fence is reached.
+class Timestamp {
+ public:
+  virtual ~Timestamp() = default;
+
+  /// Both are from one backend, and a fence after each has been reached.
+  [[nodiscard]] virtual double seconds_since(const Timestamp& earlier) const = 0;
+};
+
 /// Work that runs in order, each item seeing the writes of those before it, while the host goes on.
 /// It is used from one thread at a time. Its destructor waits for the work.
 class Queue {
@@ -62,6 +71,8 @@ class Queue {
   /// Holds later work back until the caller's own is done, which may be filling or reading memory that it is lending.
   /// Only CUDA has a way to tell.
   virtual void wait_for_lender() {}
+  /// Notes when the work so far ends. Throws `kUnsupported` on a device that has no clock.
+  virtual std::shared_ptr<const Timestamp> timestamp() = 0;
   /// Starts whatever is enqueued, and marks its end.
   virtual std::shared_ptr<const Fence> signal() = 0;
 };

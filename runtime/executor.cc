@@ -150,11 +150,16 @@ void RunMemory::update_kept_copies(const Plan& plan, const std::shared_ptr<Submi
 }
 
 void execute(const LoadedPlan& plan, const RunMemory& memory, std::span<const std::uint64_t> scalars,
-             std::span<const MappedMemory> check_words, Queue& queue) {
+             std::span<const MappedMemory> check_words, Queue& queue, StepMarks* marks) {
   StepContext context(plan, memory, scalars, check_words, queue);
+  if (marks != nullptr) marks->times.push_back(queue.timestamp());
   for (std::size_t index = 0; index < plan.plan.steps.size(); ++index) {
     const Step& step = plan.plan.steps[index];
-    if (step.keep_as.empty() || !memory.is_ready(kept_result(step))) context.run_step(index);
+    if (!step.keep_as.empty() && memory.is_ready(kept_result(step))) continue;
+    context.run_step(index);
+    if (marks == nullptr) continue;
+    marks->steps.push_back(index);
+    marks->times.push_back(queue.timestamp());
   }
 }
 

@@ -8,6 +8,7 @@
 
 #include "runtime/loaded_plan.h"
 #include "runtime/memory_pool.h"
+#include "runtime/submission.h"
 
 namespace sinter {
 
@@ -43,8 +44,8 @@ struct RunMemory {
 };
 
 /// Enqueues every step whose result is not ready. What an operation throws becomes `kProviderFailed`, unless it is an
-/// `Error`.
+/// `Error`. The steps are timed if `marks` is not null.
 void execute(const LoadedPlan& plan, const RunMemory& memory, std::span<const std::uint64_t> scalars,
-             std::span<const MappedMemory> check_words, Queue& queue);
+             std::span<const MappedMemory> check_words, Queue& queue, StepMarks* marks);
 
 }  // namespace sinter

@@ -30,10 +30,10 @@ class PlanCache {
   /// Restores the plan from disk, or else calls `make_plan` and saves what it gives. Loads its kernels, and keeps it.
   std::shared_ptr<const LoadedPlan> add(ByteView key, const Graph& graph, const ProviderSet& providers,
                                         const std::function<Plan()>& make_plan);
-
- private:
+  /// Loads a plan's kernels, and does not keep it.
   [[nodiscard]] std::shared_ptr<const LoadedPlan> load(Plan plan, const Graph& graph) const;
 
+ private:
   /// The part of a key on disk that is the same for every graph.
   Bytes build_and_device_;
   KernelCache* kernels_;

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "runtime/run_log.h"
+
 namespace sinter {
 namespace {
 
@@ -98,6 +100,8 @@ std::vector<Storage> Stream::run(const std::shared_ptr<const LoadedPlan>& plan, 
       RunMemory::allocate(plan->plan, std::move(arguments.buffers), arguments.given_result, *memory_, *this);
 
   bool started = false;
+  RunLog* const log = RunLog::current();
+  TimedRun timed;
   Submission::Unsettled unsettled{plan, std::move(arguments.inputs), std::move(arguments.checks), {}, check_words_};
   const Failure failure = submit(std::move(unsettled), 0, [&](Submission::Unsettled& work) {
     while (work.words.size() < work.checks.size()) work.words.push_back(check_words_->acquire());
@@ -109,11 +113,17 @@ std::vector<Storage> Stream::run(const std::shared_ptr<const LoadedPlan>& plan, 
     }
     if (memory.arena != nullptr) wait_to_write(*memory.arena);
     started = true;
-    execute(*plan, memory, arguments.scalars, work.words, *queue_);
+    if (log != nullptr) timed = {device_, plan, nullptr, std::chrono::steady_clock::now()};
+    execute(*plan, memory, arguments.scalars, work.words, *queue_, log != nullptr ? &work.marks : nullptr);
+    timed.marks = work.marks;
   });
   const std::shared_ptr<Submission>& submission = in_flight_.back().submission;
   memory.add_use(submission);
   memory.update_kept_copies(plan->plan, failure == nullptr ? submission : nullptr);
+  if (log != nullptr && failure == nullptr) {
+    timed.submission = submission;
+    log->runs.push_back(std::move(timed));
+  }
 
   // A run that may have overwritten an input cannot be tried again, so its failure goes to its results instead.
   const auto overwrites = [](const ResultBuffer& result) { return result.reused_input.has_value(); };

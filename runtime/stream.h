@@ -41,7 +41,7 @@ class Stream {
  public:
   /// The arguments must outlive the stream, and the stream its buffers.
   Stream(Backend& backend, MemoryPool& memory, CheckWords& check_words)
-      : queue_(backend.make_queue()), memory_(&memory), check_words_(&check_words) {}
+      : device_(&backend.properties()), queue_(backend.make_queue()), memory_(&memory), check_words_(&check_words) {}
 
   /// Copies `data`, which is not empty, to a new buffer.
   Storage upload(ByteView data);
@@ -81,6 +81,7 @@ class Stream {
   Failure submit(Submission::Unsettled unsettled, std::int64_t uploaded_bytes, const Enqueue& enqueue);
   void retire_oldest();
 
+  const DeviceProperties* device_;
   std::unique_ptr<Queue> queue_;
   MemoryPool* memory_;
   CheckWords* check_words_;

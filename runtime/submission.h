@@ -43,6 +43,12 @@ struct IndexCheck {
   Location location;
 };
 
+/// The positions of the steps that a run did not skip, and a timestamp before each and after the last.
+struct StepMarks {
+  std::vector<std::size_t> steps;
+  std::vector<std::shared_ptr<const Timestamp>> times;
+};
+
 /// One upload, or one run of a plan. It may be used from any thread.
 ///
 /// Until it is settled it holds its plan, its check words and the outcomes of its inputs. Settling reduces all that to
@@ -61,6 +67,8 @@ class Submission {
     CheckWords* word_pool = nullptr;
     /// The runs that write the kept copies which this one reads. If one of them fails as a whole, so does this.
     std::vector<std::shared_ptr<Submission>> makers;
+    /// Empty unless the run is timed.
+    StepMarks marks;
   };
 
   /// `failure` is what went wrong while the work was being enqueued. If that was the signal itself, `fence` is null.

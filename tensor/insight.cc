@@ -7,7 +7,9 @@
 
 namespace sinter {
 
-Explanation explain(std::span<const Tensor> tensors) { return explain_evaluation(tensors); }
+Explanation explain(std::span<const Tensor> tensors, ExplainOptions options) {
+  return explain_evaluation(tensors, options);
+}
 
 Stats stats() {
   return {.kernels_launched = counters.kernels_launched,

@@ -11,6 +11,7 @@
 #include "runtime/provider_scope.h"
 #include "sinter/settings.h"
 #include "tensor/capture.h"
+#include "tensor/measuring.h"
 
 namespace sinter {
 namespace {
@@ -120,6 +121,21 @@ void evaluate_on(DeviceContext& device, Roots roots, const std::shared_ptr<Buffe
   }
 }
 
+Explanation explain_by_running(DeviceContext& device, Graph graph, const RunArguments& arguments) {
+  for (Node& node : graph.nodes) node.dead = false;
+  Explanation explanation;
+  std::shared_ptr<const LoadedPlan> plan;
+  try {
+    const ProviderScope scope(kWhilePlanning);
+    const auto make_plan = [&](Planner& planner) { return planner.plan(graph, current_options(), &explanation); };
+    plan = device.plans().load(Service::instance().with_planner(device, make_plan), graph);
+  } catch (...) {
+    throw Error(*current_failure(ErrorCode::kProviderFailed));
+  }
+  measure_segments(explanation, device, plan, arguments);
+  return explanation;
+}
+
 }  // namespace
 
 void start_service() { Service::instance(); }
@@ -144,7 +160,7 @@ void evaluate_into(const Tensor& tensor, const std::shared_ptr<Buffer>& destinat
   evaluate_on(value.device, {&value}, destination);
 }
 
-Explanation explain_evaluation(std::span<const Tensor> tensors) {
+Explanation explain_evaluation(std::span<const Tensor> tensors, ExplainOptions options) {
   ProviderScope::check_outside();
   std::unique_lock lock(lazy_graph_mutex);
   const Roots roots = pending_on_one_device(tensors);
@@ -155,8 +171,11 @@ Explanation explain_evaluation(std::span<const Tensor> tensors) {
     throw Error(ErrorCode::kDeviceMismatch, "explain: the tensors are on " + to_string(device.device()) + " and on " +
                                                 to_string(tensor.device()) + "; explain one device's at a time");
   }
-  const Graph graph = Capture(roots).graph();
+  const Capture capture(roots);
+  Graph graph = capture.graph();
+  const RunArguments arguments = options.measure ? capture.arguments() : RunArguments();
   lock.unlock();
+  if (options.measure) return explain_by_running(device, std::move(graph), arguments);
   const ProviderScope scope(kWhilePlanning);
   return Service::instance().with_planner(device,
                                           [&](Planner& planner) { return planner.explain(graph, current_options()); });

@@ -7,7 +7,7 @@
 
 #include "passes/planner.h"
 #include "sinter/eval.h"
-#include "sinter/explanation.h"
+#include "sinter/insight.h"
 #include "tensor/lazy_value.h"
 
 namespace sinter {
@@ -25,7 +25,7 @@ void evaluate(std::span<const Tensor> tensors);
 /// The same for one tensor that nothing else refers to. Where the plan allows, its buffer is then `destination`.
 void evaluate_into(const Tensor& tensor, const std::shared_ptr<Buffer>& destination);
 /// How `evaluate` would do it.
-Explanation explain_evaluation(std::span<const Tensor> tensors);
+Explanation explain_evaluation(std::span<const Tensor> tensors, ExplainOptions options);
 
 /// The plan for a graph that was not captured, from a cache or else from the planner. `key` holds all that the planner
 /// may read of `graph` and `options`. The caller holds no lock.

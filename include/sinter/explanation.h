@@ -36,6 +36,10 @@ struct ExplainedSegment {
   /// The estimated time, and the time saved against running its ops one by one.
   double seconds = 0;
   double score = 0;
+  /// If it was measured: its median time on the device, and the time of its least bytes at the rate of a copy, or of
+  /// its products on tensor cores if that is longer. The first is 0 for a step whose result was kept from before.
+  double measured_seconds = 0;
+  double floor_seconds = 0;
   /// All that it computes. The nodes carry their tags and source lines.
   std::vector<NodeId> nodes;
   /// What it reads from memory, and what it stores.
@@ -63,7 +67,7 @@ struct ExplainedLayout {
   std::string objection;
 };
 
-/// How a graph would run. Making one runs and compiles nothing.
+/// How a graph would run.
 struct SINTER_API Explanation {
   /// `DeviceProperties::name`.
   std::string device;
@@ -76,6 +80,10 @@ struct SINTER_API Explanation {
   /// The estimated time of the segments, and that of running every op alone.
   double seconds = 0;
   double unfused_seconds = 0;
+  /// If the segments were measured: the time of those that run every time, and the bytes that a copy reads and writes
+  /// in a second.
+  double measured_seconds = 0;
+  double copy_bytes_per_second = 0;
   /// The memory that intermediate values share.
   std::int64_t arena_bytes = 0;
 

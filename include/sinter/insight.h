@@ -12,15 +12,24 @@
 
 namespace sinter {
 
-/// The plan that `eval` of the same tensors would run now, with the bids that decided it. It computes and compiles
-/// nothing. Throws `kDeviceMismatch` unless the tensors that are still to be computed are on one device.
-SINTER_API Explanation explain(std::span<const Tensor> tensors);
+struct ExplainOptions {
+  /// Compile the plan, and time each step over several runs. They leave the tensors pending, so they overwrite no
+  /// input.
+  bool measure = false;
+};
+
+/// The plan that `eval` of the same tensors would run now, with the bids that decided it. Unless it is to measure, it
+/// computes and compiles nothing. Throws `kDeviceMismatch` unless the tensors that are still to be computed are on one
+/// device.
+SINTER_API Explanation explain(std::span<const Tensor> tensors, ExplainOptions options = {});
 /// As above, for `explain({a, b})`.
-inline Explanation explain(std::initializer_list<Tensor> tensors) {
-  return explain(std::span(tensors.begin(), tensors.size()));
+inline Explanation explain(std::initializer_list<Tensor> tensors, ExplainOptions options = {}) {
+  return explain(std::span(tensors.begin(), tensors.size()), options);
 }
 /// As above, for one tensor.
-inline Explanation explain(const Tensor& tensor) { return explain(std::span(&tensor, 1)); }
+inline Explanation explain(const Tensor& tensor, ExplainOptions options = {}) {
+  return explain(std::span(&tensor, 1), options);
+}
 
 /// Totals over all the threads and devices of this process.
 struct Stats {

@@ -28,6 +28,7 @@
 #include "sinter/operators.h"
 #include "sinter/per_axis.h"
 #include "sinter/pooling.h"
+#include "sinter/profile.h"
 #include "sinter/provider.h"
 #include "sinter/random.h"
 #include "sinter/reduction.h"

@@ -33,7 +33,7 @@ std::string box_name(const ExplainedSegment& segment, std::size_t number, NodeId
 }
 
 void append_cluster(const Graph& graph, const ExplainedSegment& segment, std::size_t number, std::string& out) {
-  std::vector<std::string> caption = bidding_lines(segment);
+  std::vector<std::string> caption = detail_lines(segment);
   caption.insert(caption.begin(), absl::StrCat(number, ". ", headline(segment)));
   absl::StrAppend(&out, "  subgraph cluster_", number, " {\n    ", label(caption), ";\n");
   for (const NodeId id : segment.nodes) {

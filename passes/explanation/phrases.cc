@@ -42,9 +42,12 @@ std::string headline(const ExplainedSegment& segment) {
                       segment.summary.empty() ? "" : absl::StrCat(" (", printable(segment.summary), ")"));
 }
 
-std::vector<std::string> bidding_lines(const ExplainedSegment& segment) {
+std::vector<std::string> detail_lines(const ExplainedSegment& segment) {
   std::vector<std::string> lines;
-  lines.reserve(segment.losing_bids.size() + segment.refusals.size());
+  if (segment.measured_seconds > 0) {
+    lines.push_back(absl::StrFormat("measured %s, %.0f%% of the floor's speed", duration_text(segment.measured_seconds),
+                                    100 * segment.floor_seconds / segment.measured_seconds));
+  }
   for (const LosingBid& bid : segment.losing_bids) {
     lines.push_back(absl::StrCat("lost: ", printable(bid.provider), ", whose offer of ", bid.nodes,
                                  bid.nodes == 1 ? " node " : " nodes ", score_text(bid.score)));

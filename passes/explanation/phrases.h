@@ -24,7 +24,7 @@ std::string score_text(double score);
 /// The segment's provider, time, score and summary, on one line.
 std::string headline(const ExplainedSegment& segment);
 
-/// One line for each of the segment's losing bids and refusals.
-std::vector<std::string> bidding_lines(const ExplainedSegment& segment);
+/// One line for the segment's measured time, if it has one, and one for each of its losing bids and refusals.
+std::vector<std::string> detail_lines(const ExplainedSegment& segment);
 
 }  // namespace sinter

@@ -73,7 +73,7 @@ void append_paragraph(const Graph& graph, const ExplainedSegment& segment, std::
   for (const std::string& line : op_lines(graph, segment)) append_line(line);
   append_line("stores " + values_text(graph, segment.outputs));
   if (!segment.recomputed.empty()) append_line("recomputes " + ops_text(graph, segment.recomputed));
-  for (const std::string& line : bidding_lines(segment)) append_line(line);
+  for (const std::string& line : detail_lines(segment)) append_line(line);
 }
 
 /// Adds up the answers that differ only in their numbers, as those for the layers of a network do.
@@ -117,6 +117,10 @@ std::string Explanation::text() const {
   if (!device.empty()) absl::StrAppend(&out, " on ", printable(device));
   absl::StrAppend(&out, "\nEstimated ", duration_text(seconds), ", against ", duration_text(unfused_seconds),
                   " op by op; ", bytes_text(arena_bytes), " for intermediate values\n");
+  if (copy_bytes_per_second > 0) {
+    absl::StrAppendFormat(&out, "Measured %s; a copy moves %.1f GB/s\n", duration_text(measured_seconds),
+                          copy_bytes_per_second / 1e9);
+  }
   if (!layouts.empty()) out += "\nLayouts\n";
   for (const ExplainedLayout& layout : by_source_line(layouts))
     absl::StrAppend(&out, "    ", layout_line(layout), "\n");

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cfenv>
+#include <chrono>
 #include <exception>
 #include <system_error>
 #include <thread>
@@ -41,6 +42,14 @@ class CpuFence final : public Fence {
   std::shared_ptr<const Progress> finished_;
   std::uint64_t position_;
   std::exception_ptr failure_;
+};
+
+struct ClockReading final : Timestamp {
+  [[nodiscard]] double seconds_since(const Timestamp& earlier) const override {
+    return std::chrono::duration<double>(time - static_cast<const ClockReading&>(earlier).time).count();
+  }
+
+  std::chrono::steady_clock::time_point time;
 };
 
 /// A launch, or a function if `kernel` is null. A slot keeps the capacity of `arguments`, so launches allocate nothing.
@@ -98,6 +107,12 @@ class CpuQueue final : public Queue {
   void wait_for(const std::shared_ptr<const Fence>& fence) override {
     if (fence->reached()) return;
     call_on_host([fence] { static_cast<const CpuFence&>(*fence).wait_ignoring_failure(); });
+  }
+
+  std::shared_ptr<const Timestamp> timestamp() override {
+    auto reading = std::make_shared<ClockReading>();
+    call_on_host([reading] { reading->time = std::chrono::steady_clock::now(); });
+    return reading;
   }
 
   std::shared_ptr<const Fence> signal() override {

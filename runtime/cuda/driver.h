@@ -47,6 +47,7 @@ enum class MemoryType : unsigned { kNone = 0, kDevice = 2 };
 enum class CaptureStatus : int { kNone = 0 };
 
 inline constexpr unsigned kStreamNonBlocking = 0x1;
+inline constexpr unsigned kEventDefault = 0x0;
 inline constexpr unsigned kEventDisableTiming = 0x2;
 inline constexpr unsigned kHostAllocDeviceMap = 0x2;
 
@@ -141,6 +142,7 @@ struct Driver {
   Entry<EventHandle, StreamHandle> record_event{"cuEventRecord"};
   Entry<EventHandle> query_event{"cuEventQuery"};
   Entry<EventHandle> synchronize_event{"cuEventSynchronize"};
+  Entry<float*, EventHandle, EventHandle> elapsed_milliseconds{"cuEventElapsedTime"};
 
   Entry<unsigned, JitOption*, void**, LinkHandle*> create_link{"cuLinkCreate_v2"};
   Entry<LinkHandle, JitInput, void*, std::size_t, const char*, unsigned, JitOption*, void**> add_to_link{

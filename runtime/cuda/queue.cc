@@ -67,6 +67,34 @@ class EventFence final : public Fence {
   mutable std::atomic<Status> outcome_ = Status::kNotReady;
 };
 
+class TimedEvent final : public Timestamp {
+ public:
+  explicit TimedEvent(const Context& context) : context_(context) {
+    const ContextScope scope(context_);
+    driver().create_event(&event_, kEventDefault);
+  }
+  TimedEvent(const TimedEvent&) = delete;
+  TimedEvent& operator=(const TimedEvent&) = delete;
+
+  ~TimedEvent() override {
+    const ContextScope scope(context_);
+    driver().destroy_event.unchecked(event_);
+  }
+
+  [[nodiscard]] EventHandle event() const { return event_; }
+
+  [[nodiscard]] double seconds_since(const Timestamp& earlier) const override {
+    const ContextScope scope(context_);
+    float milliseconds = 0;
+    driver().elapsed_milliseconds(&milliseconds, static_cast<const TimedEvent&>(earlier).event_, event_);
+    return milliseconds / 1e3;
+  }
+
+ private:
+  const Context& context_;
+  EventHandle event_ = nullptr;
+};
+
 /// Whether the driver knows nothing of this memory, as it would had the caller pinned it.
 bool is_pageable(const void* memory) {
   PointerAttribute attribute = PointerAttribute::kMemoryType;
@@ -130,6 +158,13 @@ class StreamQueue final : public Queue {
   // stream that was not made non-blocking.
   void wait_for_lender() override {
     if (stream_ == own_stream_) wait_for(end_of(nullptr));
+  }
+
+  std::shared_ptr<const Timestamp> timestamp() override {
+    auto mark = std::make_shared<TimedEvent>(context_);
+    const ContextScope scope(context_);
+    driver().record_event(mark->event(), stream_);
+    return mark;
   }
 
   std::shared_ptr<const Fence> signal() override { return end_of(stream_); }

@@ -129,9 +129,7 @@ struct Report {
   VkPhysicalDeviceShaderCoreProperties2AMD amd{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_CORE_PROPERTIES_2_AMD};
 };
 
-std::optional<std::uint32_t> compute_family(VkPhysicalDevice device) {
-  const auto families = enumerate<VkQueueFamilyProperties>(
-      [device](std::uint32_t* count, auto items) { vkGetPhysicalDeviceQueueFamilyProperties(device, count, items); });
+std::optional<std::uint32_t> compute_family(const std::vector<VkQueueFamilyProperties>& families) {
   // A family that cannot draw has less to do between submissions, and does not queue behind a display's work.
   std::optional<std::uint32_t> general;
   for (std::uint32_t index = 0; index < families.size(); ++index) {
@@ -203,12 +201,16 @@ Adapter examine(VkPhysicalDevice device) {
   VkPhysicalDeviceProperties basics;
   vkGetPhysicalDeviceProperties(device, &basics);
   Adapter adapter{.handle = device, .type = basics.deviceType, .properties = {.name = basics.deviceName}};
-  const std::optional<std::uint32_t> family = compute_family(device);
+  const auto families = enumerate<VkQueueFamilyProperties>(
+      [device](std::uint32_t* count, auto items) { vkGetPhysicalDeviceQueueFamilyProperties(device, count, items); });
+  const std::optional<std::uint32_t> family = compute_family(families);
   if (!family || basics.apiVersion < VK_API_VERSION_1_2) {
     adapter.missing = family ? "Vulkan 1.2" : "a compute queue";
     return adapter;
   }
   adapter.queue_family = *family;
+  adapter.timestamp_bits = families[*family].timestampValidBits;
+  adapter.tick_seconds = basics.limits.timestampPeriod / 1e9;
   adapter.subgroup_control_is_extension = basics.apiVersion < VK_API_VERSION_1_3;
 
   Report report(device, !adapter.subgroup_control_is_extension);

@@ -21,6 +21,9 @@ struct Adapter {
   DeviceProperties properties;
 
   std::uint32_t queue_family = 0;
+  /// How many bits the family's timestamps have, or 0 if it has none; and the time from one value to the next.
+  std::uint32_t timestamp_bits = 0;
+  double tick_seconds = 0;
   std::array<std::uint32_t, 3> max_grid{};
   VkPhysicalDeviceMemoryProperties memory{};
   VkDeviceSize max_allocation_bytes = 0;

@@ -9,6 +9,7 @@
 #include "runtime/alignment.h"
 #include "runtime/vulkan/kernel.h"
 #include "runtime/vulkan/recorder.h"
+#include "runtime/vulkan/timestamps.h"
 #include "sinter/error.h"
 
 namespace sinter::vulkan {
@@ -36,7 +37,7 @@ class TimelineFence final : public Fence {
 class VulkanQueue final : public Queue {
  public:
   VulkanQueue(const LogicalDevice& device, Timeline& timeline, Memory& memory)
-      : device_(device), timeline_(timeline), memory_(memory), recorder_(device, timeline) {}
+      : device_(device), timeline_(timeline), memory_(memory), recorder_(device, timeline), timestamps_(device) {}
 
   ~VulkanQueue() override {
     recorder_.drain();
@@ -87,6 +88,8 @@ class VulkanQueue final : public Queue {
   void wait_for(const std::shared_ptr<const Fence>& fence) override {
     awaited_ = std::max(awaited_, static_cast<const TimelineFence&>(*fence).ticket());
   }
+
+  std::shared_ptr<const Timestamp> timestamp() override { return timestamps_.write(recorder_); }
 
   std::shared_ptr<const Fence> signal() override {
     return std::make_shared<TimelineFence>(timeline_, std::max(recorder_.flush(), awaited_));
@@ -142,6 +145,7 @@ class VulkanQueue final : public Queue {
   Timeline& timeline_;
   Memory& memory_;
   Recorder recorder_;
+  Timestamps timestamps_;
   std::array<StagingChunk, kStagingChunks> staging_;
   std::size_t current_chunk_ = 0;
   std::size_t staging_used_ = 0;
