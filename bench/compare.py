@@ -34,7 +34,9 @@ def positive(text: str) -> float:
 def make_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="scripts/bench", description=__doc__)
     add = parser.add_argument
-    add("workloads", nargs="*", metavar="WORKLOAD", help="default: all of sinter-bench --list")
+    add("workloads", nargs="*", metavar="WORKLOAD", help="default: all of sinter-bench --list; or as in softmax:f32:49")
+    add("--sweep", action="store_true", help="run softmax and layer_norm at row lengths from 8 to 262,144")
+    add("--quick", action="store_true", help="warm up for 80 ms, not 500, and time batches of 20 ms, not 30")
     add("--device", type=comma_list, default=[], help="such as cuda,vulkan (default: Sinter's)")
     add(
         "--bin",
@@ -87,15 +89,21 @@ def load_peers(options: argparse.Namespace) -> list[Record]:
     return matching
 
 
-def choose_workloads(program: Path, named: list[str]) -> list[str]:
+def list_workloads(program: Path, *arguments: str) -> list[str]:
     if not program.is_file():
         raise ValueError(f"{program} is missing: after scripts/run, build it with cmake --build build; or pass --bin")
-    listing = subprocess.run([program, "--list"], capture_output=True, text=True, check=False)
+    listing = subprocess.run([program, "--list", *arguments], capture_output=True, text=True, check=False)
     if listing.returncode:
         raise ValueError(f"{program} does not run: {listing.stderr.strip()}")
-    known = listing.stdout.split()
-    if unknown := [name for name in named if name not in known]:
+    return listing.stdout.split()
+
+
+def choose_workloads(program: Path, named: list[str], sweep: bool) -> list[str]:
+    known = list_workloads(program)
+    if unknown := [name for name in named if name not in known and ":" not in name]:
         raise ValueError(f"unknown workload {', '.join(unknown)}; choose from {', '.join(known)}")
+    if sweep or any(":" in name for name in named):
+        named = list_workloads(program, *(["--sweep"] if sweep else []), "--", *named)
     return [name for name in dict.fromkeys(named or known) if name != COPY]
 
 
@@ -139,6 +147,7 @@ def contenders(options: argparse.Namespace, peers: list[str], names: list[str]) 
     for device in options.device or [""]:
         command = [program, "--json", f"--scale={options.scale}"]
         command += [f"--device={device}"] if device else []
+        command += ["--quick"] if options.quick else []
         command += [f"--without={provider}" for provider in options.without]
         labels = {"device": device or "default"}
         yield Contender(f"sinter {device}".strip(), command, [COPY, *names], ("sinter",), labels)
@@ -160,12 +169,13 @@ def contenders(options: argparse.Namespace, peers: list[str], names: list[str]) 
 def compare(options: argparse.Namespace) -> bool:
     """Runs everything and prints the table. True if Sinter failed nowhere."""
     notes = [f"Sinter ran without {provider}." for provider in options.without]
-    names = choose_workloads(options.bin.resolve() / "sinter-bench", options.workloads)
+    names = choose_workloads(options.bin.resolve() / "sinter-bench", options.workloads, options.sweep)
     peers = choose_peers(options, notes) if names else []
     records = load_peers(options) if options.load else []
     with ExitStack() as stack:
         saved = stack.enter_context(options.save.open("a")) if options.save else None
         environment = cold_environment(stack.enter_context(tempfile.TemporaryDirectory()))
+        environment["SINTER_BENCH_QUICK"] = str(int(options.quick))
         try:
             for contender in contenders(options, peers, names):
                 for record in measure(contender, environment, options.timeout):

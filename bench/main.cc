@@ -4,11 +4,13 @@
 #include <cstdio>
 #include <exception>
 #include <iostream>
+#include <iterator>
 #include <string>
 #include <vector>
 
 #include "CLI/CLI.hpp"
 #include "bench/measure.h"
+#include "bench/sweep.h"
 #include "bench/workloads.h"
 #include "nlohmann/json.hpp"
 #include "sinter/provider.h"
@@ -32,13 +34,21 @@ struct Options {
   bool json = false;
   bool explain = false;
   bool check_only = false;
+  bool sweep = false;
+  bool quick = false;
 };
 
 std::vector<Workload> choose(const Options& options) {
   std::vector<Workload> all = bench::workloads(options.scale);
-  if (options.names.empty()) return all;
+  std::vector<std::string> names = options.names;
+  if (options.sweep) std::ranges::copy(bench::sweep_names(), std::back_inserter(names));
+  if (names.empty()) return all;
   std::vector<Workload> chosen;
-  for (const std::string& name : options.names) {
+  for (const std::string& name : names) {
+    if (name.find(':') != std::string::npos) {
+      chosen.push_back(bench::sweep_point(name, options.scale));
+      continue;
+    }
     const auto found = std::ranges::find(all, name, &Workload::name);
     if (found == all.end()) throw std::invalid_argument("there is no workload '" + name + "'; --list names them");
     chosen.push_back(*found);
@@ -67,8 +77,9 @@ Json run(const Workload& workload, const Options& options) {
   if (!options.without.empty()) record["without"] = options.without;
   std::ostream& beside_results = options.json ? std::cerr : std::cout;
   try {
-    const bench::Measurement result =
-        measure(workload, {.timed = !options.check_only, .explanation = options.explain ? &beside_results : nullptr});
+    const bench::Measurement result = measure(workload, {.timed = !options.check_only,
+                                                         .quick = options.quick,
+                                                         .explanation = options.explain ? &beside_results : nullptr});
     record.update({{"least_bytes", result.least_bytes},
                    {"flops", workload.flops},
                    {"first_s", rounded(result.first_seconds, 1e3)},
@@ -89,14 +100,14 @@ Json run(const Workload& workload, const Options& options) {
 
 void print_heading(const Options& options) {
   std::cout << st::default_device() << ": " << properties(st::default_device()).name << ", scale " << options.scale;
-  std::printf("\n%-20s %8s %8s %9s", "workload", "kernels", "error", "first ms");
+  std::printf("\n%-22s %8s %8s %9s", "workload", "kernels", "error", "first ms");
   if (!options.check_only) std::printf(" %11s %11s %8s %9s", "us", "device us", "GB/s", "TFLOP/s");
   std::printf("\n");
 }
 
 void print_row(const Json& record) {
   const auto number = [&](const char* key) { return record.value(key, 0.0); };
-  std::printf("%-20s ", record.value("workload", "").c_str());
+  std::printf("%-22s ", record.value("workload", "").c_str());
   if (record.contains("error")) std::printf("FAILED: %s", record.value("error", "").c_str());
   if (record.contains("skipped")) std::printf("skipped: %s", record.value("skipped", "").c_str());
   if (record.contains("kernels")) {
@@ -154,7 +165,8 @@ int main(int argc, char** argv) try {
   Options options;
   CLI::App app("Checks each workload's output on the host, then times it. scripts/bench adds the peers.",
                "sinter-bench");
-  app.add_option("workloads", options.names, "The workloads to run; all by default");
+  app.add_option("workloads", options.names,
+                 "The workloads to run, all by default; or points such as softmax:bf16:4097");
   app.add_option("-d,--device", options.device, "cpu, cuda[:N] or vulkan[:N]; Sinter's default device otherwise");
   app.add_option("-s,--scale", options.scale, "Multiplies the work, which is sized for a large GPU; try 0.01 on a CPU");
   app.add_option("--without", options.without, "Remove a fusion provider, such as nhwc_relayout; may be repeated")
@@ -164,6 +176,8 @@ int main(int argc, char** argv) try {
   app.add_flag("--json", options.json, "Print a JSON line for each workload in place of the table");
   app.add_flag("--explain", options.explain, "Print each plan; with --json, to standard error");
   app.add_flag("--check", options.check_only, "Check the outputs, and time only the first call");
+  app.add_flag("--sweep", options.sweep, "Run softmax and layer_norm at row lengths from 8 to 262,144");
+  app.add_flag("--quick", options.quick, "Warm up for 80 ms, not 500, and time batches of 20 ms, not 30");
   app.footer("The exit status is 1 if a workload failed. One that does not fit in the device's memory is skipped.");
   try {
     app.parse(argc, argv);

@@ -17,9 +17,11 @@ using Clock = std::chrono::steady_clock;
 
 // These are the figures of peers/timing.py.
 constexpr double kWarmUpSeconds = 0.5;  // A GPU that has been idle takes a while to raise its clocks.
+constexpr double kQuickWarmUpSeconds = 0.08;
 constexpr int kProbeCalls = 3;
 constexpr std::size_t kBatches = 5;
 constexpr double kBatchSeconds = 0.03;
+constexpr double kQuickBatchSeconds = 0.02;
 constexpr double kMinRepeats = 5;
 constexpr double kMaxRepeats = 200;
 
@@ -85,15 +87,16 @@ Batch issue(const Workload& workload, const Tensors& inputs, int calls) {
   return batch;
 }
 
-double steady_seconds(const Workload& workload, const Tensors& inputs, std::int64_t kernels_per_call) {
+double steady_seconds(const Workload& workload, const Tensors& inputs, std::int64_t kernels_per_call, bool quick) {
   const auto seconds = [&](int calls) {
     const Batch batch = issue(workload, inputs, calls);
     const double per_call = batch.seconds_per_call();
     batch.expect_kernels(kernels_per_call);
     return per_call;
   };
-  const int repeats = static_cast<int>(std::clamp(kBatchSeconds / seconds(kProbeCalls), kMinRepeats, kMaxRepeats));
-  for (double spent = 0; spent < kWarmUpSeconds;) spent += repeats * seconds(repeats);
+  const double batch_seconds = quick ? kQuickBatchSeconds : kBatchSeconds;
+  const int repeats = static_cast<int>(std::clamp(batch_seconds / seconds(kProbeCalls), kMinRepeats, kMaxRepeats));
+  for (double spent = 0; spent < (quick ? kQuickWarmUpSeconds : kWarmUpSeconds);) spent += repeats * seconds(repeats);
   std::vector<double> times(kBatches);
   for (double& time : times) time = seconds(repeats);
   return median(times);
@@ -176,7 +179,7 @@ Measurement measure(const Workload& workload, const MeasureOptions& options) {
   }
   Measurement measurement = check_call(workload, inputs);
   if (options.timed) {
-    measurement.seconds = steady_seconds(workload, inputs, measurement.kernels);
+    measurement.seconds = steady_seconds(workload, inputs, measurement.kernels, options.quick);
     measurement.device_seconds = device_seconds(workload, inputs, measurement.kernels, *measurement.seconds);
   }
   return measurement;

@@ -11,6 +11,8 @@ namespace bench {
 
 struct MeasureOptions {
   bool timed = true;
+  /// Warm up, and time, for less long.
+  bool quick = false;
   /// Where to print the plan, if anywhere.
   std::ostream* explanation = nullptr;
 };

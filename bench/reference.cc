@@ -132,6 +132,12 @@ void softmax(Check& check) {
   for (const std::int64_t row : sample(x.rows())) check.expect_row(0, row, probabilities(x.row(row)));
 }
 
+void layer_norm(Check& check) {
+  for (const std::int64_t row : sample(check.input(0).rows())) {
+    check.expect_row(0, row, standardized(check.input(0).row(row)) * check.input(1).row(0) + check.input(2).row(0));
+  }
+}
+
 void add_rms_norm(Check& check) {
   for (const std::int64_t row : sample(check.input(0).rows())) {
     const Values h = check.input(0).row(row) + check.input(1).row(row);

@@ -20,6 +20,7 @@ void many_small(Check& check);
 void mse(Check& check);
 void column_dot(Check& check);
 void softmax(Check& check);
+void layer_norm(Check& check);
 void add_rms_norm(Check& check);
 void layer_norm_grad(Check& check);
 void cross_entropy_grad(Check& check);

@@ -6,7 +6,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax, nn
 from timing import cannot_start, report, seconds, steady_us
-from workloads import WORKLOADS, Input
+from workloads import WORKLOADS, Input, find, function_of
 
 
 def f32(x: Array) -> Array:
@@ -62,6 +62,10 @@ def softmax(x: Array) -> Array:
 
 
 softmax_wide = softmax_narrow = softmax
+
+
+def layer_norm(x: Array, gain: Array, bias: Array) -> Array:
+    return (nn.standardize(f32(x), epsilon=1e-5) * gain + bias).astype(x.dtype)
 
 
 def add_rms_norm(x: Array, residual: Array, gain: Array) -> tuple[Array, ...]:
@@ -151,9 +155,9 @@ def make(spec: Input, seed: int) -> Array:
 
 
 def run(name: str) -> None:
-    inputs = [make(spec, seed) for seed, spec in enumerate(WORKLOADS[name].inputs)]
+    inputs = [make(spec, seed) for seed, spec in enumerate(find(name).inputs)]
     jax.block_until_ready(inputs)
-    compiled = jax.jit(globals()[name])
+    compiled = jax.jit(globals()[function_of(name)])
     first = seconds(lambda: compiled(*inputs), jax.block_until_ready)
     steady = steady_us(lambda: compiled(*inputs), jax.block_until_ready)
     report(name, "xla", us=steady, first_s=round(first, 2))

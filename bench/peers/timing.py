@@ -1,6 +1,7 @@
 """One way of timing for every peer, and one JSON line per result."""
 
 import json
+import os
 import statistics
 import sys
 import time
@@ -8,6 +9,9 @@ from collections.abc import Callable
 from typing import Any, NoReturn
 
 CANNOT_START = 2  # The exit status of a program that can run no workload at all.
+
+# scripts/bench --quick sets this for every peer.
+WARM_UP_SECONDS, BATCH_SECONDS = (0.08, 0.02) if os.environ.get("SINTER_BENCH_QUICK") == "1" else (0.5, 0.03)
 
 Call = Callable[[], Any]
 Wait = Callable[[Any], Any]
@@ -23,10 +27,10 @@ def seconds(call: Call, wait: Wait, repeats: int = 1) -> float:
 
 
 def steady_us(call: Call, wait: Wait) -> float:
-    """Median of five batches of about 30 ms, after half a second in which the clocks can rise."""
-    repeats = max(5, min(200, int(0.03 / seconds(call, wait, 3))))
+    """Median of five batches, after a while in which the clocks can rise."""
+    repeats = max(5, min(200, int(BATCH_SECONDS / seconds(call, wait, 3))))
     warm_up = 0.0
-    while warm_up < 0.5:
+    while warm_up < WARM_UP_SECONDS:
         warm_up += repeats * seconds(call, wait, repeats)
     return round(statistics.median(seconds(call, wait, repeats) for _ in range(5)) * 1e6, 1)
 

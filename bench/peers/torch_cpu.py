@@ -14,6 +14,7 @@ import torch_peer
 from timing import Call, cannot_start, report, seconds, steady_us
 from torch import Tensor
 from torch._inductor.cpu_vec_isa import pick_vec_isa
+from workloads import function_of
 
 
 def make(spec: dict[str, Any]) -> Tensor:
@@ -34,7 +35,7 @@ def measure(name: str, peer: str, call: Call, scale: float) -> None:
 
 def run(workload: dict[str, Any], scale: float) -> None:
     name = workload["workload"]
-    function = getattr(torch_peer, name)
+    function = getattr(torch_peer, function_of(name))
     inputs = [make(spec) for spec in workload["inputs"]]
     measure(name, "torch", lambda: function(*inputs), scale)
     torch.compiler.reset()

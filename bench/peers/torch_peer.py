@@ -10,7 +10,7 @@ import torch
 import torch.nn.functional as F
 from timing import Call, cannot_start, report, seconds, steady_us
 from torch import Tensor
-from workloads import WORKLOADS, Input
+from workloads import WORKLOADS, Input, find, function_of
 
 
 def bias_gelu(x: Tensor, bias: Tensor) -> Tensor:
@@ -54,6 +54,10 @@ def softmax(x: Tensor) -> Tensor:
 
 
 softmax_wide = softmax_narrow = softmax
+
+
+def layer_norm(x: Tensor, gain: Tensor, bias: Tensor) -> Tensor:
+    return F.layer_norm(x, gain.shape, gain, bias)
 
 
 def add_rms_norm(x: Tensor, residual: Tensor, gain: Tensor) -> tuple[Tensor, ...]:
@@ -151,7 +155,7 @@ def measure(name: str, peer: str, call: Call) -> None:
 
 
 def run(name: str) -> None:
-    function, workload = globals()[name], WORKLOADS[name]
+    function, workload = globals()[function_of(name)], find(name)
     inputs = [make(spec) for spec in workload.inputs]
     measure(name, "torch", lambda: function(*inputs))
     torch.compiler.reset()

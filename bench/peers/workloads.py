@@ -82,3 +82,19 @@ WORKLOADS = {
     "depthwise_conv": Workload((Input((128, 256, 56, 56)), Input((256, 1, 3, 3))), 128 * 256 * 56 * 56 * 2),
     "embedding": Workload((Input((65536, 4096)), Input((65536,), "label", 65536)), 65536 * 4096 * 2),
 }
+
+
+def function_of(name: str) -> str:
+    """What a peer calls the function that a workload, or a point of a sweep, runs."""
+    return name.split(":")[0]
+
+
+def find(name: str) -> Workload:
+    """One of WORKLOADS, or the point of a sweep that OP:DTYPE:LENGTH names."""
+    if ":" not in name:
+        return WORKLOADS[name]
+    op, dtype, digits = name.split(":")
+    length = int(digits)
+    rows = Input((max(1, (1 << 28) // ITEM_BYTES[dtype] // length), length), dtype)
+    parameters = (Input((length,), dtype),) * 2 if op == "layer_norm" else ()
+    return Workload((rows, *parameters), prod(rows.shape) * ITEM_BYTES[dtype])

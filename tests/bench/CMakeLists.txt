@@ -11,6 +11,9 @@ foreach(device IN ITEMS cpu vulkan cuda)
 endforeach()
 set_tests_properties(bench.cuda PROPERTIES SKIP_RETURN_CODE 2)
 
+add_test(NAME bench_sweep COMMAND sinter-bench --check --scale 0.0001 --device cpu softmax:f32:13 layer_norm:bf16:1025)
+set_tests_properties(bench_sweep PROPERTIES ENVIRONMENT SINTER_CACHE_DIR=${PROJECT_BINARY_DIR}/tests/cache/bench)
+
 find_package(Python3 3.10 COMPONENTS Interpreter)
 if(Python3_FOUND)
   add_test(NAME bench_compare COMMAND Python3::Interpreter -B ${CMAKE_CURRENT_SOURCE_DIR}/compare_test.py)

@@ -151,18 +151,22 @@ class CompareTest(unittest.TestCase):
 
     def test_sinter_and_the_peers_have_the_same_inputs(self):
         sys.path.insert(0, str(BENCH / "peers"))
-        from workloads import WORKLOADS, Input
+        from workloads import WORKLOADS, Input, find
 
         program = os.environ.get("SINTER_BENCH", BENCH.parent / "build/bin/sinter-bench")
         lines = subprocess.check_output([program, "--list", "--json"], text=True).splitlines()
         ours = {record["workload"]: record for record in map(json.loads, lines)}
         self.assertEqual(ours.keys() ^ WORKLOADS.keys(), {"copy", "resnet50_b1", "resnet50_b128"})
-        for name in ours.keys() & WORKLOADS.keys():
+        lines = subprocess.check_output([program, "--list", "--json", "--sweep"], text=True).splitlines()
+        points = {record["workload"]: record for record in map(json.loads, lines)}
+        self.assertIn("layer_norm:f32:262144", points)
+        ours |= points
+        for name in (ours.keys() & WORKLOADS.keys()) | points.keys():
             inputs = tuple(
                 Input(tuple(i["shape"]), i["dtype"].replace("i32", "label"), i["scale"]) for i in ours[name]["inputs"]
             )
-            self.assertEqual(inputs, WORKLOADS[name].inputs, name)
-            self.assertEqual(ours[name]["flops"], WORKLOADS[name].flops, name)
+            self.assertEqual(inputs, find(name).inputs, name)
+            self.assertEqual(ours[name]["flops"], find(name).flops, name)
 
 
 if __name__ == "__main__":
