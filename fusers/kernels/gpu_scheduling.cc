@@ -40,6 +40,9 @@ constexpr int kFewestColumnThreads = 4;
 // The shared memory that every Vulkan device has.
 constexpr int kPortableSharedBytes = 16384;
 
+// With fewer products than this, lavapipe takes longer to compile the largest tile than it saves by it.
+constexpr std::int64_t kLongSoftwareProducts = std::int64_t{1} << 24;
+
 // Four warps, so that two workgroups fit a multiprocessor and one's epilogue overlaps the other's products.
 constexpr int kTensorCoreThreads = 128;
 // Three stages of a 128x128 tile, which fit the shared memory of every sm_80 and later.
@@ -171,7 +174,9 @@ void fit_tile(KernelDraft& draft, const DeviceProperties& device, int smallest, 
 void lay_out_plain_tile(KernelDraft& draft, const DeviceProperties& device, bool wide_elements) {
   KernelDescription& kernel = draft.kernel;
   kernel.schedule = Schedule::kMatmul;
-  fit_tile(draft, device, 32, wide_elements || device.is_software ? 64 : 128);
+  const std::int64_t results = draft.extent(Dim::kBatch) * draft.extent(Dim::kRow) * draft.extent(Dim::kElement);
+  const bool compiling_dominates = device.is_software && results < kLongSoftwareProducts / draft.extent(Dim::kReduced);
+  fit_tile(draft, device, 32, wide_elements || compiling_dominates ? 64 : 128);
   kernel.tile.depth = wide_elements || kernel.tile.rows + kernel.tile.columns > 128 ? 8 : 16;
   kernel.threads.along_elements = workgroup_size(device);
 }
