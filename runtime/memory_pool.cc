@@ -35,7 +35,7 @@ std::int64_t MemoryPool::size_class(std::int64_t bytes) {
   bytes = std::clamp(bytes, kBufferAlignment, kMaxRequest);
   const auto doubling = static_cast<std::int64_t>(std::bit_floor(static_cast<std::uint64_t>(bytes)));
   const std::int64_t step = std::max(doubling / kClassesPerDoubling, kBufferAlignment);
-  return (bytes + step - 1) / step * step;
+  return (bytes + step - 1) & -step;
 }
 
 std::shared_ptr<Buffer> MemoryPool::allocate(std::int64_t bytes, const Stream& stream) {
@@ -57,30 +57,33 @@ std::shared_ptr<Buffer> MemoryPool::allocate(std::int64_t bytes, const Stream& s
 }
 
 std::optional<MemoryPool::Block> MemoryPool::obtain(std::int64_t size, const Stream& stream) {
-  const std::deque<Block>& blocks = free_[size];  // Nothing below adds or removes a size class.
+  FreeList& blocks = free_[size];
   const auto needs_no_wait = [&](const auto& use) { return use->stream() == &stream || use->done(); };
   for (std::size_t age = 1; age <= std::min(blocks.size(), kMaxBusyBlocks); ++age) {
     const std::size_t position = blocks.size() - age;
-    if (std::ranges::all_of(blocks[position].uses, needs_no_wait)) return take(size, position);
+    if (std::ranges::all_of(blocks[position].uses, needs_no_wait)) return take(blocks, position);
   }
-  if (blocks.size() > kMaxBusyBlocks) return take(size, 0);
+  if (blocks.size() > kMaxBusyBlocks) return take(blocks, 0);
 
   if (reserved_bytes_ - live_bytes_ > std::max(kIdleAllowance, peak_bytes_)) trim();
   if (grow(size, std::clamp<std::int64_t>(kSlabBytes / size, 1, kMaxBlocksPerSlab))) {
-    return take(size, blocks.size() - 1);
+    return take(blocks, blocks.size() - 1);
   }
   if (blocks.empty()) {
     trim();
     if (!grow(size, 1)) return std::nullopt;
   }
-  return take(size, 0);
+  return take(blocks, 0);
 }
 
-MemoryPool::Block MemoryPool::take(std::int64_t size, std::size_t position) {
-  std::deque<Block>& blocks = free_[size];
+MemoryPool::Block MemoryPool::take(FreeList& blocks, std::size_t position) {
   Block block = std::move(blocks[position]);
-  blocks.erase(blocks.begin() + static_cast<std::ptrdiff_t>(position));
-  --slabs_[block.slab.value].free_blocks;
+  if (position + 1 == blocks.size()) {
+    blocks.pop_back();  // The usual case, for which `erase` takes several times as long.
+  } else {
+    blocks.erase(blocks.begin() + static_cast<std::ptrdiff_t>(position));
+  }
+  --block.slab->free_blocks;
   return block;
 }
 
@@ -88,11 +91,12 @@ bool MemoryPool::grow(std::int64_t size, std::int64_t blocks) {
   const std::int64_t bytes = size * blocks;
   const std::int64_t limit = limits().memory_bytes;
   if (limit != 0 && reserved_bytes_ + bytes > limit) return false;
-  const std::optional<Address> slab = backend_->allocate(bytes);
-  if (!slab) return false;
-  slabs_[slab->value] = {.blocks = blocks, .free_blocks = blocks};
+  const std::optional<Address> start = backend_->allocate(bytes);
+  if (!start) return false;
+  Slab& slab =
+      slabs_[start->value] = {.address = *start, .list = &free_[size], .blocks = blocks, .free_blocks = blocks};
   for (std::int64_t offset = 0; offset < bytes; offset += size) {
-    free_[size].push_back({.address = {slab->value + static_cast<std::uint64_t>(offset)}, .slab = *slab});
+    slab.list->push_back({.address = {start->value + static_cast<std::uint64_t>(offset)}, .slab = &slab});
   }
   reserved_bytes_ += bytes;
   counters.reserved_bytes += bytes;
@@ -102,9 +106,9 @@ bool MemoryPool::grow(std::int64_t size, std::int64_t blocks) {
 // Frees every slab that has no block in use.
 void MemoryPool::trim() {
   for (auto& [size, blocks] : free_) {
-    std::deque<Block> kept;
+    FreeList kept;
     for (Block& block : blocks) {
-      Slab& slab = slabs_[block.slab.value];
+      Slab& slab = *block.slab;
       if (slab.free_blocks != slab.blocks) {
         kept.push_back(std::move(block));
         continue;
@@ -114,19 +118,21 @@ void MemoryPool::trim() {
       counters.reserved_bytes -= size;
       slab.free_blocks = --slab.blocks;
       if (slab.blocks != 0) continue;
-      slabs_.erase(block.slab.value);
-      backend_->free(block.slab);
+      const Address start = slab.address;
+      slabs_.erase(start.value);
+      backend_->free(start);
     }
     blocks = std::move(kept);
   }
 }
 
-void MemoryPool::give_back(Block block, std::int64_t size) {
+void MemoryPool::give_back(Block&& block, std::int64_t size) {
   count_live_bytes(-size);
   const std::lock_guard lock(mutex_);
   live_bytes_ -= size;
-  ++slabs_[block.slab.value].free_blocks;
-  free_[size].push_back(std::move(block));
+  Slab& slab = *block.slab;
+  ++slab.free_blocks;
+  slab.list->push_back(std::move(block));
 }
 
 Buffer::~Buffer() {

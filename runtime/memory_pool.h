@@ -8,8 +8,8 @@
 #include <mutex>
 #include <optional>
 
-#include "absl/container/flat_hash_map.h"
 #include "absl/container/inlined_vector.h"
+#include "absl/container/node_hash_map.h"
 #include "runtime/backend.h"
 #include "runtime/kept_copies.h"
 #include "runtime/submission.h"
@@ -37,30 +37,35 @@ class MemoryPool {
  private:
   friend class Buffer;
 
+  struct Block;
+  /// The free blocks of one size class, the longest unused first.
+  using FreeList = std::deque<Block>;
+
   /// One allocation of the backend, cut into equal blocks.
   struct Slab {
+    Address address;
+    FreeList* list = nullptr;
     std::int64_t blocks = 0;
     std::int64_t free_blocks = 0;
   };
 
   struct Block {
     Address address;
-    Address slab;
+    Slab* slab = nullptr;
     Uses uses;
   };
 
   std::optional<Block> obtain(std::int64_t size, const Stream& stream);
-  Block take(std::int64_t size, std::size_t position);
+  static Block take(FreeList& blocks, std::size_t position);
   bool grow(std::int64_t size, std::int64_t blocks);
   void trim();
-  void give_back(Block block, std::int64_t size);
+  void give_back(Block&& block, std::int64_t size);
 
   Backend* backend_;
   std::mutex mutex_;
-  /// By size class, the longest unused first.
-  absl::flat_hash_map<std::int64_t, std::deque<Block>> free_;
-  /// By address.
-  absl::flat_hash_map<std::uint64_t, Slab> slabs_;
+  /// By size class, and by address. Entries stay where they are, so that returning a block needs no search.
+  absl::node_hash_map<std::int64_t, FreeList> free_;
+  absl::node_hash_map<std::uint64_t, Slab> slabs_;
   std::int64_t reserved_bytes_ = 0;
   std::int64_t live_bytes_ = 0;
   std::int64_t peak_bytes_ = 0;
@@ -69,7 +74,7 @@ class MemoryPool {
 /// The owner of one block, or a claim on memory that the caller has lent.
 class Buffer {
  public:
-  Buffer(MemoryPool& pool, MemoryPool::Block block, std::int64_t bytes)
+  Buffer(MemoryPool& pool, MemoryPool::Block&& block, std::int64_t bytes)
       : pool_(&pool), block_(std::move(block)), bytes_(bytes) {}
   /// Over the caller's memory, at a multiple of the device's `least_alignment`.
   Buffer(Address address, std::int64_t bytes) : block_{.address = address}, bytes_(bytes) {}
