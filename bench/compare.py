@@ -94,7 +94,7 @@ def list_workloads(program: Path, *arguments: str) -> list[str]:
         raise ValueError(f"{program} is missing: after scripts/run, build it with cmake --build build; or pass --bin")
     listing = subprocess.run([program, "--list", *arguments], capture_output=True, text=True, check=False)
     if listing.returncode:
-        raise ValueError(f"{program} does not run: {listing.stderr.strip()}")
+        raise ValueError(listing.stderr.strip() or f"{program} does not run")
     return listing.stdout.split()
 
 

@@ -2,57 +2,111 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <limits>
 #include <map>
 #include <span>
 #include <stdexcept>
-#include <tuple>
 #include <utility>
 
 #include "fusers/segment.h"
-#include "passes/selection/run_order.h"
 
 namespace sinter {
 namespace {
 
 // Planning a step's memory takes time that grows with the square of its buffers.
 constexpr std::size_t kMostMembers = 128;
+// A launch that moves this much takes about as long as the host needs for the next, so more would gain little.
+constexpr std::int64_t kMostHeldBytes = std::int64_t{8} << 20;
+constexpr std::size_t kNever = std::numeric_limits<std::size_t>::max();
 
-// For each winner, the most steps that run one after another once it has. Winners of one height are independent, and
-// since every edge leads to a lower one, merging them makes no cycle. Counting from the end, and not from the start,
-// gives one height to the updates that follow each layer of a deep graph.
-std::vector<int> heights_of(const Graph& graph, std::span<const Winner> winners) {
-  std::vector<int> heights(winners.size());
-  std::vector<int> above_readers(graph.size());
+// The winners of each height: the most steps that run one after another once a winner has. Those of one height are
+// independent. Counting from the end gives one height to the updates that follow each layer of a deep graph.
+std::vector<std::vector<std::size_t>> by_height(const Graph& graph, std::span<const Winner> winners) {
+  std::vector<std::vector<std::size_t>> levels;
+  std::vector<std::size_t> above_readers(graph.size());
   for (std::size_t i = winners.size(); i-- > 0;) {
-    for (const NodeId id : winners[i].segment.outputs) heights[i] = std::max(heights[i], above_readers[id]);
-    for (const NodeId id : winners[i].segment.inputs) above_readers[id] = std::max(above_readers[id], heights[i] + 1);
+    std::size_t height = 0;
+    for (const NodeId id : winners[i].segment.outputs) height = std::max(height, above_readers[id]);
+    for (const NodeId id : winners[i].segment.inputs) above_readers[id] = std::max(above_readers[id], height + 1);
+    if (height == levels.size()) levels.emplace_back();
+    levels[height].push_back(i);
   }
-  return heights;
+  for (std::vector<std::size_t>& level : levels) std::ranges::reverse(level);
+  return levels;
 }
 
-// The positions of the members of each pack.
-std::vector<std::vector<std::size_t>> find_packs(const Graph& graph, std::span<const Winner> winners,
-                                                 std::span<const Step> steps) {
-  const std::vector<int> heights = heights_of(graph, winners);
-  std::vector<int> peers(winners.size());
-  for (const int height : heights) ++peers[height];
-
-  std::vector<std::vector<std::size_t>> packs;
-  std::map<std::tuple<int, const Bidder*, Bytes>, std::size_t> filling;
-  for (std::size_t i = 0; i < winners.size(); ++i) {
-    if (peers[heights[i]] < 2 || !steps[i].keep_as.empty()) continue;
-    const Bidder* bidder = winners[i].bidder;
-    Bytes key = call_provider(bidder->name, "say what it can pack",
-                              [&] { return bidder->fuser->packing_key(*steps[i].operation); });
-    if (key.empty()) continue;
-    std::size_t& pack = filling.try_emplace({heights[i], bidder, std::move(key)}, packs.size()).first->second;
-    if (pack < packs.size() && packs[pack].size() == kMostMembers) pack = packs.size();
-    if (pack == packs.size()) packs.emplace_back();
-    packs[pack].push_back(i);
-  }
-  std::erase_if(packs, [](const std::vector<std::size_t>& members) { return members.size() < 2; });
-  return packs;
+// The memory that a step keeps from others for as long as it is put off.
+std::int64_t held_bytes(const Graph& graph, const Segment& segment, const Step& step) {
+  std::int64_t bytes =
+      call_provider(step.provider, "size its scratch memory", [&] { return step.operation->scratch_bytes(); });
+  for (const NodeId id : segment.inputs) bytes += graph[id].op != Op::kInput || graph[id].dead ? graph[id].bytes() : 0;
+  return bytes;
 }
+
+struct Pack {
+  /// Positions among the winners, ascending. The pack runs in the place of the last.
+  std::vector<std::size_t> members;
+  /// The position of the first step that reads an output of theirs.
+  std::size_t deadline = kNever;
+  std::int64_t bytes = 0;
+};
+
+// Members are only ever put off, and never past a reader. No other step moves, so a pack costs no memory but its own.
+// Readers are packed first, which may leave more room to those whom they read.
+class PackFinder {
+ public:
+  PackFinder(const Graph& graph, std::span<const Winner> winners, std::span<const Step> steps)
+      : graph_(graph), winners_(winners), steps_(steps), first_read_(graph.size(), kNever) {}
+
+  std::vector<Pack> run() && {
+    for (const std::vector<std::size_t>& level : by_height(graph_, winners_)) {
+      const std::size_t first = packs_.size();
+      filling_.clear();
+      for (const std::size_t i : level) add(i, level.size() > 1 ? key_of(i) : Bytes());
+      for (const Pack& pack : std::span(packs_).subspan(first)) note_reads(pack);
+    }
+    std::erase_if(packs_, [](const Pack& pack) { return pack.members.size() < 2; });
+    return std::move(packs_);
+  }
+
+ private:
+  [[nodiscard]] Bytes key_of(std::size_t i) const {
+    if (!steps_[i].keep_as.empty()) return {};
+    const Bidder& bidder = *winners_[i].bidder;
+    return call_provider(bidder.name, "say what it can pack",
+                         [&] { return bidder.fuser->packing_key(*steps_[i].operation); });
+  }
+
+  void add(std::size_t i, Bytes key) {
+    const Segment& segment = winners_[i].segment;
+    const std::int64_t bytes = key.empty() ? 0 : held_bytes(graph_, segment, steps_[i]);
+    std::size_t chosen = packs_.size();
+    if (!key.empty() && bytes <= kMostHeldBytes) {
+      std::size_t& open = filling_.try_emplace({winners_[i].bidder, std::move(key)}, chosen).first->second;
+      const bool has_room = open != chosen && packs_[open].members.size() < kMostMembers && i < packs_[open].deadline &&
+                            packs_[open].bytes + bytes <= kMostHeldBytes;
+      chosen = open = has_room ? open : chosen;
+    }
+    Pack& pack = chosen == packs_.size() ? packs_.emplace_back() : packs_[chosen];
+    pack.members.push_back(i);
+    pack.bytes += bytes;
+    for (const NodeId id : segment.outputs) pack.deadline = std::min(pack.deadline, first_read_[id]);
+  }
+
+  void note_reads(const Pack& pack) {
+    for (const std::size_t i : pack.members) {
+      for (const NodeId id : winners_[i].segment.inputs)
+        first_read_[id] = std::min(first_read_[id], pack.members.back());
+    }
+  }
+
+  const Graph& graph_;
+  std::span<const Winner> winners_;
+  std::span<const Step> steps_;
+  std::vector<std::size_t> first_read_;  // By node.
+  std::vector<Pack> packs_;
+  std::map<std::pair<const Bidder*, Bytes>, std::size_t> filling_;  // The newest pack of each kind.
+};
 
 Winner merge(std::span<const Winner> winners, std::span<const std::size_t> members, const CostModel& costs) {
   const double saved = costs.device().launch_seconds * static_cast<double>(members.size() - 1);
@@ -83,34 +137,28 @@ void bind_slots(Step& step, const Graph& graph, const Segment& segment) {
 }
 
 void pack_steps(const Graph& graph, const CostModel& costs, std::vector<Winner>& winners, std::vector<Step>& steps) {
-  const std::vector<std::vector<std::size_t>> packs = find_packs(graph, winners, steps);
-  if (packs.empty()) return;
-  for (const std::vector<std::size_t>& members : packs) {
+  for (const Pack& pack : PackFinder(graph, winners, steps).run()) {
+    const std::vector<std::size_t>& members = pack.members;
     Winner whole = merge(winners, members, costs);
     std::vector<PackMember> parts;
     parts.reserve(members.size());
     for (const std::size_t i : members) parts.push_back({&winners[i].segment, steps[i].operation.get()});
-    Step& step = steps[members.front()];
+    Step step = steps[members.back()];
     step.operation = call_provider(step.provider, "pack its steps", [&] {
       std::unique_ptr<Operation> operation = whole.bidder->fuser->pack(whole.segment, parts);
       if (!operation) throw std::invalid_argument("it returned null");
       return operation;
     });
     bind_slots(step, graph, whole.segment);
-    for (const std::size_t i : members) winners[i].bidder = nullptr;
-    winners[members.front()] = std::move(whole);
-  }
-
-  std::vector<std::size_t> step_of(graph.size());  // By a winner's last output.
-  for (std::size_t i = 0; i < winners.size(); ++i) {
-    if (winners[i].bidder != nullptr) step_of[winners[i].segment.outputs.back()] = i;
+    for (const std::size_t i : members) {
+      winners[i].bidder = nullptr;
+      steps[i].operation = nullptr;
+    }
+    winners[members.back()] = std::move(whole);
+    steps[members.back()] = std::move(step);
   }
   std::erase_if(winners, [](const Winner& winner) { return winner.bidder == nullptr; });
-  winners = in_run_order(graph, std::move(winners));
-  std::vector<Step> ordered;
-  ordered.reserve(winners.size());
-  for (const Winner& winner : winners) ordered.push_back(std::move(steps[step_of[winner.segment.outputs.back()]]));
-  steps = std::move(ordered);
+  std::erase_if(steps, [](const Step& step) { return step.operation == nullptr; });
 }
 
 }  // namespace sinter

@@ -21,7 +21,7 @@ add_custom_command(
   VERBATIM)
 sinter_component(runtime
   SOURCES check_words.cc compiler.cc device_context.cc disk_store.cc executor.cc kept_copies.cc
-          kernel_cache.cc loans.cc memory_pool.cc profile.cc
+          kernel_cache.cc loans.cc memory_pool.cc profile.cc run_log.cc
           plan_cache.cc plan_file.cc ${CMAKE_CURRENT_BINARY_DIR}/plan_generated.h settings.cc stream.cc submission.cc
   LINKS sinter_backends sinter_ir absl::flat_hash_map absl::flat_hash_set absl::inlined_vector
         absl::node_hash_map absl::strings)

@@ -4,7 +4,6 @@
 #include <chrono>
 #include <cstddef>
 #include <memory>
-#include <utility>
 #include <vector>
 
 #include "runtime/backend.h"
@@ -28,24 +27,25 @@ struct TimedRun {
   }
 };
 
-/// While it lives, this thread's runs are timed and added to it.
+/// While it lives, and is the newest that this thread has made, the thread's runs are timed and added to it.
 class RunLog {
  public:
-  RunLog() : previous_(std::exchange(innermost, this)) {}
-  ~RunLog() { innermost = previous_; }
+  RunLog();
+  ~RunLog();
   RunLog(const RunLog&) = delete;
   RunLog& operator=(const RunLog&) = delete;
 
   /// Null if there is none.
-  static RunLog* current() { return innermost; }
+  static RunLog* current();
 
   std::chrono::steady_clock::time_point start = std::chrono::steady_clock::now();
   std::vector<TimedRun> runs;
 
  private:
-  static constinit inline thread_local RunLog* innermost = nullptr;
+  struct Link;
 
-  RunLog* previous_;
+  static thread_local Link* newest;
+  Link* link_;
 };
 
 }  // namespace sinter

@@ -68,16 +68,17 @@ double copy_rate(DeviceContext& device) {
   static auto* const rates = new std::map<const DeviceContext*, double>;
   static constinit std::mutex mutex;
   const std::lock_guard lock(mutex);
-  double& rate = (*rates)[&device];
-  for (std::int64_t bytes = device.properties().is_software ? kSoftwareCopiedBytes : kCopiedBytes; rate == 0;
-       bytes /= 4) {
+  if (const auto known = rates->find(&device); known != rates->end()) return known->second;
+  const std::int64_t wanted = device.properties().is_software ? kSoftwareCopiedBytes : kCopiedBytes;
+  for (std::int64_t bytes = wanted;; bytes /= 4) {
     try {
-      rate = 2 * static_cast<double>(bytes) / std::max(time_copy(device, bytes), 1e-9);
+      const double rate = 2 * static_cast<double>(bytes) / std::max(time_copy(device, bytes), 1e-9);
+      if (bytes == wanted) (*rates)[&device] = rate;
+      return rate;
     } catch (const Error& error) {
       if (error.code() != ErrorCode::kOutOfMemory || bytes <= kFewestCopiedBytes) throw;
     }
   }
-  return rate;
 }
 
 }  // namespace

@@ -61,7 +61,8 @@ class GpuReduction {
       }
       rest = rest.subspan(online ? 2 : 1);
     }
-    gpu_.when(along_ == 0, [&] { walk.result().store(result_stores(kernel_)); });
+    // A copy, since what it evaluates exists only inside the branch.
+    gpu_.when(along_ == 0, [&] { Point(walk.result()).store(result_stores(kernel_)); });
   }
 
   void run_pass(ReducedWalk& walk, const Accumulators& accumulators) {

@@ -208,7 +208,8 @@ void lay_out_tensor_core_tile(KernelDraft& draft, const DeviceProperties& device
 }  // namespace
 
 bool suits_column_sums(std::int64_t rows, std::int64_t length, const DeviceProperties& device) {
-  if (device.target.kind == DeviceKind::kCpu) return false;
+  // Rows cannot be peeled if a thread is to keep its columns, so odd ones would have no vectors at all.
+  if (device.target.kind == DeviceKind::kCpu || length % 2 != 0) return false;
   const std::int64_t points_per_group = kFewestSummedRows * kSummedElements * workgroup_size(device);
   return length >= kShortestSummedRow && length <= std::int64_t{kSummedElements} * most_row_threads(device) &&
          rows * length >= points_per_group * device.compute_units;

@@ -139,11 +139,26 @@ class Growth {
            position_after(algebra_, graph_, node, domain_.result());
   }
 
+  // Whether the operand of a reduction comes through a view, such as a transpose, that a row kernel would gather.
+  [[nodiscard]] bool gathers_rows(NodeId reduction) const {
+    SmallVector<NodeId, 2 * kMostEpilogueNodes> reached{graph_[reduction].operands[0]};
+    for (std::size_t next = 0; next < reached.size() && next < kMostEpilogueNodes; ++next) {
+      const Node& node = graph_[reached[next]];
+      if (!auction_.is_open(reached[next])) continue;
+      const bool has_rows = node.op == Op::kView && !node.shape.empty() && node.shape.back() > 1;
+      if (has_rows && std::abs(node.view().strides.back()) > 2) return true;
+      if (node.op_class() != OpClass::kElementwise) continue;
+      for (const NodeId operand : node.operands) reached.push_back(operand);
+    }
+    return false;
+  }
+
   // It is whole only when the kernel has ended, so the spine must not be reading it.
   [[nodiscard]] bool can_sum_columns(NodeId id) const {
     const Node& node = graph_[id];
     return column_sums_ < kMostColumnSums && is_column_sum(graph_, node, graph_[anchor_]) && !marks(id).is_input &&
-           suits_column_sums(graph_[anchor_].elements(), node.elements(), auction_.costs().device());
+           suits_column_sums(graph_[anchor_].elements(), node.elements(), auction_.costs().device()) &&
+           !gathers_rows(id) && !gathers_rows(anchor_);
   }
 
   // A scan's last stage can go on with whatever leaves each sum at its row-major position.

@@ -8,6 +8,7 @@
 #include "absl/strings/str_cat.h"
 #include "fusers/kernels/packing.h"
 #include "fusers/kernels/scheduling.h"
+#include "fusers/segment.h"
 #include "runtime/backend.h"
 #include "sinter/fusion.h"
 
@@ -94,7 +95,11 @@ bool has_room_for_arguments(const Launch& launch) {
 // A member's kernels, with its buffers and scalars numbered as in the whole, and its scratch moved up by `offset`.
 KernelSequence renumber(const PackMember& member, const Segment& whole, std::int64_t offset) {
   const auto in_whole = [&](std::vector<NodeId> Segment::* list, std::int64_t index) {
-    return std::ranges::lower_bound(whole.*list, (member.segment->*list)[index]) - (whole.*list).begin();
+    const std::vector<NodeId>& own = member.segment->*list;
+    if (index >= std::ssize(own) || !is_among(whole.*list, own[index])) {
+      throw Error(ErrorCode::kInvalidArgument, "pack_kernels: the whole lacks a buffer or a scalar of a member");
+    }
+    return std::ranges::lower_bound(whole.*list, own[index]) - (whole.*list).begin();
   };
   KernelSequence sequence = sequence_of(*member.operation);
   for (Launch& launch : sequence.launches) {

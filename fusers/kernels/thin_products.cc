@@ -1,6 +1,7 @@
 #include "fusers/kernels/thin_products.h"
 
 #include <algorithm>
+#include <utility>
 #include <vector>
 
 #include "fusers/kernels/substitution.h"
@@ -31,8 +32,9 @@ std::optional<ScalarProgram> thin_product_as_reduction(const ScalarProgram& prog
   const auto product = std::ranges::find(exprs, ExprKind::kProduct, &Expr::kind);
   if (device.target.kind == DeviceKind::kCpu || product == exprs.end()) return std::nullopt;
   const auto [batch, rows, columns, depth] = program.extents.values;
-  const Dim thin = rows <= columns ? Dim::kRow : Dim::kElement;
-  const Dim wide = rows <= columns ? Dim::kElement : Dim::kRow;
+  Dim thin = rows <= columns ? Dim::kRow : Dim::kElement;
+  Dim wide = rows <= columns ? Dim::kElement : Dim::kRow;
+  if (!is_thin(draft, thin, wide, device)) std::swap(thin, wide);
   if (!is_thin(draft, thin, wide, device)) return std::nullopt;
 
   ScalarProgram summed = empty_like(program, {{1, 1, batch * rows * columns, depth}});

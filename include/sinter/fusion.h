@@ -30,7 +30,7 @@ SINTER_API std::unique_ptr<Operation> generate_kernels(const Graph& graph, const
 /// keys if they differ only in their buffers, scalars and sizes.
 SINTER_API Bytes kernels_packing_key(const Operation& operation, const DeviceProperties& device);
 
-/// `Fuser::pack` for such operations. Throws `kInvalidArgument` unless they have one key.
+/// `Fuser::pack` for such operations. Throws `kInvalidArgument` unless they have one key and `whole` covers them.
 SINTER_API std::unique_ptr<Operation> pack_kernels(const Segment& whole, std::span<const PackMember> members,
                                                    const DeviceProperties& device);
 

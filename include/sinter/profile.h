@@ -27,8 +27,8 @@ struct ProfiledStep {
   double seconds = 0;
 };
 
-/// While it lives, it times every step that this thread starts, in evaluations and in compiled functions. It is a
-/// scope: it belongs to one thread, and of nested ones only the innermost records.
+/// While it lives, it times every step that this thread starts, in evaluations and in compiled functions. Of several
+/// that a thread has made, only the newest records. It must not be read or destroyed while that thread starts work.
 class SINTER_API Profile {
  public:
   Profile();

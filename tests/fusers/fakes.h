@@ -38,6 +38,7 @@ struct Script {
   /// Called with each operation as it is built.
   std::function<void(const Graph&, FakeOperation&)> on_build = [](const Graph&, FakeOperation&) {};
   Round round = Round::kSegments;
+  std::function<Bytes(const FakeOperation&)> packing_key = [](const FakeOperation&) { return Bytes(); };
 };
 
 class FakeFuser final : public Fuser {
@@ -50,6 +51,14 @@ class FakeFuser final : public Fuser {
     auto operation = std::make_unique<FakeOperation>();
     operation->segment = segment;
     script_.on_build(graph, *operation);
+    return operation;
+  }
+  [[nodiscard]] Bytes packing_key(const Operation& operation) const override {
+    return script_.packing_key(dynamic_cast<const FakeOperation&>(operation));
+  }
+  std::unique_ptr<Operation> pack(const Segment& whole, std::span<const PackMember> /*members*/) override {
+    auto operation = std::make_unique<FakeOperation>();
+    operation->segment = whole;
     return operation;
   }
 

@@ -86,14 +86,26 @@ TEST_P(GpuSchedules, ALayerNormsGradientsTakeOnePass) {
 }
 
 TEST_P(GpuSchedules, RowsAndColumnsOfOneInputAreReducedTogether) {
-  const Tensor x = input({2, (many_rows(37) / 2) + 1, 37});
+  const Tensor x = input({2, (many_rows(38) / 2) + 1, 38});
   const Tensor columns = sum(x, {0, 1});
   EXPECT_TRUE(runs_with("with column sums", {columns, argmax(x, 2)}));
 }
 
+TEST_P(GpuSchedules, AColumnSumCanUseAResultThatIsAlsoStored) {
+  const Tensor x = input({many_rows(64), 64});
+  const Tensor centre = mean(x, 1, true);
+  EXPECT_TRUE(runs_with("with column sums", {centre, sum(x - centre, 0)}));
+}
+
+TEST_P(GpuSchedules, ColumnsAreSummedApartWhereRowsAreOddOrTransposed) {
+  for (const Tensor& x : {input({many_rows(63), 63}), matrix_transpose(input({64, many_rows(64)}))}) {
+    EXPECT_THAT(explain({sum(x, 0), max(x, 1)}).text(), testing::Not(testing::HasSubstr("column sums")));
+  }
+}
+
 // Its rows and its columns have as many elements, so only the axes tell them apart.
 TEST_P(GpuSchedules, TheColumnSumsOfASquareAreNotTakenForItsRowSums) {
-  const auto side = static_cast<std::int64_t>(std::sqrt(many_rows(1))) + 1;
+  const auto side = static_cast<std::int64_t>((std::sqrt(many_rows(1)) / 2) + 1) * 2;
   const Tensor x = input({side, side});
   EXPECT_TRUE(test::matches_interpreter({max(x, 1) + sum(x, 0)}));
   EXPECT_TRUE(test::matches_interpreter({max(x - sum(x, 0), 1)}));
@@ -105,6 +117,7 @@ TEST_P(GpuSchedules, ThinProductsAreReductions) {
   EXPECT_TRUE(runs_with("row kernel", {matrix_transpose(linear(input({2, 333}), input({70, 333})))}));
   EXPECT_TRUE(runs_with("row kernel", {matmul(input({3, 70, 37}), input({3, 37, 2})) + input({70, 1})}));
   EXPECT_TRUE(runs_with("column kernel", {matmul(input({3, 1, 261}), input({3, 261, 40}))}));
+  EXPECT_TRUE(runs_with("loop kernel", {matmul(input({50, 2, 2}), input({50, 2, 2}))}));
   EXPECT_TRUE(runs_with("tiles", {matmul(input({2, 261}), input({261, 40}))}));
 }
 

@@ -56,6 +56,21 @@ TEST_F(Packing, AMemberOverwritesOnlyWhatNoOtherReads) {
   EXPECT_TRUE(runs_with("packed", record()));
 }
 
+TEST_F(Packing, HoldsOnToLittleMemory) {
+  const Tensor weights = data({8, 512});
+  std::vector<Tensor> labels;
+  std::vector<Tensor> scaled;
+  for (int chunk = 0; chunk < 64; ++chunk) {
+    labels.push_back(argmax(fusion_barrier(matmul(data({512, 8}), weights)), 1));
+    // The small step in the middle could be packed only if every product waited for it.
+    const Tensor product = fusion_barrier(matmul(data({512, 8}), weights));
+    const Tensor scale = fusion_barrier(exp(fusion_barrier(slice(product, 0, 0, 1))));
+    scaled.push_back(matmul(fusion_barrier(product * scale), data({512, 8})));
+  }
+  EXPECT_LE(explain(labels).arena_bytes, 10 << 20);
+  EXPECT_LE(explain(scaled).arena_bytes, 10 << 20);
+}
+
 TEST_F(Packing, ABadIndexFailsOnlyItsOwnMember) {
   const Tensor good = take(data({9}), tensor<std::int64_t>({1, 8, 0, 2, 2}), 0);
   const Tensor bad = take(data({9}), tensor<std::int64_t>({1, 9, 0, 2, 3, 3}), 0);

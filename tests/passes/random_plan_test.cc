@@ -150,11 +150,12 @@ TEST(RandomPlans, DeliverWhatTheInterpreterComputesAndLeaveHeldValuesComputable)
 
     Graph optimized = graph;
     optimize(optimized);
-    const Script script{"random", [&](const Auction& auction, NodeId id) { return random_offer(auction, id, random); },
-                        [&](const Graph&, FakeOperation& operation) {
-                          operation.scratch = random() % 3 * 200;
-                          operation.overwrites = [&](int, int) { return random() % 4 != 0; };
-                        }};
+    Script script{"random", [&](const Auction& auction, NodeId id) { return random_offer(auction, id, random); },
+                  [&](const Graph&, FakeOperation& operation) {
+                    operation.scratch = random() % 3 * 200;
+                    operation.overwrites = [&](int, int) { return random() % 4 != 0; };
+                  }};
+    script.packing_key = [&](const FakeOperation&) { return Bytes(random() % 3); };
     const Plan plan = fake_planner({script}, script).plan(graph);
     Memory memory(plan, inputs);
     for (const Step& step : plan.steps) memory.run(optimized, step);

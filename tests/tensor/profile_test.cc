@@ -1,4 +1,5 @@
 // Measured explanations and profiles. No test here depends on how long anything takes.
+#include <memory>
 #include <string>
 #include <thread>
 #include <vector>
@@ -68,6 +69,18 @@ TEST(Profile, OutlastsManyRunsAndYieldsToAnInnerOne) {
   eval(x = x + 1);
   EXPECT_EQ(outer.steps().size(), 301);
   EXPECT_THAT(x.to_vector<float>(), testing::Each(302));
+}
+
+TEST(Profile, CanBeReplacedWhileItLivesAndEndOnAnotherThread) {
+  const Tensor x = stored({8}, 0);
+  std::unique_ptr<Profile> profile;
+  for (int round = 0; round < 3; ++round) {
+    profile = std::make_unique<Profile>();
+    eval(x + 1);
+    EXPECT_EQ(profile->steps().size(), 1);
+  }
+  std::thread([&] { profile.reset(); }).join();
+  EXPECT_EQ(sum(x + 1).item<float>(), 8);
 }
 
 TEST(Profile, IsWrittenAsAChromeTrace) {
