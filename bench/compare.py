@@ -36,6 +36,7 @@ def make_parser() -> argparse.ArgumentParser:
     add = parser.add_argument
     add("workloads", nargs="*", metavar="WORKLOAD", help="default: all of sinter-bench --list; or as in softmax:f32:49")
     add("--sweep", action="store_true", help="run softmax and layer_norm at row lengths from 8 to 262,144")
+    add("--compiled", action="store_true", help="call Sinter's workloads through sinter::compile")
     add("--quick", action="store_true", help="warm up for 80 ms, not 500, and time batches of 20 ms, not 30")
     add("--device", type=comma_list, default=[], help="such as cuda,vulkan (default: Sinter's)")
     add(
@@ -148,6 +149,7 @@ def contenders(options: argparse.Namespace, peers: list[str], names: list[str]) 
         command = [program, "--json", f"--scale={options.scale}"]
         command += [f"--device={device}"] if device else []
         command += ["--quick"] if options.quick else []
+        command += ["--compiled"] if options.compiled else []
         command += [f"--without={provider}" for provider in options.without]
         labels = {"device": device or "default"}
         yield Contender(f"sinter {device}".strip(), command, [COPY, *names], ("sinter",), labels)
@@ -169,6 +171,7 @@ def contenders(options: argparse.Namespace, peers: list[str], names: list[str]) 
 def compare(options: argparse.Namespace) -> bool:
     """Runs everything and prints the table. True if Sinter failed nowhere."""
     notes = [f"Sinter ran without {provider}." for provider in options.without]
+    notes += ["Sinter ran through compile."] if options.compiled else []
     names = choose_workloads(options.bin.resolve() / "sinter-bench", options.workloads, options.sweep)
     peers = choose_peers(options, notes) if names else []
     records = load_peers(options) if options.load else []

@@ -36,6 +36,7 @@ struct Options {
   bool check_only = false;
   bool sweep = false;
   bool quick = false;
+  bool compiled = false;
 };
 
 std::vector<Workload> choose(const Options& options) {
@@ -79,11 +80,13 @@ Json run(const Workload& workload, const Options& options) {
   try {
     const bench::Measurement result = measure(workload, {.timed = !options.check_only,
                                                          .quick = options.quick,
+                                                         .compiled = options.compiled,
                                                          .explanation = options.explain ? &beside_results : nullptr});
     record.update({{"least_bytes", result.least_bytes},
                    {"flops", workload.flops},
                    {"first_s", rounded(result.first_seconds, 1e3)},
                    {"kernels", result.kernels},
+                   {"peak_bytes", result.peak_bytes},
                    {"worst_error", result.worst_error}});
     if (result.seconds) record["us"] = rounded(*result.seconds * 1e6, 10);
     if (result.device_seconds) record["device_us"] = rounded(*result.device_seconds * 1e6, 10);
@@ -178,6 +181,7 @@ int main(int argc, char** argv) try {
   app.add_flag("--check", options.check_only, "Check the outputs, and time only the first call");
   app.add_flag("--sweep", options.sweep, "Run softmax and layer_norm at row lengths from 8 to 262,144");
   app.add_flag("--quick", options.quick, "Warm up for 80 ms, not 500, and time batches of 20 ms, not 30");
+  app.add_flag("--compiled", options.compiled, "Call each workload through sinter::compile");
   app.footer("The exit status is 1 if a workload failed. One that does not fit in the device's memory is skipped.");
   try {
     app.parse(argc, argv);

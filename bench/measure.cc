@@ -161,22 +161,27 @@ std::optional<double> device_seconds(const Workload& workload, const Tensors& in
 // It is the second call that is checked, since the first may also repack weights, which the timed calls do not.
 Measurement check_call(const Workload& workload, const Tensors& inputs) {
   const double first_seconds = issue(workload, inputs, 1).seconds_per_call();
+  st::reset_peak_bytes();
+  const std::int64_t bytes_before = st::stats().live_bytes;
   const Batch second = issue(workload, inputs, 1);
+  const std::int64_t peak_bytes = st::stats().peak_bytes - bytes_before;
   Check check(inputs, second.last_outputs);
   workload.verify(check);
   return {.least_bytes = byte_count(inputs) + byte_count(second.last_outputs),
           .first_seconds = first_seconds,
           .kernels = second.kernels,
+          .peak_bytes = peak_bytes,
           .worst_error = check.worst_error()};
 }
 
 }  // namespace
 
-Measurement measure(const Workload& workload, const MeasureOptions& options) {
+Measurement measure(Workload workload, const MeasureOptions& options) {
   const Tensors inputs = make_inputs(workload);
   if (options.explanation != nullptr) {
     *options.explanation << '\n' << workload.name << ":\n" << st::explain(workload.record(inputs)) << std::flush;
   }
+  if (options.compiled) workload.record = st::compile(workload.record);
   Measurement measurement = check_call(workload, inputs);
   if (options.timed) {
     measurement.seconds = steady_seconds(workload, inputs, measurement.kernels, options.quick);

@@ -13,6 +13,8 @@ struct MeasureOptions {
   bool timed = true;
   /// Warm up, and time, for less long.
   bool quick = false;
+  /// Call the workload through `compile`, in place of recording it each time.
+  bool compiled = false;
   /// Where to print the plan, if anywhere.
   std::ostream* explanation = nullptr;
 };
@@ -24,6 +26,8 @@ struct Measurement {
   double first_seconds = 0;
   /// Launched by each call after the first.
   std::int64_t kernels = 0;
+  /// The most device memory that a call holds besides its inputs, its outputs included.
+  std::int64_t peak_bytes = 0;
   double worst_error = 0;
   /// A call in the steady state, recording included.
   std::optional<double> seconds;
@@ -32,6 +36,6 @@ struct Measurement {
 };
 
 /// Throws if the workload cannot run, gives a wrong result, or does not launch its kernels on every call.
-Measurement measure(const Workload& workload, const MeasureOptions& options);
+Measurement measure(Workload workload, const MeasureOptions& options);
 
 }  // namespace bench

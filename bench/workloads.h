@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -26,7 +27,7 @@ struct Workload {
   std::string name;
   std::vector<Input> inputs;
   /// Records the ops, as a user would write them.
-  Tensors (*record)(const Tensors& inputs);
+  std::function<Tensors(const Tensors& inputs)> record;
   /// Computes samples of every output on the host.
   void (*verify)(Check& check);
   /// The arithmetic of its matrix products, where that is what bounds it.

@@ -146,12 +146,16 @@ def wait(_: object) -> None:
 
 def measure(name: str, peer: str, call: Call) -> None:
     first = seconds(call, wait)
+    torch.cuda.reset_peak_memory_stats()
+    bytes_before = torch.cuda.memory_allocated()
+    call()
+    peak_bytes = torch.cuda.max_memory_allocated() - bytes_before
     plain = steady_us(call, wait)
     graph = torch.cuda.CUDAGraph()
     with torch.cuda.graph(graph):
         call()
     best = min(plain, steady_us(graph.replay, wait))
-    report(name, peer, us=best, plain_us=plain, first_s=round(first, 2))
+    report(name, peer, us=best, plain_us=plain, first_s=round(first, 2), peak_bytes=peak_bytes)
 
 
 def run(name: str) -> None:

@@ -120,13 +120,22 @@ class BlockSearch {
     for (const Expr& expr : exprs) {
       const bool finds_axis = expr.kind == ExprKind::kQuotient && exprs[expr.operands[0]].kind == ExprKind::kDimension;
       if (finds_axis && elements_ % expr.sizes[0].value == 0) strides_.insert(expr.sizes[0].value);
+      if (expr.kind == ExprKind::kBelow) note_pieces(exprs[expr.operands[0]], expr.sizes[0].value);
     }
   }
 
   std::optional<KernelDraft> run() && {
     const int widest = widest_gpu_lanes(accesses_, device_.target);
-    if (has_plain_vectors(draft_, accesses_, widest)) return std::nullopt;
+    const bool is_plain = has_plain_vectors(draft_, accesses_, widest);
+    if (is_plain && (!pieces_ || pieces_->stride % widest != 0)) return std::nullopt;
     best_cycles_ = subgroup_cycles(draft_);
+    if (is_plain) {
+      try_block({.width = widest, .stride = widest});
+      best_.reset();  // That is what plain vectors do, and only the time to beat.
+      pieces_->width = widest;
+      try_block(*pieces_);
+      return std::move(best_);
+    }
     std::int64_t width = widest;
     while (width > 1 && *strides_.lower_bound(width) % width != 0) width /= 2;
     try_width(width);
@@ -136,6 +145,18 @@ class BlockSearch {
   }
 
  private:
+  // A concat computes all its pieces at each element, and keeps one. If they are equally long and lie along the last
+  // axis, a block with a row in each wastes nothing, and shares what they have in common, as the halves of a rope do.
+  void note_pieces(const Expr& coordinate, std::int64_t bound) {
+    if (coordinate.kind != ExprKind::kRemainder ||
+        draft_.kernel.exprs[coordinate.operands[0]].kind != ExprKind::kDimension)
+      return;
+    const std::int64_t length = coordinate.sizes[0].value;
+    if (length % bound != 0 || length / bound > kLongestSide || elements_ % length != 0) return;
+    if (!pieces_ || bound < pieces_->stride)
+      pieces_ = {.height = length / bound, .stride = bound, .extent = length / bound};
+  }
+
   void try_width(std::int64_t width) {
     if (width > 1) try_block({.width = width, .stride = width});
     std::size_t tried = 0;
@@ -191,6 +212,7 @@ class BlockSearch {
   std::int64_t elements_;
   std::vector<Access> accesses_;
   std::set<std::int64_t> strides_;  // Of the axes that the indices tell apart, and the number of elements.
+  std::optional<Block> pieces_;
   std::optional<KernelDraft> best_;
   double best_cycles_ = 0;
 };

@@ -43,6 +43,7 @@ for name in (a for a in sys.argv[1:] if not a.startswith("--")):
         spoiled |= fault == "error"
         record = {"workload": name, "peer": peer}
         record |= {"error": "device fault"} if spoiled else {"us": us[name]}
+        record["peak_bytes"] = us[name] * 10**4
         if sys.argv[0].endswith("torch_cpu.py"):
             record |= {"us": us[name] * 2, "cpu_scale": float(next(a[8:] for a in sys.argv if "--scale=" in a))}
         if program == "sinter":
@@ -85,6 +86,7 @@ class CompareTest(unittest.TestCase):
         self.assertEqual(rows["matmul"], ["500", "1000", "2000", "3000", "4000", "1", "12%", "4.00"])
         self.assertEqual(rows["Geometric mean"][-1], "1.75")
         self.assertEqual(rows["Memory-bound set"][-1], "1.15")
+        self.assertIn("less eager's: at most +30.0 MB, in matmul", self.output)
 
     def test_each_device_has_its_columns(self):
         rows = self.compare("mse", "--device", "cuda,vulkan", "--peers", "jax")

@@ -27,6 +27,7 @@ TEST(Measure, CountsTheKernelsAndBytesOfARightResult) {
   const Measurement result = measure_identity([](const Tensors& in) { return Tensors{in[0] * 3 - in[0] * 2}; });
   EXPECT_EQ(result.kernels, 1);
   EXPECT_EQ(result.least_bytes, 2 * 64 * 4);
+  EXPECT_EQ(result.peak_bytes, 64 * 4);
   EXPECT_TRUE(result.seconds.has_value());
 }
 
@@ -37,6 +38,17 @@ TEST(Measure, LeavesTheHostOutOfTheTimeOnTheDevice) {
   });
   EXPECT_THAT(result.seconds, testing::Optional(testing::Gt(0.005)));
   EXPECT_THAT(result.device_seconds, testing::Optional(testing::Lt(0.004)));
+}
+
+TEST(Measure, RecordsACompiledWorkloadOnce) {
+  int recordings = 0;
+  const auto record = [&](const Tensors& in) {
+    ++recordings;
+    return Tensors{in[0] * 3 - in[0] * 2};
+  };
+  const auto verify = [](Check& check) { check.expect_row(0, 0, check.input(0).row(0)); };
+  EXPECT_EQ(measure({"identity", {{{64}, sinter::f32}}, record, verify}, {.quick = true, .compiled = true}).kernels, 1);
+  EXPECT_EQ(recordings, 1);
 }
 
 TEST(Measure, RefusesAWrongResult) {

@@ -37,6 +37,15 @@ TEST_P(Blocks, ReadBackwardStridedAndOffAlignment) {
   EXPECT_TRUE(runs_in_blocks({slice(many({80}, 64), 1, 1, {}, 2)}));
 }
 
+TEST_P(Blocks, JoinEqualPiecesOfARow) {
+  const Tensor x = many({3, 64});
+  const Tensor a = slice(x, -1, 0, 32);
+  const Tensor b = slice(x, -1, 32, 64);
+  const Tensor angle = data({3, 32}, GetParam());
+  EXPECT_TRUE(runs_in_blocks({concat({a * angle - b, b * angle + a}, -1)}));
+  EXPECT_TRUE(runs_in_blocks({concat({a + b, a - b, a * b}, -1)}));
+}
+
 TEST_P(Blocks, Pool) {
   EXPECT_TRUE(runs_in_blocks({max_pool2d(many({2, 16, 32}, 64), 3, {.stride = 2, .padding = 1})}));
   EXPECT_TRUE(runs_in_blocks({avg_pool2d(many({3, 12, 24}, 64), 2)}));
