@@ -33,6 +33,7 @@ function(sinter_device_test name)
   endforeach()
   set_property(TEST ${name}.vulkan APPEND PROPERTY ENVIRONMENT VK_INSTANCE_LAYERS=VK_LAYER_KHRONOS_validation)
   set_tests_properties(${name}.vulkan PROPERTIES FAIL_REGULAR_EXPRESSION "Validation (Error|Warning)")
+  set_tests_properties(${name}.vulkan PROPERTIES COST 100) # lavapipe is the slowest, so its runs start first.
   set_tests_properties(${name}.cuda PROPERTIES SKIP_RETURN_CODE 77)
 endfunction()
 

@@ -48,7 +48,8 @@ class GeneratedKernels final : public Operation {
 
  private:
   static void fill_in(std::uint64_t* block, const Launch& launch, const RunContext& context) {
-    if (launch.members > 0) block += sizeof(PackHeader) / 8;
+    static_assert(sizeof(PackHeader) == sizeof *block);
+    if (launch.members > 0) ++block;
     const std::size_t members = std::max(launch.members, 1U);
     const std::size_t buffers = launch.buffers.size() / members;
     const std::size_t scalars = launch.scalars.size() / members;

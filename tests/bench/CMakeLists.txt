@@ -9,6 +9,7 @@ foreach(device IN ITEMS cpu vulkan cuda)
   add_test(NAME bench.${device} COMMAND sinter-bench --check --scale 0.0001 --device ${device})
   set_tests_properties(bench.${device} PROPERTIES ENVIRONMENT SINTER_CACHE_DIR=${PROJECT_BINARY_DIR}/tests/cache/bench)
 endforeach()
+set_tests_properties(bench.vulkan PROPERTIES COST 100)
 set_tests_properties(bench.cuda PROPERTIES SKIP_RETURN_CODE 2)
 
 add_test(NAME bench_sweep COMMAND sinter-bench --check --scale 0.0001 --device cpu softmax:f32:13 layer_norm:bf16:1025)
