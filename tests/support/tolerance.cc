@@ -264,7 +264,8 @@ class Derivation {
     std::vector<double> result;
     for (const double doubt : seen_[id]) {
       const auto magnitude = static_cast<double>(std::abs(value(id, result.size())));
-      result.push_back((std::isfinite(magnitude) ? magnitude * scale : 0) + doubt * doubt_scale);
+      const double scaled_doubt = doubt_scale == 0 ? 0 : doubt * doubt_scale;  // A doubt may be infinite.
+      result.push_back((std::isfinite(magnitude) ? magnitude * scale : 0) + scaled_doubt);
     }
     return result;
   }
