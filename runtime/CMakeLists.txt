@@ -5,9 +5,10 @@ find_path(SINTER_VOLK_DIR volk.c PATH_SUFFIXES volk REQUIRED)
 sinter_component(backends
   SOURCES backend.cc
           cpu/backend.cc cpu/kernel.cc cpu/queue.cc cpu/thread_pool.cc
-          cuda/backend.cc cuda/driver.cc cuda/foreign.cc cuda/kernel.cc cuda/queue.cc
-          vulkan/adapter.cc vulkan/backend.cc vulkan/kernel.cc vulkan/logical_device.cc vulkan/memory.cc vulkan/queue.cc
-          vulkan/recorder.cc vulkan/status.cc vulkan/timeline.cc vulkan/timestamps.cc ${SINTER_VOLK_DIR}/volk.c
+          cuda/backend.cc cuda/driver.cc cuda/foreign.cc cuda/graph.cc cuda/kernel.cc cuda/queue.cc
+          vulkan/adapter.cc vulkan/argument_slots.cc vulkan/backend.cc vulkan/commands.cc vulkan/kernel.cc
+          vulkan/logical_device.cc vulkan/memory.cc vulkan/queue.cc vulkan/recorder.cc vulkan/reusable_commands.cc
+          vulkan/status.cc vulkan/timeline.cc vulkan/timestamps.cc ${SINTER_VOLK_DIR}/volk.c
   LINKS absl::cleanup absl::strings TBB::tbb Threads::Threads ${CMAKE_DL_LIBS})
 target_include_directories(sinter_backends SYSTEM PUBLIC ${SINTER_VULKAN_INCLUDE_DIR} ${SINTER_VOLK_DIR})
 
@@ -21,7 +22,7 @@ add_custom_command(
   VERBATIM)
 sinter_component(runtime
   SOURCES check_words.cc compiler.cc device_context.cc disk_store.cc executor.cc kept_copies.cc
-          kernel_cache.cc loans.cc memory_pool.cc profile.cc run_log.cc
+          kernel_cache.cc loans.cc memory_pool.cc profile.cc recording_cache.cc run_log.cc
           plan_cache.cc plan_file.cc ${CMAKE_CURRENT_BINARY_DIR}/plan_generated.h settings.cc stream.cc submission.cc
   LINKS sinter_backends sinter_ir absl::flat_hash_map absl::flat_hash_set absl::inlined_vector
         absl::node_hash_map absl::strings)

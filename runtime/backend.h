@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "ir/binary.h"
+#include "runtime/launch_list.h"
 #include "sinter/device.h"
 #include "sinter/operation.h"
 
@@ -50,6 +51,29 @@ class Timestamp {
   [[nodiscard]] virtual double seconds_since(const Timestamp& earlier) const = 0;
 };
 
+/// Launches in a form that their queue can enqueue as one, any number of times: a CUDA graph or a command buffer. It is
+/// used as its queue is, and is destroyed before that queue and before its kernels, though it may still be running.
+/// After it has thrown, nothing has been enqueued, and it can only be destroyed.
+class Recording {
+ public:
+  virtual ~Recording() = default;
+
+  /// Replaces the launches, for later calls of `enqueue` only. Every list has the same kernels in the same order, and
+  /// is not empty. Returns false, and changes nothing, if it would have to wait for the device.
+  [[nodiscard]] virtual bool assign(const LaunchList& launches) = 0;
+  /// Has the effect of `Queue::launch` for each.
+  virtual void enqueue() = 0;
+};
+
+/// What a queue's recordings are good for.
+enum class Recordings : std::uint8_t {
+  kNone,
+  /// Assigning costs as much as launching, so it pays only for arguments that will come again.
+  kFixed,
+  /// Assigning costs less than launching, and only for the launches that differ.
+  kPatchable,
+};
+
 /// Work that runs in order, each item seeing the writes of those before it, while the host goes on.
 /// It is used from one thread at a time. Its destructor waits for the work.
 class Queue {
@@ -64,6 +88,9 @@ class Queue {
   virtual void copy(Address destination, Address source, std::int64_t bytes) = 0;
   /// `groups` is from 1 to 2^31 - 1. `arguments` is copied, and its size is a multiple of 8.
   virtual void launch(const LoadedKernel& kernel, std::uint32_t groups, ByteView arguments) = 0;
+  [[nodiscard]] virtual Recordings recordings() const { return Recordings::kNone; }
+  /// An empty recording, or null if the queue has none. Throws if the driver turns out to lack them.
+  virtual std::unique_ptr<Recording> make_recording() { return nullptr; }
   /// Throws `kUnsupported` unless the device's memory is the host's.
   virtual void call_on_host(std::function<void()> function) = 0;
   /// Holds later work back until a fence from another queue of this backend is reached.

@@ -15,6 +15,7 @@ struct Counters {
   std::atomic<std::int64_t> live_bytes = 0;
   std::atomic<std::int64_t> peak_bytes = 0;
   std::atomic<std::int64_t> reserved_bytes = 0;
+  std::atomic<std::int64_t> plans_replayed = 0;
 };
 
 /// Those of this process.

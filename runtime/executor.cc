@@ -10,6 +10,8 @@
 namespace sinter {
 namespace {
 
+constexpr const char* kInsideRun = "inside Operation::run";
+
 // Operations may be a user's, so every number that one passes is checked.
 template <typename Sequence>
 const auto& checked(const Sequence& sequence, int index, const char* what) {
@@ -34,13 +36,19 @@ void run_for_provider(const Step& step, const char* part, const char* place, con
 
 class StepContext final : public RunContext {
  public:
+  // Launches go to `collected` in place of the queue, unless it is null.
   StepContext(const LoadedPlan& plan, const RunMemory& memory, std::span<const std::uint64_t> scalars,
-              std::span<const MappedMemory> check_words, Queue& queue)
-      : plan_(&plan), memory_(&memory), scalars_(scalars), check_words_(check_words), queue_(&queue) {}
+              std::span<const MappedMemory> check_words, Queue& queue, LaunchList* collected)
+      : plan_(&plan),
+        memory_(&memory),
+        scalars_(scalars),
+        check_words_(check_words),
+        queue_(&queue),
+        collected_(collected) {}
 
   void run_step(std::size_t index) {
     index_ = index;
-    run_for_provider(step(), "a step", "inside Operation::run", [this] { step().operation->run(*this); });
+    run_for_provider(step(), "a step", kInsideRun, [this] { step().operation->run(*this); });
   }
 
   [[nodiscard]] Address input(int index) const override { return address(checked(step().inputs, index, "input")); }
@@ -61,8 +69,13 @@ class StepContext final : public RunContext {
                   absl::StrCat("it launched ", groups, " workgroups with ", arguments.size(),
                                " bytes of arguments; a launch has 1 to 2^31 - 1, and a multiple of 8 bytes"));
     }
-    queue_->launch(*checked(plan_->kernels[index_], kernel, "kernel"), groups, arguments);
-    ++counters.kernels_launched;
+    const LoadedKernel& loaded = *checked(plan_->kernels[index_], kernel, "kernel");
+    if (collected_ != nullptr) {
+      collected_->add(loaded, groups, arguments);
+    } else {
+      queue_->launch(loaded, groups, arguments);
+      ++counters.kernels_launched;
+    }
   }
   void call_on_host(std::function<void()> function) override {
     // The run holds the plan, and so the step, until its work is done.
@@ -83,6 +96,7 @@ class StepContext final : public RunContext {
   std::span<const std::uint64_t> scalars_;
   std::span<const MappedMemory> check_words_;
   Queue* queue_;
+  LaunchList* collected_;
   std::size_t index_ = 0;
 };
 
@@ -149,17 +163,40 @@ void RunMemory::update_kept_copies(const Plan& plan, const std::shared_ptr<Submi
   }
 }
 
-void execute(const LoadedPlan& plan, const RunMemory& memory, std::span<const std::uint64_t> scalars,
-             std::span<const MappedMemory> check_words, Queue& queue, StepMarks* marks) {
-  StepContext context(plan, memory, scalars, check_words, queue);
-  if (marks != nullptr) marks->times.push_back(queue.timestamp());
+void Executor::execute(const LoadedPlan& plan, const RunMemory& memory, std::span<const std::uint64_t> scalars,
+                       std::span<const MappedMemory> check_words, StepMarks* marks) {
+  const bool collects = marks == nullptr && recordings_.suits(plan);
+  collected_.clear();
+  step_ends_.clear();
+  StepContext context(plan, memory, scalars, check_words, *queue_, collects ? &collected_ : nullptr);
+  if (marks != nullptr) marks->times.push_back(queue_->timestamp());
   for (std::size_t index = 0; index < plan.plan.steps.size(); ++index) {
     const Step& step = plan.plan.steps[index];
-    if (!step.keep_as.empty() && memory.is_ready(kept_result(step))) continue;
-    context.run_step(index);
-    if (marks == nullptr) continue;
+    const bool runs = step.keep_as.empty() || !memory.is_ready(kept_result(step));
+    if (runs) context.run_step(index);
+    if (collects) step_ends_.push_back(collected_.size());
+    if (!runs || marks == nullptr) continue;
     marks->steps.push_back(index);
-    marks->times.push_back(queue.timestamp());
+    marks->times.push_back(queue_->timestamp());
+  }
+  if (collects) enqueue_collected(plan);
+}
+
+void Executor::enqueue_collected(const LoadedPlan& plan) {
+  if (recordings_.replay(plan, collected_)) {
+    counters.kernels_launched += static_cast<std::int64_t>(collected_.size());
+    ++counters.plans_replayed;
+    return;
+  }
+  std::size_t next = 0;
+  for (std::size_t index = 0; index < step_ends_.size(); ++index) {
+    run_for_provider(plan.plan.steps[index], "a step", kInsideRun, [&] {
+      for (; next < step_ends_[index]; ++next) {
+        const auto [kernel, groups, arguments] = collected_[next];
+        queue_->launch(*kernel, groups, arguments);
+        ++counters.kernels_launched;
+      }
+    });
   }
 }
 

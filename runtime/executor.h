@@ -8,6 +8,7 @@
 
 #include "runtime/loaded_plan.h"
 #include "runtime/memory_pool.h"
+#include "runtime/recording_cache.h"
 #include "runtime/submission.h"
 
 namespace sinter {
@@ -43,9 +44,25 @@ struct RunMemory {
   std::vector<std::shared_ptr<Submission>> makers;
 };
 
-/// Enqueues every step whose result is not ready. What an operation throws becomes `kProviderFailed`, unless it is an
-/// `Error`. The steps are timed if `marks` is not null.
-void execute(const LoadedPlan& plan, const RunMemory& memory, std::span<const std::uint64_t> scalars,
-             std::span<const MappedMemory> check_words, Queue& queue, StepMarks* marks);
+/// Puts runs on one queue, which must outlive it. A long plan's launches are collected first, so that they can be
+/// replayed as one.
+class Executor {
+ public:
+  explicit Executor(Queue& queue) : queue_(&queue), recordings_(queue) {}
+
+  /// Enqueues every step whose result is not ready. What an operation throws becomes `kProviderFailed`, unless it is an
+  /// `Error`. The steps are timed, and so launched one by one, if `marks` is not null.
+  void execute(const LoadedPlan& plan, const RunMemory& memory, std::span<const std::uint64_t> scalars,
+               std::span<const MappedMemory> check_words, StepMarks* marks);
+
+ private:
+  void enqueue_collected(const LoadedPlan& plan);
+
+  Queue* queue_;
+  RecordingCache recordings_;
+  /// Of the present run: its launches, and for each step the number of them up to its end.
+  LaunchList collected_;
+  std::vector<std::size_t> step_ends_;
+};
 
 }  // namespace sinter

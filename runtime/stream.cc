@@ -114,7 +114,7 @@ std::vector<Storage> Stream::run(const std::shared_ptr<const LoadedPlan>& plan, 
     if (memory.arena != nullptr) wait_to_write(*memory.arena);
     started = true;
     if (log != nullptr) timed = {device_, plan, nullptr, std::chrono::steady_clock::now()};
-    execute(*plan, memory, arguments.scalars, work.words, *queue_, log != nullptr ? &work.marks : nullptr);
+    executor_.execute(*plan, memory, arguments.scalars, work.words, log != nullptr ? &work.marks : nullptr);
     timed.marks = work.marks;
   });
   const std::shared_ptr<Submission>& submission = in_flight_.back().submission;

@@ -41,7 +41,11 @@ class Stream {
  public:
   /// The arguments must outlive the stream, and the stream its buffers.
   Stream(Backend& backend, MemoryPool& memory, CheckWords& check_words)
-      : device_(&backend.properties()), queue_(backend.make_queue()), memory_(&memory), check_words_(&check_words) {}
+      : device_(&backend.properties()),
+        queue_(backend.make_queue()),
+        executor_(*queue_),
+        memory_(&memory),
+        check_words_(&check_words) {}
 
   /// Copies `data`, which is not empty, to a new buffer.
   Storage upload(ByteView data);
@@ -83,6 +87,7 @@ class Stream {
 
   const DeviceProperties* device_;
   std::unique_ptr<Queue> queue_;
+  Executor executor_;
   MemoryPool* memory_;
   CheckWords* check_words_;
 

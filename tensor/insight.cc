@@ -18,14 +18,15 @@ Stats stats() {
           .plans_restored = counters.plans_restored,
           .live_bytes = counters.live_bytes,
           .peak_bytes = counters.peak_bytes,
-          .reserved_bytes = counters.reserved_bytes};
+          .reserved_bytes = counters.reserved_bytes,
+          .plans_replayed = counters.plans_replayed};
 }
 
 std::ostream& operator<<(std::ostream& out, const Stats& stats) {
   return out << "kernels_launched=" << stats.kernels_launched << " kernels_compiled=" << stats.kernels_compiled
              << " plans_built=" << stats.plans_built << " plans_restored=" << stats.plans_restored
              << " live_bytes=" << stats.live_bytes << " peak_bytes=" << stats.peak_bytes
-             << " reserved_bytes=" << stats.reserved_bytes;
+             << " reserved_bytes=" << stats.reserved_bytes << " plans_replayed=" << stats.plans_replayed;
 }
 
 void reset_peak_bytes() { counters.peak_bytes = counters.live_bytes.load(); }

@@ -46,6 +46,8 @@ struct Stats {
   std::int64_t peak_bytes = 0;
   /// Device memory that the pools have allocated: what is live, and what is kept for reuse.
   std::int64_t reserved_bytes = 0;
+  /// Runs of plans that went to the device as one CUDA graph or one reusable command buffer.
+  std::int64_t plans_replayed = 0;
 };
 
 /// The totals so far.

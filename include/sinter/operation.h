@@ -41,7 +41,8 @@ class SINTER_API RunContext {
   /// A 32-bit word that the step sets to 1 if this take or scatter meets an index out of range.
   [[nodiscard]] virtual Address check(int index) const = 0;
 
-  /// Enqueues `groups` workgroups of the operation's kernel number `kernel`. The arguments are copied.
+  /// Enqueues `groups` workgroups of the operation's kernel number `kernel`. The arguments are copied. The driver may
+  /// not be given the launch until the plan's last step has run.
   virtual void launch(int kernel, std::uint32_t groups, ByteView arguments) = 0;
   /// Enqueues a function, to run once the earlier work of the stream is done. It must capture by value. What it throws
   /// reaches the event and the results of this run. Only the CPU can do this; other devices throw `kUnsupported`.

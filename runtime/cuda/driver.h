@@ -59,6 +59,9 @@ using EventHandle = struct OpaqueEvent*;
 using LinkHandle = struct OpaqueLink*;
 using ModuleHandle = struct OpaqueModule*;
 using FunctionHandle = struct OpaqueFunction*;
+using GraphHandle = struct OpaqueGraph*;
+using NodeHandle = struct OpaqueNode*;
+using ExecutableHandle = struct OpaqueExecutable*;
 
 /// `CUlaunchAttribute`, for one whose value is an int.
 struct LaunchAttribute {
@@ -76,6 +79,29 @@ struct LaunchConfig {
   StreamHandle stream;
   LaunchAttribute* attributes;
   unsigned attribute_count;
+};
+
+/// `CUDA_KERNEL_NODE_PARAMS_v2`. The driver reads the last two only if `function` is null.
+struct KernelNode {
+  FunctionHandle function;
+  std::array<unsigned, 3> grid;
+  std::array<unsigned, 3> block;
+  unsigned shared_bytes;
+  void** parameters;
+  void** extras = nullptr;
+  void* kernel = nullptr;
+  ContextHandle context = nullptr;
+};
+
+/// `CUgraphEdgeData`. All zeros is an ordinary dependency.
+struct GraphEdge {
+  enum class Port : std::uint8_t { kDefault = 0, kProgrammatic = 1 };
+  enum class Type : std::uint8_t { kDefault = 0, kProgrammatic = 1 };
+
+  Port from_port = Port::kDefault;
+  Port to_port = Port::kDefault;
+  Type type = Type::kDefault;
+  std::array<std::uint8_t, 5> reserved{};
 };
 
 /// Throws `Error`, with the driver's words for `status`: `kOutOfMemory` for that status, else `kDeviceFailure`.

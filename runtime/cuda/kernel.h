@@ -21,6 +21,12 @@ class ModuleKernel final : public LoadedKernel {
 
   /// Enqueues the kernel on a stream of the same context.
   void launch(StreamHandle stream, std::uint32_t groups, ByteView arguments) const;
+  /// The same launch as a node of a graph. `parameter` points to the address of the arguments.
+  [[nodiscard]] KernelNode node(std::uint32_t groups, void** parameter) const {
+    return {function_, {groups, 1, 1}, {workgroup_size_, 1, 1}, shared_bytes_, parameter};
+  }
+  /// As in `KernelBinary`.
+  [[nodiscard]] bool starts_early() const { return starts_early_; }
 
  private:
   const Context& context_;

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "runtime/cuda/foreign.h"
+#include "runtime/cuda/graph.h"
 #include "runtime/cuda/kernel.h"
 #include "sinter/error.h"
 
@@ -144,6 +145,10 @@ class StreamQueue final : public Queue {
   void launch(const LoadedKernel& kernel, std::uint32_t groups, ByteView arguments) override {
     static_cast<const ModuleKernel&>(kernel).launch(stream_, groups, arguments);
   }
+
+  [[nodiscard]] Recordings recordings() const override { return Recordings::kPatchable; }
+
+  std::unique_ptr<Recording> make_recording() override { return make_graph(context_, stream_); }
 
   void call_on_host(std::function<void()> /*function*/) override {
     throw Error(ErrorCode::kUnsupported, "a host call cannot reach the memory of a CUDA device");

@@ -5,10 +5,11 @@
 #include <array>
 #include <utility>
 
-#include "absl/strings/str_cat.h"
 #include "runtime/alignment.h"
+#include "runtime/vulkan/argument_slots.h"
 #include "runtime/vulkan/kernel.h"
 #include "runtime/vulkan/recorder.h"
+#include "runtime/vulkan/reusable_commands.h"
 #include "runtime/vulkan/timestamps.h"
 #include "sinter/error.h"
 
@@ -37,14 +38,18 @@ class TimelineFence final : public Fence {
 class VulkanQueue final : public Queue {
  public:
   VulkanQueue(const LogicalDevice& device, Timeline& timeline, Memory& memory)
-      : device_(device), timeline_(timeline), memory_(memory), recorder_(device, timeline), timestamps_(device) {}
+      : device_(device),
+        timeline_(timeline),
+        memory_(memory),
+        recorder_(device, timeline),
+        timestamps_(device),
+        slots_(device, memory) {}
 
   ~VulkanQueue() override {
     recorder_.drain();
     for (const StagingChunk& chunk : staging_) {
       if (chunk.memory.host != nullptr) memory_.free(chunk.memory.device);
     }
-    if (argument_slots_) memory_.free(*argument_slots_);
   }
 
   void upload(Address destination, ByteView source) override {
@@ -67,12 +72,14 @@ class VulkanQueue final : public Queue {
   }
 
   void launch(const LoadedKernel& kernel, std::uint32_t groups, ByteView arguments) override {
-    Address block;
-    if (std::ssize(arguments) > device_.adapter().properties.target.inline_argument_bytes) {
-      block = send_arguments(arguments);
-      arguments = std::as_bytes(std::span(&block.value, 1));
-    }
+    if (slots_.are_needed_for(arguments)) arguments = slots_.send(recorder_.beside_last_command(), arguments);
     static_cast<const PipelineKernel&>(kernel).record(recorder_.next_command(), groups, arguments);
+  }
+
+  [[nodiscard]] Recordings recordings() const override { return Recordings::kFixed; }
+
+  std::unique_ptr<Recording> make_recording() override {
+    return make_reusable_commands(device_, timeline_, recorder_, slots_);
   }
 
   void copy(Address /*destination*/, Address /*source*/, std::int64_t /*bytes*/) override {
@@ -123,34 +130,15 @@ class VulkanQueue final : public Queue {
     device_.api().vkCmdCopyBuffer(recorder_.next_command(), from.buffer, to.buffer, 1, &region);
   }
 
-  /// Puts a block in device-local memory. Two slots take turns, so the write needs no barrier after the last dispatch,
-  /// which can only be reading the other one.
-  Address send_arguments(ByteView arguments) {
-    const std::int64_t slot_bytes = device_.adapter().properties.max_argument_bytes;
-    if (std::ssize(arguments) > slot_bytes) {
-      throw Error(ErrorCode::kUnsupported,
-                  absl::StrCat("a kernel has ", arguments.size(), " bytes of arguments, and may have ", slot_bytes));
-    }
-    if (!argument_slots_) argument_slots_ = memory_.allocate(2 * slot_bytes);
-    if (!argument_slots_) throw Error(ErrorCode::kOutOfMemory, "the Vulkan device has no room for kernel arguments");
-    use_second_slot_ = !use_second_slot_;
-    const Address slot{argument_slots_->value + (use_second_slot_ ? slot_bytes : 0)};
-    const BufferOffset to = memory_.locate(slot, arguments.size());
-    device_.api().vkCmdUpdateBuffer(recorder_.beside_last_command(), to.buffer, to.offset, arguments.size(),
-                                    arguments.data());
-    return slot;
-  }
-
   const LogicalDevice& device_;
   Timeline& timeline_;
   Memory& memory_;
   Recorder recorder_;
   Timestamps timestamps_;
+  ArgumentSlots slots_;
   std::array<StagingChunk, kStagingChunks> staging_;
   std::size_t current_chunk_ = 0;
   std::size_t staging_used_ = 0;
-  std::optional<Address> argument_slots_;
-  bool use_second_slot_ = false;
   Ticket awaited_ = 0;
 };
 

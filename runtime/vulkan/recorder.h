@@ -22,6 +22,8 @@ class Recorder {
   VkCommandBuffer beside_last_command();
   /// Submits what is recorded, if anything is. Once the ticket is reached, the host sees the writes of every command.
   Ticket flush();
+  /// Flushes, and then submits a buffer of the caller's that `end_commands` has ended.
+  Ticket submit(VkCommandBuffer commands);
   /// Submits and waits. Does not throw: a lost device has nothing left to wait for.
   void drain();
 
@@ -32,7 +34,6 @@ class Recorder {
   };
 
   void open();
-  void record_barrier(VkCommandBuffer commands, bool for_host) const;
 
   const LogicalDevice& device_;
   Timeline& timeline_;

@@ -162,6 +162,39 @@ TEST_P(BackendContract, LaunchesRunInOrderWithArgumentsOfAnySize) {
   EXPECT_EQ(download(*queue, buffer, expected.size()), expected);
 }
 
+TEST_P(BackendContract, ARecordingRunsWhatItHeldWhenItWasEnqueued) {
+  const StepKernel large(*backend, kLargeBlockBytes);
+  std::unique_ptr<Recording> recording = queue->make_recording();
+  ASSERT_EQ(recording == nullptr, queue->recordings() == Recordings::kNone);
+  if (recording == nullptr) return;
+  constexpr std::uint32_t kWords = 5;
+  Words expected = counting(kWords);
+  const Address buffer = buffer_of(expected);
+  for (std::uint32_t round = 0; round < 30; ++round) {
+    // Of each three launches, one stays the same, one has new arguments, and one has a new grid too.
+    const auto count = [&](std::uint32_t i) { return i % 3 == 2 ? 1 + (round % kWords) : kWords; };
+    const auto addend = [&](std::uint32_t i) { return i % 3 == 0 ? i : round + i; };
+    LaunchList launches;
+    for (std::uint32_t i = 0; i < 9; ++i) {
+      (i % 4 == 3 ? kernel : large).add_to(launches, buffer, buffer, count(i), addend(i));
+    }
+    if (!recording->assign(launches)) {
+      queue->signal()->wait();
+      ASSERT_TRUE(recording->assign(launches));
+    }
+    for (int repeat = 0; repeat < 3; ++repeat) {
+      large.launch(*queue, buffer, buffer, kWords, round);
+      expected = stepped(expected, round);
+      recording->enqueue();
+      for (std::uint32_t i = 0; i < launches.size(); ++i) {
+        for (std::uint32_t& word : std::span(expected).first(count(i))) word = step(word, addend(i));
+      }
+    }
+  }
+  recording.reset();  // It may still be running.
+  EXPECT_EQ(download(*queue, buffer, kWords), expected);
+}
+
 TEST_P(BackendContract, TheHostSeesMappedMemoryAfterAFence) {
   const MappedMemory mapped = backend->allocate_mapped(4 * kWordBytes);
   const std::span words(static_cast<std::uint32_t*>(mapped.host), 4);

@@ -176,6 +176,13 @@ StepKernel::StepKernel(Backend& backend, int block_bytes)
 }
 
 void StepKernel::launch(Queue& queue, Address out, Address in, std::uint32_t count, std::uint32_t addend) const {
+  LaunchList one;
+  add_to(one, out, in, count, addend);
+  queue.launch(*kernel_, count, one[0].arguments);
+}
+
+void StepKernel::add_to(LaunchList& launches, Address out, Address in, std::uint32_t count,
+                        std::uint32_t addend) const {
   std::vector<std::uint32_t> block(block_bytes_ / sizeof(std::uint32_t));
   const Head head{.out = out.as<std::uint32_t>(),
                   .in = in.as<std::uint32_t>(),
@@ -184,7 +191,7 @@ void StepKernel::launch(Queue& queue, Address out, Address in, std::uint32_t cou
                   .shared_offset = static_cast<std::uint32_t>(shared_bytes_ - sizeof(std::uint32_t))};
   std::memcpy(block.data(), &head, sizeof(head));
   block.back() = addend;
-  queue.launch(*kernel_, count, std::as_bytes(std::span(block)));
+  launches.add(*kernel_, count, std::as_bytes(std::span(block)));
 }
 
 }  // namespace sinter

@@ -22,6 +22,8 @@ class StepKernel {
 
   /// Enqueues one workgroup for each of `count` 32-bit words.
   void launch(Queue& queue, Address out, Address in, std::uint32_t count, std::uint32_t addend) const;
+  /// Notes the same launch down.
+  void add_to(LaunchList& launches, Address out, Address in, std::uint32_t count, std::uint32_t addend) const;
 
  private:
   int block_bytes_;

@@ -105,10 +105,10 @@ TEST(Values, ADrawTakesItsParametersWithoutADType) {
 
 TEST(Values, StatsPrintOnOneLine) {
   std::ostringstream text;
-  text << Stats{1, 2, 3, 4, 5, 6, 7};
+  text << Stats{1, 2, 3, 4, 5, 6, 7, 8};
   EXPECT_EQ(text.str(),
             "kernels_launched=1 kernels_compiled=2 plans_built=3 plans_restored=4 live_bytes=5 peak_bytes=6 "
-            "reserved_bytes=7");
+            "reserved_bytes=7 plans_replayed=8");
 }
 
 TEST(Values, NumbersKeepTheirBits) {
