@@ -168,10 +168,11 @@ Event eval_into(Tensor x, void* destination, std::size_t bytes, Location locatio
   evaluate_into(x, aligned ? std::make_shared<Buffer>(start, size) : nullptr);
 
   const Storage source = storage_of(x);
-  auto state = std::make_shared<Event::State>(Event::State{{source.outcome}});
+  auto state = std::make_shared<Event::State>();
+  state->add(source.outcome);
   if (source.buffer->address().value == start.value) return Event(std::move(state));
   const std::lock_guard lock(lazy_graph_mutex);
-  state->outcomes.push_back(stream.copy(start, size, source));
+  state->add(stream.copy(start, size, source));
   return Event(std::move(state));
 }
 

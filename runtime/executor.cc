@@ -127,16 +127,16 @@ void find_kept_copies(const Plan& plan, RunMemory& memory) {
 
 }  // namespace
 
-RunMemory RunMemory::allocate(const Plan& plan, std::vector<std::shared_ptr<Buffer>> inputs, const GivenResult& given,
-                              MemoryPool& pool, const Stream& stream) {
-  RunMemory memory{.inputs = std::move(inputs)};
+RunMemory RunMemory::allocate(const Plan& plan, const InputBuffers& inputs, const GivenResult& given, MemoryPool& pool,
+                              const Stream& stream) {
+  RunMemory memory{.inputs = inputs};
   memory.results.resize(plan.results.size());
   if (given.buffer != nullptr) memory.results[given.index] = given.buffer;
   find_kept_copies(plan, memory);
   for (std::size_t i = 0; i < plan.results.size(); ++i) {
     if (memory.results[i] != nullptr) continue;
     const auto& [bytes, reused_input] = plan.results[i];
-    memory.results[i] = reused_input ? memory.inputs[*reused_input] : pool.allocate(bytes, stream);
+    memory.results[i] = reused_input ? memory.inputs[*reused_input].get() : pool.allocate(bytes, stream);
   }
   if (plan.arena_bytes != 0) memory.arena = pool.allocate(plan.arena_bytes, stream);
   return memory;
@@ -144,13 +144,14 @@ RunMemory RunMemory::allocate(const Plan& plan, std::vector<std::shared_ptr<Buff
 
 const std::shared_ptr<Buffer>& RunMemory::buffer(Place place) const {
   if (place.kind == Place::Kind::kArena) return arena;
-  return (place.kind == Place::Kind::kInput ? inputs : results)[static_cast<std::size_t>(place.index)];
+  const auto index = static_cast<std::size_t>(place.index);
+  return place.kind == Place::Kind::kInput ? inputs[index].get() : results[index];
 }
 
-void RunMemory::add_use(const std::shared_ptr<Submission>& submission) const {
-  for (const auto& input : inputs) input->add_use(submission);
-  for (const auto& result : results) result->add_use(submission);
-  if (arena != nullptr) arena->add_use(submission);
+void RunMemory::add_use(Use use) const {
+  for (const std::shared_ptr<Buffer>& input : inputs) input->add_use(use);
+  for (const auto& result : results) result->add_use(use);
+  if (arena != nullptr) arena->add_use(use);
 }
 
 void RunMemory::update_kept_copies(const Plan& plan, const std::shared_ptr<Submission>& maker) const {
@@ -159,7 +160,7 @@ void RunMemory::update_kept_copies(const Plan& plan, const std::shared_ptr<Submi
     KeptCopies::add(step.keep_as, sources_of(step, *this), {results[kept_result(step)], maker});
   }
   for (const ResultBuffer& result : plan.results) {
-    if (result.reused_input) inputs[*result.reused_input]->kept().clear();
+    if (result.reused_input) inputs[*result.reused_input].get()->kept().clear();
   }
 }
 

@@ -2,10 +2,12 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <span>
 #include <vector>
 
+#include "absl/container/inlined_vector.h"
 #include "runtime/loaded_plan.h"
 #include "runtime/memory_pool.h"
 #include "runtime/recording_cache.h"
@@ -19,23 +21,26 @@ struct GivenResult {
   std::shared_ptr<Buffer> buffer;
 };
 
+/// A run's inputs by slot, as references to their owners' pointers, which must stay as they are until it is enqueued.
+using InputBuffers = absl::InlinedVector<std::reference_wrapper<const std::shared_ptr<Buffer>>, 8>;
+
 /// The buffers of one run. They are all allocated before anything is launched, so that running out changes nothing.
 struct RunMemory {
-  static RunMemory allocate(const Plan& plan, std::vector<std::shared_ptr<Buffer>> inputs, const GivenResult& given,
-                            MemoryPool& pool, const Stream& stream);
+  static RunMemory allocate(const Plan& plan, const InputBuffers& inputs, const GivenResult& given, MemoryPool& pool,
+                            const Stream& stream);
 
   /// The buffer that holds the place.
   [[nodiscard]] const std::shared_ptr<Buffer>& buffer(Place place) const;
   /// `Buffer::add_use` for all of them.
-  void add_use(const std::shared_ptr<Submission>& submission) const;
+  void add_use(Use use) const;
   /// Once the run is enqueued: leaves the results of its kept steps with their inputs, unless `maker` is null because
   /// it failed, and drops what was kept from the inputs that it overwrites.
   void update_kept_copies(const Plan& plan, const std::shared_ptr<Submission>& maker) const;
   /// Whether an earlier run has written the result.
   [[nodiscard]] bool is_ready(std::size_t result) const { return !ready.empty() && ready[result]; }
 
-  std::vector<std::shared_ptr<Buffer>> inputs;
-  std::vector<std::shared_ptr<Buffer>> results;
+  std::span<const InputBuffers::value_type> inputs;
+  absl::InlinedVector<std::shared_ptr<Buffer>, 4> results;
   /// Null if the plan needs none.
   std::shared_ptr<Buffer> arena;
   /// For each result, whether it is a kept copy from an earlier run; empty if none is.

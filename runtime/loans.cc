@@ -10,9 +10,7 @@ namespace sinter {
 namespace {
 
 struct Loan {
-  [[nodiscard]] bool idle() const {
-    return std::ranges::all_of(uses, [](const auto& use) { return use->done(); });
-  }
+  [[nodiscard]] bool idle() const { return std::ranges::all_of(uses, &Use::done); }
 
   void give_back() const try {
     release();

@@ -6,6 +6,7 @@
 #include "absl/strings/str_cat.h"
 #include "runtime/counters.h"
 #include "runtime/loans.h"
+#include "runtime/stream.h"
 #include "sinter/settings.h"
 
 namespace sinter {
@@ -58,7 +59,7 @@ std::shared_ptr<Buffer> MemoryPool::allocate(std::int64_t bytes, const Stream& s
 
 std::optional<MemoryPool::Block> MemoryPool::obtain(std::int64_t size, const Stream& stream) {
   FreeList& blocks = free_[size];
-  const auto needs_no_wait = [&](const auto& use) { return use->stream() == &stream || use->done(); };
+  const auto needs_no_wait = [&](Use use) { return stream.made(use) || use.done(); };
   for (std::size_t age = 1; age <= std::min(blocks.size(), kMaxBusyBlocks); ++age) {
     const std::size_t position = blocks.size() - age;
     if (std::ranges::all_of(blocks[position].uses, needs_no_wait)) return take(blocks, position);
@@ -113,7 +114,9 @@ void MemoryPool::trim() {
         kept.push_back(std::move(block));
         continue;
       }
-      for (const auto& use : block.uses) use->wait_for_fence();
+      for (const Use use : block.uses) {
+        if (const std::shared_ptr<Submission> work = use.submission()) work->wait_for_fence();
+      }
       reserved_bytes_ -= size;
       counters.reserved_bytes -= size;
       slab.free_blocks = --slab.blocks;
@@ -141,15 +144,6 @@ Buffer::~Buffer() {
   } else if (release_) {
     end_loan(std::move(block_.uses), std::move(release_));
   }
-}
-
-void Buffer::add_use(const std::shared_ptr<Submission>& submission) {
-  for (std::shared_ptr<Submission>& use : block_.uses) {
-    if (use->stream() != submission->stream()) continue;
-    use = submission;
-    return;
-  }
-  block_.uses.push_back(submission);
 }
 
 }  // namespace sinter

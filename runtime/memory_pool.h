@@ -8,11 +8,11 @@
 #include <mutex>
 #include <optional>
 
-#include "absl/container/inlined_vector.h"
 #include "absl/container/node_hash_map.h"
 #include "runtime/backend.h"
+#include "runtime/in_flight.h"
 #include "runtime/kept_copies.h"
-#include "runtime/submission.h"
+#include "sinter/small_vector.h"
 
 namespace sinter {
 
@@ -23,7 +23,7 @@ class Buffer;
 class MemoryPool {
  public:
   /// The last submission of each stream that has touched a block.
-  using Uses = absl::InlinedVector<std::shared_ptr<Submission>, 1>;
+  using Uses = SmallVector<Use, 1>;
 
   explicit MemoryPool(Backend& backend) : backend_(&backend) {}
 
@@ -99,7 +99,14 @@ class Buffer {
   /// The work that a writer must come after, that of earlier owners included.
   [[nodiscard]] const MemoryPool::Uses& uses() const { return block_.uses; }
   /// Notes work that reads or writes the buffer. The caller keeps other threads from this and from `uses`.
-  void add_use(const std::shared_ptr<Submission>& submission);
+  void add_use(Use use) {
+    for (Use& earlier : block_.uses) {
+      if (earlier.stream != use.stream) continue;
+      earlier.number = use.number;
+      return;
+    }
+    block_.uses.push_back(use);
+  }
   /// What has been made from its contents, for later runs.
   [[nodiscard]] KeptCopies& kept() { return kept_; }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "absl/container/inlined_vector.h"
 #include "runtime/run_log.h"
 
 namespace sinter {
@@ -12,6 +13,27 @@ constexpr std::size_t kMaxInFlight = 64;
 // A backend may hold a copy of each upload until its turn comes.
 constexpr std::int64_t kMaxUploadedBytes = std::int64_t{256} << 20;
 
+// A result's first delivery takes its buffer, which saves counting a reference up and down.
+std::vector<Storage> deliver(const Plan& plan, RunMemory memory, const std::shared_ptr<Submission>& submission) {
+  std::vector<Storage> delivered;
+  delivered.reserve(plan.deliveries.size());
+  absl::InlinedVector<std::uint32_t, 16> taker(memory.results.size());
+  for (const auto& [node, place] : plan.deliveries) {
+    const auto index = static_cast<std::size_t>(place.index);
+    std::shared_ptr<Buffer> buffer;
+    if (place.kind != Place::Kind::kResult) {
+      buffer = memory.buffer(place);
+    } else if (memory.results[index] == nullptr) {
+      buffer = delivered[taker[index]].buffer;
+    } else {
+      taker[index] = delivered.size();
+      buffer = std::move(memory.results[index]);
+    }
+    delivered.push_back({std::move(buffer), {submission, node}});
+  }
+  return delivered;
+}
+
 }  // namespace
 
 void Stream::wait_for(const std::shared_ptr<Submission>& submission) {
@@ -21,7 +43,9 @@ void Stream::wait_for(const std::shared_ptr<Submission>& submission) {
 }
 
 void Stream::wait_to_write(const Buffer& buffer) {
-  for (const auto& use : buffer.uses()) wait_for(use);
+  for (const Use use : buffer.uses()) {
+    if (!made(use)) wait_for(use.submission());
+  }
 }
 
 // Whatever fails, the work that did get enqueued is tracked as the newest submission.
@@ -39,9 +63,7 @@ Failure Stream::submit(Submission::Unsettled unsettled, std::int64_t uploaded_by
   } catch (...) {
     if (failure == nullptr) failure = current_failure(ErrorCode::kDeviceFailure);
   }
-  in_flight_.push_back(
-      {std::make_shared<Submission>(*this, std::move(fence), std::move(unsettled), failure), uploaded_bytes});
-  uploaded_bytes_ += uploaded_bytes;
+  in_flight_.add(std::make_shared<Submission>(*this, std::move(fence), std::move(unsettled), failure), uploaded_bytes);
   return failure;
 }
 
@@ -53,9 +75,9 @@ Storage Stream::upload(ByteView data) {
     wait_to_write(*buffer);
     queue_->upload(buffer->address(), data);
   });
-  buffer->add_use(in_flight_.back().submission);
+  buffer->add_use(in_flight_.newest_use());
   if (failure != nullptr) throw Error(*failure);
-  return {std::move(buffer), {in_flight_.back().submission}};
+  return {std::move(buffer), {in_flight_.newest()}};
 }
 
 void Stream::download(std::span<std::byte> destination, const Storage& source) {
@@ -73,7 +95,7 @@ Storage Stream::borrow(std::shared_ptr<Buffer> buffer) {
   // Its fence is what other streams wait for. The caller may have queued work that has yet to fill the buffer.
   const Failure failure = submit({}, 0, [&](Submission::Unsettled&) { queue_->wait_for_lender(); });
   if (failure != nullptr) throw Error(*failure);
-  return {std::move(buffer), {in_flight_.back().submission}};
+  return {std::move(buffer), {in_flight_.newest()}};
 }
 
 Outcome Stream::copy(Address destination, std::int64_t bytes, const Storage& source) {
@@ -88,16 +110,15 @@ Outcome Stream::copy(Address destination, std::int64_t bytes, const Storage& sou
     }
     queue_->copy(destination, (staging != nullptr ? staging : source.buffer)->address(), bytes);
   });
-  source.buffer->add_use(in_flight_.back().submission);
-  if (staging != nullptr) staging->add_use(in_flight_.back().submission);
+  source.buffer->add_use(in_flight_.newest_use());
+  if (staging != nullptr) staging->add_use(in_flight_.newest_use());
   if (failure != nullptr) throw Error(*failure);
-  return {in_flight_.back().submission};
+  return {in_flight_.newest()};
 }
 
 std::vector<Storage> Stream::run(const std::shared_ptr<const LoadedPlan>& plan, RunArguments arguments) {
   const std::lock_guard lock(mutex_);
-  const RunMemory memory =
-      RunMemory::allocate(plan->plan, std::move(arguments.buffers), arguments.given_result, *memory_, *this);
+  RunMemory memory = RunMemory::allocate(plan->plan, arguments.buffers, arguments.given_result, *memory_, *this);
 
   bool started = false;
   RunLog* const log = RunLog::current();
@@ -117,8 +138,8 @@ std::vector<Storage> Stream::run(const std::shared_ptr<const LoadedPlan>& plan, 
     executor_.execute(*plan, memory, arguments.scalars, work.words, log != nullptr ? &work.marks : nullptr);
     timed.marks = work.marks;
   });
-  const std::shared_ptr<Submission>& submission = in_flight_.back().submission;
-  memory.add_use(submission);
+  const std::shared_ptr<Submission>& submission = in_flight_.newest();
+  memory.add_use(in_flight_.newest_use());
   memory.update_kept_copies(plan->plan, failure == nullptr ? submission : nullptr);
   if (log != nullptr && failure == nullptr) {
     timed.submission = submission;
@@ -129,30 +150,17 @@ std::vector<Storage> Stream::run(const std::shared_ptr<const LoadedPlan>& plan, 
   const auto overwrites = [](const ResultBuffer& result) { return result.reused_input.has_value(); };
   if (failure != nullptr && !(started && std::ranges::any_of(plan->plan.results, overwrites))) throw Error(*failure);
 
-  std::vector<Storage> delivered;
-  delivered.reserve(plan->plan.deliveries.size());
-  for (const auto& [node, place] : plan->plan.deliveries) {
-    delivered.push_back({memory.buffer(place), {submission, node}});
-  }
-  return delivered;
-}
-
-void Stream::retire_oldest() {
-  in_flight_.front().submission->settle();
-  uploaded_bytes_ -= in_flight_.front().uploaded_bytes;
-  in_flight_.pop_front();
+  return deliver(plan->plan, std::move(memory), submission);
 }
 
 void Stream::throttle() {
   const std::lock_guard lock(mutex_);
-  while (in_flight_.size() >= kMaxInFlight || uploaded_bytes_ > kMaxUploadedBytes) retire_oldest();
+  while (in_flight_.size() >= kMaxInFlight || in_flight_.uploaded_bytes() > kMaxUploadedBytes) in_flight_.retire(1);
 }
 
 void Stream::synchronize() {
   const std::lock_guard lock(mutex_);
-  // One sleep for all of it, rather than one for each submission.
-  if (!in_flight_.empty()) in_flight_.back().submission->settle();
-  while (!in_flight_.empty()) retire_oldest();
+  in_flight_.retire(in_flight_.size());
 }
 
 }  // namespace sinter

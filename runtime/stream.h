@@ -2,7 +2,6 @@
 #pragma once
 
 #include <cstdint>
-#include <deque>
 #include <memory>
 #include <mutex>
 #include <span>
@@ -11,6 +10,7 @@
 #include "runtime/backend.h"
 #include "runtime/check_words.h"
 #include "runtime/executor.h"
+#include "runtime/in_flight.h"
 #include "runtime/loaded_plan.h"
 #include "runtime/memory_pool.h"
 #include "runtime/submission.h"
@@ -27,7 +27,7 @@ struct Storage {
 /// What differs between two runs of a plan.
 struct RunArguments {
   /// By slot.
-  std::vector<std::shared_ptr<Buffer>> buffers;
+  InputBuffers buffers;
   std::vector<std::uint64_t> scalars;
   std::vector<IndexCheck> checks;
   /// How each input node came to be, leaving out those that are known to be good.
@@ -39,7 +39,7 @@ struct RunArguments {
 /// thread at a time, but is safe for more.
 class Stream {
  public:
-  /// The arguments must outlive the stream, and the stream its buffers.
+  /// The arguments must outlive the stream, and the stream every use of `memory`.
   Stream(Backend& backend, MemoryPool& memory, CheckWords& check_words)
       : device_(&backend.properties()),
         queue_(backend.make_queue()),
@@ -66,6 +66,9 @@ class Stream {
   /// Waits for all the work. Failures stay with the values that they have spoilt.
   void synchronize();
 
+  /// Whether the work is this stream's, and so comes before whatever it enqueues next.
+  [[nodiscard]] bool made(Use use) const { return use.stream == &in_flight_; }
+
   /// Calls `use` with the queue, for what only one backend can do. It must leave the queue's work in order.
   template <typename Use>
   auto with_queue(const Use& use) {
@@ -74,16 +77,10 @@ class Stream {
   }
 
  private:
-  struct InFlight {
-    std::shared_ptr<Submission> submission;
-    std::int64_t uploaded_bytes = 0;
-  };
-
   void wait_for(const std::shared_ptr<Submission>& submission);
   void wait_to_write(const Buffer& buffer);
   template <typename Enqueue>
   Failure submit(Submission::Unsettled unsettled, std::int64_t uploaded_bytes, const Enqueue& enqueue);
-  void retire_oldest();
 
   const DeviceProperties* device_;
   std::unique_ptr<Queue> queue_;
@@ -92,9 +89,7 @@ class Stream {
   CheckWords* check_words_;
 
   std::mutex mutex_;
-  /// Oldest first. Each stays until it is settled.
-  std::deque<InFlight> in_flight_;
-  std::int64_t uploaded_bytes_ = 0;
+  InFlight in_flight_;
   /// What the queue was last told to wait for, which is often what made the next input too.
   std::shared_ptr<Submission> last_awaited_;
 };

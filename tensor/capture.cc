@@ -10,8 +10,6 @@
 namespace sinter {
 namespace {
 
-constinit std::uint64_t captures_made = 0;  // Guarded by `lazy_graph_mutex`.
-
 // Views and fills cost less to make again than to store, and a broadcast may be far too large to store.
 bool is_worth_storing(const LazyValue& value) {
   return value.op != Op::kView && info(value.op).op_class != OpClass::kSource;
@@ -46,14 +44,14 @@ void Capture::walk(std::span<LazyValue* const> roots) {
   entries_.reserve(kUsualSize);
   inputs_.reserve(kUsualSize);
 
-  const std::uint64_t capture = ++captures_made;
+  const std::uint64_t this_walk = ++walks_made;
   const auto number = [&](LazyValue& value) {
     for (const Tensor& operand : value.operands) ++entries_[LazyValue::of(operand).id].inner_references;
     value.id = static_cast<NodeId>(entries_.size());
     entries_.emplace_back().value = &value;
   };
   const auto reach = [&](LazyValue& value) {
-    if (std::exchange(value.capture, capture) == capture) return;
+    if (std::exchange(value.walk, this_walk) == this_walk) return;
     if (value.operands.empty()) {
       number(value);
     } else {
@@ -186,7 +184,7 @@ Graph Capture::graph() const {
 RunArguments Capture::arguments() const {
   RunArguments arguments;
   arguments.buffers.reserve(inputs_.size());
-  for (const NodeId id : inputs_) arguments.buffers.push_back(entries_[id].value->storage.buffer);
+  for (const NodeId id : inputs_) arguments.buffers.emplace_back(entries_[id].value->storage.buffer);
   for (NodeId id = 0; id < entries_.size(); ++id) {
     const LazyValue& value = *entries_[id].value;
     if (value.op == Op::kScalar) {

@@ -25,6 +25,7 @@ class Capture {
   /// All that the planner may read of `graph()` and of `options`. Scalars' values and source locations are left out.
   [[nodiscard]] Bytes key(PlanOptions options) const;
   [[nodiscard]] Graph graph() const;
+  /// Its buffers refer to those of the values.
   [[nodiscard]] RunArguments arguments() const;
   /// The inputs, by slot.
   [[nodiscard]] std::vector<Storage> inputs() const;

@@ -8,25 +8,24 @@
 
 namespace sinter {
 
-bool Event::done() const {
-  const auto is_done = [](const Outcome& outcome) { return outcome.submission->done(); };
-  return state_ == nullptr || std::ranges::all_of(state_->outcomes, is_done);
-}
+bool Event::done() const { return state_ == nullptr || std::ranges::all_of(state_->submissions, &Submission::done); }
 
 void Event::wait() const {
   ProviderScope::check_outside();
   if (state_ == nullptr) return;
-  for (const Outcome& outcome : state_->outcomes) outcome.submission->settle();
+  for (const auto& submission : state_->submissions) submission->settle();
   release_ended_loans();
-  for (const Outcome& outcome : state_->outcomes) outcome.wait();
+  for (const auto& [submission, node] : state_->values) {
+    if (const Failure& failure = submission->failure(node)) throw Error(*failure);
+  }
 }
 
 Event eval(std::span<const Tensor> tensors) {
   evaluate(tensors);
   auto state = std::make_shared<Event::State>();
-  for (const Tensor& tensor : tensors) {
-    if (tensor.size() != 0) state->outcomes.push_back(storage_of(tensor).outcome);
-  }
+  state->values.reserve(tensors.size());
+  const std::lock_guard lock(lazy_graph_mutex);
+  for (const Tensor& tensor : tensors) state->add(LazyValue::of(tensor).storage.outcome);
   return Event(std::move(state));
 }
 

@@ -16,6 +16,8 @@ namespace sinter {
 /// Guards what can change in every `LazyValue`. Copying and dropping handles do not take it, and nobody holds it while
 /// planning, compiling or waiting for a result.
 inline constinit std::mutex lazy_graph_mutex;
+/// Numbers the walks over values, such as captures, so that each can mark those it has reached. Guarded by that lock.
+inline constinit std::uint64_t walks_made = 0;
 
 /// Upper bounds on the work that a value waits for. What it reaches by two paths counts twice.
 struct Backlog {
@@ -89,8 +91,8 @@ class LazyValue {
   /// Of a complete value.
   Storage storage;
 
-  /// The last capture that reached the value, and its position there.
-  std::uint64_t capture = 0;
+  /// The last walk that reached the value, and its position there.
+  std::uint64_t walk = 0;
   NodeId id = 0;
 
  private:

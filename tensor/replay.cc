@@ -1,6 +1,7 @@
 #include "tensor/replay.h"
 
 #include <algorithm>
+#include <limits>
 #include <utility>
 
 #include "ir/archive.h"
@@ -78,18 +79,33 @@ bool Replay::bind_inputs(Arguments arguments, RunArguments& bound, DeadInputs& d
     const LazyValue& value = LazyValue::of(tensor_of(input, arguments));
     if (value.pending()) return false;
     const auto& [buffer, outcome] = value.storage;
-    bound.buffers.push_back(buffer);
+    bound.buffers.emplace_back(buffer);
     if (!outcome.submission->known_good()) bound.inputs.emplace_back(input.node, outcome);
     any_moved_in |= is_moved_in(input, arguments);
   }
-  for (std::uint32_t slot = 0; any_moved_in && slot < traced_.inputs.size(); ++slot) {
-    if (!is_moved_in(traced_.inputs[slot], arguments)) continue;
-    const LazyValue& value = LazyValue::of(tensor_of(traced_.inputs[slot], arguments));
-    // The buffer's two owners are the value and this slot. One handle that is passed twice makes a third.
-    const std::shared_ptr<Buffer>& buffer = value.storage.buffer;
-    if (value.references() == 1 && buffer.use_count() == 2 && !buffer->borrowed()) dead.push_back(slot);
-  }
+  if (any_moved_in) dead = dead_inputs(arguments);
   return true;
+}
+
+// The caller holds the lock.
+Replay::DeadInputs Replay::dead_inputs(Arguments arguments) const {
+  const auto value_in = [&](std::size_t slot) -> LazyValue& {
+    return LazyValue::of(tensor_of(traced_.inputs[slot], arguments));
+  };
+  // One handle may be passed twice, and then its value has one reference but is in two slots.
+  const std::uint64_t this_walk = ++walks_made;
+  constexpr NodeId kSeveralSlots = std::numeric_limits<NodeId>::max();
+  for (std::uint32_t slot = 0; slot < traced_.inputs.size(); ++slot) {
+    LazyValue& value = value_in(slot);
+    value.id = std::exchange(value.walk, this_walk) == this_walk ? kSeveralSlots : slot;
+  }
+  DeadInputs dead;
+  for (std::uint32_t slot = 0; slot < traced_.inputs.size(); ++slot) {
+    const LazyValue& value = value_in(slot);
+    if (!is_moved_in(traced_.inputs[slot], arguments) || value.id != slot || value.references() != 1) continue;
+    if (value.storage.buffer.use_count() == 1 && !value.storage.buffer->borrowed()) dead.push_back(slot);
+  }
+  return dead;
 }
 
 void Replay::evaluate_inputs(Arguments arguments) const {
@@ -115,7 +131,6 @@ void Replay::run(Arguments arguments, random::State first_draw, std::span<Tensor
     std::unique_lock lock(lazy_graph_mutex);
     if (!bind_inputs(arguments, bound, dead)) {
       lock.unlock();
-      bound = {};  // Its claims on buffers would keep the evaluation from reusing them.
       evaluate_inputs(arguments);
       continue;
     }

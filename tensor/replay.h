@@ -37,6 +37,7 @@ class Replay {
   };
 
   [[nodiscard]] bool bind_inputs(Arguments arguments, RunArguments& bound, DeadInputs& dead) const;
+  [[nodiscard]] DeadInputs dead_inputs(Arguments arguments) const;
   void evaluate_inputs(Arguments arguments) const;
   [[nodiscard]] const Variant* find_variant(const DeadInputs& dead) const;
   Variant add_variant(const DeadInputs& dead) const;

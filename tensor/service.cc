@@ -173,7 +173,13 @@ Explanation explain_evaluation(std::span<const Tensor> tensors, ExplainOptions o
   }
   const Capture capture(roots);
   Graph graph = capture.graph();
-  const RunArguments arguments = options.measure ? capture.arguments() : RunArguments();
+  RunArguments arguments;
+  std::vector<Storage> inputs;  // Once the lock is released, other threads may drop the values that own them.
+  if (options.measure) {
+    arguments = capture.arguments();
+    inputs = capture.inputs();
+    for (std::size_t slot = 0; slot < inputs.size(); ++slot) arguments.buffers[slot] = inputs[slot].buffer;
+  }
   lock.unlock();
   if (options.measure) return explain_by_running(device, std::move(graph), arguments);
   const ProviderScope scope(kWhilePlanning);

@@ -3,8 +3,9 @@
 
 #include <memory>
 #include <span>
-#include <vector>
+#include <utility>
 
+#include "absl/container/inlined_vector.h"
 #include "passes/planner.h"
 #include "sinter/eval.h"
 #include "sinter/insight.h"
@@ -12,9 +13,18 @@
 
 namespace sinter {
 
+/// It keeps no buffer alive.
 struct Event::State {
-  /// Each has a submission. They keep no buffer alive.
-  std::vector<Outcome> outcomes;
+  /// Adds the making of a value, unless that took no work.
+  void add(const Outcome& outcome) {
+    if (outcome.submission == nullptr) return;
+    if (submissions.empty() || submissions.back() != outcome.submission) submissions.push_back(outcome.submission);
+    values.emplace_back(outcome.submission.get(), outcome.node);
+  }
+
+  /// The results of one run usually come together, and then share one reference to it.
+  absl::InlinedVector<std::shared_ptr<Submission>, 1> submissions;
+  absl::InlinedVector<std::pair<const Submission*, NodeId>, 2> values;
 };
 
 /// Seals the provider registry. Calls after the first do nothing.
