@@ -133,12 +133,13 @@ RunMemory RunMemory::allocate(const Plan& plan, const InputBuffers& inputs, cons
   memory.results.resize(plan.results.size());
   if (given.buffer != nullptr) memory.results[given.index] = given.buffer;
   find_kept_copies(plan, memory);
+  MemoryPool::Batch batch(pool, stream);  // If it throws, it ends before `memory` gives its buffers back.
   for (std::size_t i = 0; i < plan.results.size(); ++i) {
     if (memory.results[i] != nullptr) continue;
     const auto& [bytes, reused_input] = plan.results[i];
-    memory.results[i] = reused_input ? memory.inputs[*reused_input].get() : pool.allocate(bytes, stream);
+    memory.results[i] = reused_input ? memory.inputs[*reused_input].get() : batch.allocate(bytes);
   }
-  if (plan.arena_bytes != 0) memory.arena = pool.allocate(plan.arena_bytes, stream);
+  if (plan.arena_bytes != 0) memory.arena = batch.allocate(plan.arena_bytes);
   return memory;
 }
 

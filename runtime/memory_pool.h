@@ -7,6 +7,7 @@
 #include <memory>
 #include <mutex>
 #include <optional>
+#include <vector>
 
 #include "absl/container/node_hash_map.h"
 #include "runtime/backend.h"
@@ -29,7 +30,28 @@ class MemoryPool {
 
   /// A buffer that is best written by `stream`. The pool must outlive it. If the device or `Limits::memory_bytes`
   /// leaves no room, this empties the pool and tries again before it throws `kOutOfMemory`.
-  std::shared_ptr<Buffer> allocate(std::int64_t bytes, const Stream& stream);
+  std::shared_ptr<Buffer> allocate(std::int64_t bytes, const Stream& stream) {
+    return Batch(*this, stream).allocate(bytes);
+  }
+
+  /// Several allocations under one lock. The thread must destroy no buffer while it lives.
+  class Batch {
+   public:
+    Batch(MemoryPool& pool, const Stream& stream)
+        : pool_(&pool), stream_(&stream), lock_(pool.mutex_), live_before_(pool.live_bytes_) {}
+    ~Batch();
+    Batch(const Batch&) = delete;
+    Batch& operator=(const Batch&) = delete;
+
+    /// As `MemoryPool::allocate`.
+    std::shared_ptr<Buffer> allocate(std::int64_t bytes);
+
+   private:
+    MemoryPool* pool_;
+    const Stream* stream_;
+    std::lock_guard<std::mutex> lock_;
+    std::int64_t live_before_;
+  };
 
   /// What a request is rounded up to.
   static std::int64_t size_class(std::int64_t bytes);
@@ -39,7 +61,10 @@ class MemoryPool {
 
   struct Block;
   /// The free blocks of one size class, the longest unused first.
-  using FreeList = std::deque<Block>;
+  struct FreeList {
+    std::int64_t size = 0;
+    std::deque<Block> blocks;
+  };
 
   /// One allocation of the backend, cut into equal blocks.
   struct Slab {
@@ -55,16 +80,18 @@ class MemoryPool {
     Uses uses;
   };
 
-  std::optional<Block> obtain(std::int64_t size, const Stream& stream);
-  static Block take(FreeList& blocks, std::size_t position);
-  bool grow(std::int64_t size, std::int64_t blocks);
+  FreeList& list_for(std::int64_t size);
+  std::optional<std::size_t> choose(FreeList& list, const Stream& stream);
+  bool grow(FreeList& list, std::int64_t blocks);
   void trim();
-  void give_back(Block&& block, std::int64_t size);
+  [[noreturn]] void throw_out_of_memory(std::int64_t bytes) const;
+  void give_back(Block&& block);
 
   Backend* backend_;
   std::mutex mutex_;
-  /// By size class, and by address. Entries stay where they are, so that returning a block needs no search.
-  absl::node_hash_map<std::int64_t, FreeList> free_;
+  /// By the number of their size class, with nulls, and by address. Entries stay where they are, so that returning a
+  /// block needs no search.
+  std::vector<std::unique_ptr<FreeList>> free_;
   absl::node_hash_map<std::uint64_t, Slab> slabs_;
   std::int64_t reserved_bytes_ = 0;
   std::int64_t live_bytes_ = 0;
@@ -75,7 +102,7 @@ class MemoryPool {
 class Buffer {
  public:
   Buffer(MemoryPool& pool, MemoryPool::Block&& block, std::int64_t bytes)
-      : pool_(&pool), block_(std::move(block)), bytes_(bytes) {}
+      : block_(std::move(block)), pool_(&pool), bytes_(bytes) {}
   /// Over the caller's memory, at a multiple of the device's `least_alignment`.
   Buffer(Address address, std::int64_t bytes) : block_{.address = address}, bytes_(bytes) {}
   ~Buffer();
@@ -111,8 +138,8 @@ class Buffer {
   [[nodiscard]] KeptCopies& kept() { return kept_; }
 
  private:
-  MemoryPool* pool_ = nullptr;
   MemoryPool::Block block_;
+  MemoryPool* pool_ = nullptr;
   std::int64_t bytes_;
   KeptCopies kept_;
   std::function<void()> release_;

@@ -1,60 +1,18 @@
 #include "tensor/lazy_value.h"
 
-#include <new>
+#include "runtime/spare_memory.h"
 
 namespace sinter {
 namespace {
 
-// Room for the graph of a large model, in about a megabyte. The allocator's own cache for a thread holds only a few
-// blocks of one size, and beyond those it takes longer than all the rest of recording an op.
-constexpr int kMostSpareBlocks = 4096;
-
-// The memory of dropped values. It has no destructor, since tensors may be dropped after the thread's variables are.
-struct SpareBlocks {
-  struct Block {
-    Block* next;
-  };
-
-  Block* first = nullptr;
-  int room = 0;
-  bool opened = false;
-};
-
-constinit thread_local SpareBlocks spare_blocks;
-
-// Lets the thread keep blocks until it ends.
-struct SpareBlocksLease {
-  SpareBlocksLease() { spare_blocks = {.room = kMostSpareBlocks, .opened = true}; }
-  ~SpareBlocksLease() {
-    SpareBlocks& spare = spare_blocks;
-    while (spare.first != nullptr) ::operator delete(std::exchange(spare.first, spare.first->next));
-    spare.room = 0;
-  }
-  SpareBlocksLease(const SpareBlocksLease&) = delete;
-  SpareBlocksLease& operator=(const SpareBlocksLease&) = delete;
-};
+// Room for the graph of a large model, in about a megabyte.
+using SpareValues = SpareMemory<LazyValue, 4096>;
 
 }  // namespace
 
-void* LazyValue::operator new(std::size_t size) {
-  SpareBlocks& spare = spare_blocks;
-  if (spare.first == nullptr) return ::operator new(size);
-  ++spare.room;
-  return std::exchange(spare.first, spare.first->next);
-}
+void* LazyValue::operator new(std::size_t /*size*/) { return SpareValues::take(); }
 
-void LazyValue::operator delete(void* memory) {
-  SpareBlocks& spare = spare_blocks;
-  if (spare.room > 0) {
-    --spare.room;
-    spare.first = new (memory) SpareBlocks::Block{spare.first};
-    return;
-  }
-  ::operator delete(memory);
-  if (!spare.opened) {
-    thread_local const SpareBlocksLease lease;
-  }
-}
+void LazyValue::operator delete(void* memory) { SpareValues::give_back(memory); }
 
 Tensor LazyValue::make(DeviceContext& device, DType dtype, Shape shape) {
   Tensor tensor;

@@ -33,7 +33,7 @@ inline constexpr const char* kTracedValueProblem =
     "function, and read the result";
 
 /// One node of the lazy graph, owned by the tensors that refer to it. Those of other nodes' operands are among them.
-class LazyValue {
+class LazyValue final {
  public:
   /// The only handle to a new value, which the caller is to fill in.
   static Tensor make(DeviceContext& device, DType dtype, Shape shape);
