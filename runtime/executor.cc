@@ -12,13 +12,14 @@ namespace {
 
 constexpr const char* kInsideRun = "inside Operation::run";
 
+[[noreturn]] void throw_bad_index(const char* what, int index, std::size_t count) {
+  throw Error(ErrorCode::kProviderFailed, absl::StrCat("it asked for ", what, " ", index, " but has ", count));
+}
+
 // Operations may be a user's, so every number that one passes is checked.
 template <typename Sequence>
 const auto& checked(const Sequence& sequence, int index, const char* what) {
-  if (index < 0 || index >= std::ssize(sequence)) {
-    throw Error(ErrorCode::kProviderFailed,
-                absl::StrCat("it asked for ", what, " ", index, " but has ", sequence.size()));
-  }
+  if (static_cast<std::size_t>(index) >= sequence.size()) throw_bad_index(what, index, sequence.size());
   return sequence[static_cast<std::size_t>(index)];
 }
 
@@ -34,27 +35,55 @@ void run_for_provider(const Step& step, const char* part, const char* place, con
   }
 }
 
+// The addresses of a run's places. Reading them all in one loop lets the cache misses overlap.
+class AddressTable {
+ public:
+  // It keeps them in `addresses`.
+  AddressTable(const RunMemory& memory, std::vector<Address>& addresses)
+      : arena_(memory.arena == nullptr ? Address{} : memory.arena->address()) {
+    addresses.resize(memory.inputs.size() + memory.results.size());
+    const auto address_of = [](const std::shared_ptr<Buffer>& buffer) { return buffer->address(); };
+    inputs_ = addresses.data();
+    results_ = std::ranges::transform(memory.inputs, inputs_, address_of).out;
+    std::ranges::transform(memory.results, results_, address_of);
+  }
+
+  [[nodiscard]] Address operator[](Place place) const {
+    if (place.kind == Place::Kind::kArena) return {arena_.value + static_cast<std::uint64_t>(place.index)};
+    return (place.kind == Place::Kind::kInput ? inputs_ : results_)[place.index];
+  }
+  [[nodiscard]] bool has_arena() const { return arena_.value != 0; }
+
+ private:
+  Address arena_;
+  Address* inputs_;
+  Address* results_;
+};
+
 class StepContext final : public RunContext {
  public:
   // Launches go to `collected` in place of the queue, unless it is null.
-  StepContext(const LoadedPlan& plan, const RunMemory& memory, std::span<const std::uint64_t> scalars,
+  StepContext(const LoadedPlan& plan, AddressTable addresses, std::span<const std::uint64_t> scalars,
               std::span<const MappedMemory> check_words, Queue& queue, LaunchList* collected)
       : plan_(&plan),
-        memory_(&memory),
+        addresses_(addresses),
         scalars_(scalars),
         check_words_(check_words),
         queue_(&queue),
         collected_(collected) {}
 
   void run_step(std::size_t index) {
-    index_ = index;
+    step_ = &plan_->plan.steps[index];
+    kernels_ = plan_->kernels[index];
     run_for_provider(step(), "a step", kInsideRun, [this] { step().operation->run(*this); });
   }
 
-  [[nodiscard]] Address input(int index) const override { return address(checked(step().inputs, index, "input")); }
-  [[nodiscard]] Address output(int index) const override { return address(checked(step().outputs, index, "output")); }
+  [[nodiscard]] Address input(int index) const override { return addresses_[checked(step().inputs, index, "input")]; }
+  [[nodiscard]] Address output(int index) const override {
+    return addresses_[checked(step().outputs, index, "output")];
+  }
   [[nodiscard]] Address scratch() const override {
-    return memory_->arena == nullptr ? Address{} : address({Place::Kind::kArena, step().scratch_offset});
+    return addresses_.has_arena() ? addresses_[{Place::Kind::kArena, step().scratch_offset}] : Address{};
   }
   [[nodiscard]] std::uint64_t scalar(int index) const override {
     return scalars_[checked(step().scalars, index, "scalar")];
@@ -69,7 +98,7 @@ class StepContext final : public RunContext {
                   absl::StrCat("it launched ", groups, " workgroups with ", arguments.size(),
                                " bytes of arguments; a launch has 1 to 2^31 - 1, and a multiple of 8 bytes"));
     }
-    const LoadedKernel& loaded = *checked(plan_->kernels[index_], kernel, "kernel");
+    const LoadedKernel& loaded = *checked(kernels_, kernel, "kernel");
     if (collected_ != nullptr) {
       collected_->add(loaded, groups, arguments);
     } else {
@@ -85,19 +114,16 @@ class StepContext final : public RunContext {
   }
 
  private:
-  [[nodiscard]] const Step& step() const { return plan_->plan.steps[index_]; }
-  [[nodiscard]] Address address(Place place) const {
-    const auto offset = static_cast<std::uint64_t>(place.kind == Place::Kind::kArena ? place.index : 0);
-    return {memory_->buffer(place)->address().value + offset};
-  }
+  [[nodiscard]] const Step& step() const { return *step_; }
 
   const LoadedPlan* plan_;
-  const RunMemory* memory_;
+  AddressTable addresses_;
   std::span<const std::uint64_t> scalars_;
   std::span<const MappedMemory> check_words_;
   Queue* queue_;
   LaunchList* collected_;
-  std::size_t index_ = 0;
+  const Step* step_ = nullptr;
+  std::span<const std::shared_ptr<const LoadedKernel>> kernels_;
 };
 
 std::size_t kept_result(const Step& step) { return static_cast<std::size_t>(step.outputs.front().index); }
@@ -137,7 +163,11 @@ RunMemory RunMemory::allocate(const Plan& plan, const InputBuffers& inputs, cons
   for (std::size_t i = 0; i < plan.results.size(); ++i) {
     if (memory.results[i] != nullptr) continue;
     const auto& [bytes, reused_input] = plan.results[i];
-    memory.results[i] = reused_input ? memory.inputs[*reused_input].get() : batch.allocate(bytes);
+    if (reused_input) {
+      memory.results[i] = memory.inputs[*reused_input];
+    } else {
+      memory.results[i] = batch.allocate(bytes);
+    }
   }
   if (plan.arena_bytes != 0) memory.arena = batch.allocate(plan.arena_bytes);
   return memory;
@@ -170,7 +200,8 @@ void Executor::execute(const LoadedPlan& plan, const RunMemory& memory, std::spa
   const bool collects = marks == nullptr && recordings_.suits(plan);
   collected_.clear();
   step_ends_.clear();
-  StepContext context(plan, memory, scalars, check_words, *queue_, collects ? &collected_ : nullptr);
+  StepContext context(plan, AddressTable(memory, addresses_), scalars, check_words, *queue_,
+                      collects ? &collected_ : nullptr);
   if (marks != nullptr) marks->times.push_back(queue_->timestamp());
   for (std::size_t index = 0; index < plan.plan.steps.size(); ++index) {
     const Step& step = plan.plan.steps[index];

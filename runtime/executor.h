@@ -65,7 +65,9 @@ class Executor {
 
   Queue* queue_;
   RecordingCache recordings_;
-  /// Of the present run: its launches, and for each step the number of them up to its end.
+  /// Of the present run, and kept for their capacity: its addresses, its launches, and for each step the number of
+  /// those up to its end.
+  std::vector<Address> addresses_;
   LaunchList collected_;
   std::vector<std::size_t> step_ends_;
 };

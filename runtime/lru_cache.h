@@ -45,6 +45,8 @@ class LruCache {
   static std::string_view as_text(ByteView key) { return {reinterpret_cast<const char*>(key.data()), key.size()}; }
 
   std::shared_ptr<Value> touch(ByteView key) {
+    // A loop asks for the same key again and again, and comparing it costs less than hashing it.
+    if (!entries_.empty() && as_text(entries_.front().key) == as_text(key)) return entries_.front().value;
     const auto found = index_.find(as_text(key));
     if (found == index_.end()) return nullptr;
     entries_.splice(entries_.begin(), entries_, found->second);

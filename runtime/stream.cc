@@ -14,22 +14,23 @@ constexpr std::size_t kMaxInFlight = 64;
 constexpr std::int64_t kMaxUploadedBytes = std::int64_t{256} << 20;
 
 // A result's first delivery takes its buffer, which saves counting a reference up and down.
-std::vector<Storage> deliver(const Plan& plan, RunMemory memory, const std::shared_ptr<Submission>& submission) {
-  std::vector<Storage> delivered;
-  delivered.reserve(plan.deliveries.size());
-  absl::InlinedVector<std::uint32_t, 16> taker(memory.results.size());
-  for (const auto& [node, place] : plan.deliveries) {
+std::vector<Storage> deliver(const Plan& plan, RunMemory& memory, const std::shared_ptr<Submission>& submission) {
+  std::vector<Storage> delivered(plan.deliveries.size());
+  absl::InlinedVector<const Storage*, 8> takers(memory.results.size());
+  for (std::size_t i = 0; i < delivered.size(); ++i) {
+    const auto& [node, place] = plan.deliveries[i];
     const auto index = static_cast<std::size_t>(place.index);
-    std::shared_ptr<Buffer> buffer;
+    Storage& storage = delivered[i];
+    storage.outcome.submission = submission;
+    storage.outcome.node = node;
     if (place.kind != Place::Kind::kResult) {
-      buffer = memory.buffer(place);
-    } else if (memory.results[index] == nullptr) {
-      buffer = delivered[taker[index]].buffer;
+      storage.buffer = memory.buffer(place);
+    } else if (takers[index] != nullptr) {
+      storage.buffer = takers[index]->buffer;
     } else {
-      taker[index] = delivered.size();
-      buffer = std::move(memory.results[index]);
+      storage.buffer.swap(memory.results[index]);
+      takers[index] = &storage;
     }
-    delivered.push_back({std::move(buffer), {submission, node}});
   }
   return delivered;
 }
@@ -43,7 +44,7 @@ void Stream::wait_for(const std::shared_ptr<Submission>& submission) {
 }
 
 void Stream::wait_to_write(const Buffer& buffer) {
-  for (const Use use : buffer.uses()) {
+  for (const Use& use : buffer.uses()) {
     if (!made(use)) wait_for(use.submission());
   }
 }
@@ -150,7 +151,7 @@ std::vector<Storage> Stream::run(const std::shared_ptr<const LoadedPlan>& plan, 
   const auto overwrites = [](const ResultBuffer& result) { return result.reused_input.has_value(); };
   if (failure != nullptr && !(started && std::ranges::any_of(plan->plan.results, overwrites))) throw Error(*failure);
 
-  return deliver(plan->plan, std::move(memory), submission);
+  return deliver(plan->plan, memory, submission);
 }
 
 void Stream::throttle() {

@@ -26,7 +26,7 @@ Failure current_failure(ErrorCode code);
 
 /// The making of one value: a node of the graph that a submission ran.
 struct Outcome {
-  /// Null for a value that took no work.
+  /// Null for a value that took no work, and may be for one that is known to be good.
   std::shared_ptr<Submission> submission;
   NodeId node = 0;
 

@@ -186,13 +186,13 @@ RunArguments Capture::arguments() const {
   arguments.buffers.reserve(inputs_.size());
   for (const NodeId id : inputs_) arguments.buffers.emplace_back(entries_[id].value->storage.buffer);
   for (NodeId id = 0; id < entries_.size(); ++id) {
-    const LazyValue& value = *entries_[id].value;
+    LazyValue& value = *entries_[id].value;
     if (value.op == Op::kScalar) {
       arguments.scalars.push_back(value.scalar_bits);
     } else if (checks_indices(value.op)) {
       const auto axis = static_cast<int>(value.attributes[0]);
       arguments.checks.push_back({id, axis, value.operands[0].shape()[axis], value.origin.tag, value.origin.location});
-    } else if (!value.pending() && !value.storage.outcome.submission->known_good()) {
+    } else if (!value.pending() && value.is_in_doubt()) {
       arguments.inputs.emplace_back(id, value.storage.outcome);
     }
   }

@@ -97,18 +97,22 @@ Signature signature_of(const FlatArguments& arguments) {
   const auto [strict] = current_numerics();  // A new option fails to compile here until it is part of the signature.
   Signature words = {reinterpret_cast<std::uintptr_t>(arguments.types), assigned_device.load(std::memory_order_relaxed),
                      strict, fusion_enabled(), arguments.structure.size()};
-  constexpr std::size_t kUsualWords = 4;  // Those of a matrix.
-  words.reserve(words.size() + arguments.structure.size() + kUsualWords * arguments.tensors.size());
   words.insert(words.end(), arguments.structure.begin(), arguments.structure.end());
+  std::size_t count = arguments.tensors.size();
+  for (const ArgumentTensor& argument : arguments.tensors) {
+    if (argument.tensor->defined()) count += LazyValue::of(*argument.tensor).shape.size();
+  }
+  words.resize(words.size() + count);
+  std::uint64_t* next = words.end() - count;
   for (const ArgumentTensor& argument : arguments.tensors) {
     if (!argument.tensor->defined()) {
-      words.push_back(0);
+      *next++ = 0;
       continue;
     }
     const LazyValue& value = LazyValue::of(*argument.tensor);
     const auto dtype = static_cast<std::uint64_t>(value.dtype);
-    words.push_back(value.shape.size() << 48 | dtype << 40 | device_number(value.device.device()));
-    for (const std::int64_t extent : value.shape) words.push_back(static_cast<std::uint64_t>(extent));
+    *next++ = value.shape.size() << 48 | dtype << 40 | device_number(value.device.device());
+    for (const std::int64_t extent : value.shape) *next++ = static_cast<std::uint64_t>(extent);
   }
   return words;
 }

@@ -20,6 +20,12 @@ Tensor LazyValue::make(DeviceContext& device, DType dtype, Shape shape) {
   return tensor;
 }
 
+Tensor LazyValue::make(DeviceContext& device, DType dtype, const Shape& shape, Storage&& storage) {
+  Tensor tensor;
+  tensor.value_ = new LazyValue(device, dtype, shape, std::move(storage));
+  return tensor;
+}
+
 void LazyValue::throw_undefined() {
   throw Error(ErrorCode::kInvalidArgument, "the tensor has no value: it was default-constructed or moved from");
 }

@@ -37,6 +37,8 @@ class LazyValue final {
  public:
   /// The only handle to a new value, which the caller is to fill in.
   static Tensor make(DeviceContext& device, DType dtype, Shape shape);
+  /// The same for one that is complete.
+  static Tensor make(DeviceContext& device, DType dtype, const Shape& shape, Storage&& storage);
   /// Throws `kInvalidArgument` for a handle to nothing.
   static LazyValue& of(const Tensor& tensor) {
     if (tensor.value_ == nullptr) throw_undefined();
@@ -64,6 +66,13 @@ class LazyValue final {
   [[nodiscard]] bool pending() const { return op != Op::kInput; }
   /// Of a pending view.
   [[nodiscard]] View view() const { return {shape, Strides(attributes.begin() + 1, attributes.end()), attributes[0]}; }
+  /// Of a complete value: whether its making may have failed, or may yet. Once it is known not to have, the value
+  /// forgets its submission, which later runs then need not look at.
+  bool is_in_doubt() {
+    std::shared_ptr<Submission>& submission = storage.outcome.submission;
+    if (submission != nullptr && submission->known_good()) submission = nullptr;
+    return submission != nullptr;
+  }
   /// Turns a pending value into an input of later graphs. Its operands move to `dropped`.
   void complete(Storage result, std::vector<Tensor>& dropped);
 
@@ -83,13 +92,13 @@ class LazyValue final {
   bool fused_away = false;
   /// A kernel rounded it without storing it, so every later one must.
   bool rounded = false;
+  /// Of a complete value. It comes before the rest, which a run need not bring into the cache.
+  Storage storage;
   absl::InlinedVector<Tensor, 3> operands;
   /// As in `Node`, less the slot.
   Attributes attributes;
   std::uint64_t scalar_bits = 0;
   Origin origin;
-  /// Of a complete value.
-  Storage storage;
 
   /// The last walk that reached the value, and its position there.
   std::uint64_t walk = 0;
@@ -97,6 +106,9 @@ class LazyValue final {
 
  private:
   LazyValue(DeviceContext& device, DType dtype, Shape shape) : device(device), dtype(dtype), shape(std::move(shape)) {}
+  LazyValue(DeviceContext& device, DType dtype, const Shape& shape,
+            Storage&& storage)  // NOLINT(modernize-pass-by-value)
+      : device(device), dtype(dtype), shape(shape), storage(std::move(storage)) {}
   [[noreturn]] static void throw_undefined();
 
   std::atomic<std::uint32_t> references_ = 1;

@@ -76,11 +76,10 @@ bool Replay::bind_inputs(Arguments arguments, RunArguments& bound, DeadInputs& d
   bool any_moved_in = false;
   bound.buffers.reserve(traced_.inputs.size());
   for (const TracedGraph::Input& input : traced_.inputs) {
-    const LazyValue& value = LazyValue::of(tensor_of(input, arguments));
+    LazyValue& value = LazyValue::of(tensor_of(input, arguments));
     if (value.pending()) return false;
-    const auto& [buffer, outcome] = value.storage;
-    bound.buffers.emplace_back(buffer);
-    if (!outcome.submission->known_good()) bound.inputs.emplace_back(input.node, outcome);
+    bound.buffers.emplace_back(value.storage.buffer);
+    if (value.is_in_doubt()) bound.inputs.emplace_back(input.node, value.storage.outcome);
     any_moved_in |= is_moved_in(input, arguments);
   }
   if (any_moved_in) dead = dead_inputs(arguments);
@@ -146,9 +145,8 @@ void Replay::run(Arguments arguments, random::State first_draw, std::span<Tensor
     for (const std::uint32_t slot : dead) *arguments[traced_.inputs[slot].argument].moved = {};
     for (Storage& storage : delivered) {
       const NodeId id = storage.outcome.node;
-      Tensor& result = *results[result_of_[id]];
-      result = LazyValue::make(*traced_.device, traced_.graph[id].dtype, traced_.graph[id].shape);
-      LazyValue::of(result).storage = std::move(storage);
+      const Node& node = traced_.graph[id];
+      *results[result_of_[id]] = LazyValue::make(*traced_.device, node.dtype, node.shape, std::move(storage));
     }
     return;
   }
