@@ -116,7 +116,7 @@ void launching() {
 
 // A burst fits in the stream's queue, so the caller waits for no kernel.
 void replaying() {
-  std::puts("A call that is recorded, compiled, and compiled with its first argument moved in");
+  std::puts("A call that is recorded, compiled, and compiled with its first argument moved in, with its eval");
   const auto report = [](const char* name, const auto& function, auto first, const auto& second) {
     const auto time = [](const auto& call) {
       constexpr int kCalls = 8;
@@ -130,8 +130,8 @@ void replaying() {
     };
     const auto compiled = st::compile(function);
     const double recorded = time([&] { st::eval(function(first, second)); });
-    const double replayed = time([&] { compiled(first, second); });
-    const double moved_in = time([&] { first = compiled(std::move(first), second); });
+    const double replayed = time([&] { st::eval(compiled(first, second)); });
+    const double moved_in = time([&] { st::eval(first = compiled(std::move(first), second)); });
     std::printf("  %-20s %6.2f us %6.2f us %6.2f us\n", name, recorded, replayed, moved_in);
   };
   report("one_op", [](const Tensor& x, const Tensor& y) { return x + y; }, uploaded({4, 16}), uploaded({4, 16}));

@@ -156,6 +156,9 @@ std::vector<Storage> Stream::run(const std::shared_ptr<const LoadedPlan>& plan, 
 
 void Stream::throttle() {
   const std::lock_guard lock(mutex_);
+  // A device that keeps up has long finished the older half, which one question to its driver can show.
+  constexpr std::size_t kHalf = kMaxInFlight / 2;
+  if (in_flight_.size() >= kMaxInFlight && in_flight_[kHalf - 1].done()) in_flight_.retire(kHalf);
   while (in_flight_.size() >= kMaxInFlight || in_flight_.uploaded_bytes() > kMaxUploadedBytes) in_flight_.retire(1);
 }
 

@@ -39,10 +39,7 @@ Capture::Capture(std::span<LazyValue* const> roots) {
 
 void Capture::walk(std::span<LazyValue* const> roots) {
   using Frame = std::pair<LazyValue*, std::size_t>;  // A value, and the next of its operands.
-  constexpr std::size_t kUsualSize = 32;  // Small graphs are where the host's time shows, so they get one allocation.
   absl::InlinedVector<Frame, kUsualSize> stack;
-  entries_.reserve(kUsualSize);
-  inputs_.reserve(kUsualSize);
 
   const std::uint64_t this_walk = ++walks_made;
   const auto number = [&](LazyValue& value) {
@@ -167,7 +164,7 @@ Bytes Capture::key(PlanOptions options) const {
 }
 
 Graph Capture::graph() const {
-  Graph graph{.outputs = outputs_};
+  Graph graph{.outputs = {outputs_.begin(), outputs_.end()}};
   graph.nodes.reserve(entries_.size());
   for (const Entry& entry : entries_) {
     const LazyValue& value = *entry.value;

@@ -5,6 +5,7 @@
 #include <span>
 #include <vector>
 
+#include "absl/container/inlined_vector.h"
 #include "passes/planner.h"
 #include "tensor/lazy_value.h"
 
@@ -40,6 +41,9 @@ class Capture {
   void commit(const Plan& plan, std::vector<Storage> delivered, std::vector<Tensor>& dropped) const;
 
  private:
+  /// Small graphs are where the host's time shows, so they need no allocation.
+  static constexpr std::size_t kUsualSize = 64;
+
   struct Entry {
     LazyValue* value = nullptr;
     /// The references to it that are operands of captured values.
@@ -60,10 +64,10 @@ class Capture {
   void judge_buffer(std::span<const NodeId> owners);
 
   /// Operands first.
-  std::vector<Entry> entries_;
-  std::vector<NodeId> outputs_;
+  absl::InlinedVector<Entry, kUsualSize> entries_;
+  absl::InlinedVector<NodeId, 4> outputs_;
   /// The first node of each input slot.
-  std::vector<NodeId> inputs_;
+  absl::InlinedVector<NodeId, kUsualSize> inputs_;
   Backlog backlog_;
 };
 

@@ -36,9 +36,15 @@ void EventPool::give_back(EventHandle event) {
 
 namespace {
 
+/// The number of the latest of a queue's fences that is known to have been reached without a fault. That vouches for
+/// all the earlier ones, so the driver need not be asked about them.
+using Progress = std::atomic<std::uint64_t>;
+
 class EventFence final : public Fence {
  public:
-  EventFence(const Context& context, EventPool& pool) : context_(context), pool_(pool), event_(pool.take()) {}
+  /// `progress` is null for an event that is not one of a queue's fences.
+  EventFence(const Context& context, EventPool& pool, std::shared_ptr<Progress> progress, std::uint64_t number)
+      : context_(context), pool_(pool), event_(pool.take()), progress_(std::move(progress)), number_(number) {}
   ~EventFence() override { pool_.give_back(event_); }
 
   [[nodiscard]] EventHandle event() const { return event_; }
@@ -55,16 +61,26 @@ class EventFence final : public Fence {
   /// The first final answer stands: after a fault, the driver also reports it for events that came before.
   Status ask(const Entry<EventHandle>& question) const {
     if (outcome_ == Status::kNotReady) {
-      const ContextScope scope(context_);
       Status unknown = Status::kNotReady;
-      outcome_.compare_exchange_strong(unknown, question.unchecked(event_));
+      outcome_.compare_exchange_strong(unknown, find_out(question));
     }
     return outcome_;
+  }
+
+  Status find_out(const Entry<EventHandle>& question) const {
+    if (progress_ != nullptr && *progress_ >= number_) return Status::kSuccess;
+    const ContextScope scope(context_);
+    const Status status = question.unchecked(event_);
+    // If another thread has just stored a higher number, this loses only a short cut.
+    if (progress_ != nullptr && status == Status::kSuccess && *progress_ < number_) *progress_ = number_;
+    return status;
   }
 
   const Context& context_;
   EventPool& pool_;
   EventHandle event_;
+  std::shared_ptr<Progress> progress_;
+  std::uint64_t number_;
   mutable std::atomic<Status> outcome_ = Status::kNotReady;
 };
 
@@ -172,7 +188,7 @@ class StreamQueue final : public Queue {
     return mark;
   }
 
-  std::shared_ptr<const Fence> signal() override { return end_of(stream_); }
+  std::shared_ptr<const Fence> signal() override { return end_of(stream_, progress_, ++fences_); }
 
   StreamHandle redirect(StreamHandle stream) {
     check_stream(context_, stream);
@@ -192,8 +208,9 @@ class StreamQueue final : public Queue {
   }
 
  private:
-  std::shared_ptr<const EventFence> end_of(StreamHandle stream) {
-    auto fence = std::make_shared<EventFence>(context_, events_);
+  std::shared_ptr<const EventFence> end_of(StreamHandle stream, std::shared_ptr<Progress> progress = nullptr,
+                                           std::uint64_t number = 0) {
+    auto fence = std::make_shared<EventFence>(context_, events_, std::move(progress), number);
     const ContextScope scope(context_);
     driver().record_event(fence->event(), stream);
     return fence;
@@ -212,6 +229,8 @@ class StreamQueue final : public Queue {
   StreamHandle own_stream_ = nullptr;
   /// Where work goes. Null is the legacy default stream.
   StreamHandle stream_ = nullptr;
+  std::shared_ptr<Progress> progress_ = std::make_shared<Progress>(0);
+  std::uint64_t fences_ = 0;
 };
 
 }  // namespace

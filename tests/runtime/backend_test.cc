@@ -217,6 +217,21 @@ TEST_P(BackendContract, AQueueFinishesItsWorkAndItsFencesOutliveIt) {
   EXPECT_EQ(download(*queue, buffer, 1000), stepped(counting(1000), 1));
 }
 
+TEST_P(BackendContract, AFenceVouchesForEarlierOnesAndNotForLaterOnes) {
+  const MappedMemory mapped = backend->allocate_mapped(kWordBytes);
+  std::uint32_t expected = 0;
+  for (int round = 0; round < 20; ++round) {
+    const auto earlier = queue->signal();
+    for (int i = 0; i < 20; ++i) {
+      kernel.launch(*queue, mapped.device, mapped.device, 1, i);
+      expected = step(expected, i);
+    }
+    queue->signal()->wait();
+    EXPECT_TRUE(earlier->reached());
+    EXPECT_EQ(*static_cast<std::uint32_t*>(mapped.host), expected);
+  }
+}
+
 TEST_P(BackendContract, QueuesTakeTurnsThroughFences) {
   const std::unique_ptr<Queue> other = backend->make_queue();
   Words expected = counting(2000);

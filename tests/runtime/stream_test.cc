@@ -252,6 +252,26 @@ TEST_F(StreamTest, ABufferKeepsOnlySoManyCopies) {
   EXPECT_EQ(read(first_, run_kept(first_, input, must_not_run, 199)), 3);
 }
 
+TEST_F(StreamTest, ABlockIsFreeForAnotherStreamOnceItsUseIsRetired) {
+  const Storage input = upload(first_, 1, kLarge);
+  const std::uint64_t address = run(first_, input, increment).buffer->address().value;
+  first_.synchronize();
+  const Storage later = run(first_, upload(first_, 1), gated_increment());  // Its number must not pass for the use's.
+  EXPECT_EQ(pool_.allocate(kLarge, second_)->address().value, address);
+}
+
+TEST_F(StreamTest, ThrottlingWaitsOnlyForTheOldestWork) {
+  Storage value = upload(first_, 0);
+  for (int i = 0; i < 9; ++i) value = run(first_, value, increment);
+  for (int i = 0; i < 64; ++i) {
+    first_.throttle();
+    value = run(first_, value, gated_increment());
+  }
+  EXPECT_FALSE(value.outcome.submission->done());
+  open_gate();
+  EXPECT_EQ(read(first_, value), 73);
+}
+
 TEST_F(StreamTest, ALoopKeepsNoHistory) {
   Storage value = upload(first_, 0);
   const std::weak_ptr<Submission> start = value.outcome.submission;
