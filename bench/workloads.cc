@@ -82,9 +82,7 @@ Tensors cross_entropy_grad(const Tensors& in) {
 }
 
 Tensors group_norm_silu(const Tensors& in) {
-  const Tensor groups = st::reshape(st::astype(in[0], f32), {in[0].shape()[0], reference::kGroups, -1});
-  const Tensor normal = st::layer_norm(groups, st::Shape{groups.shape()[2]});
-  return {st::astype(st::silu(st::reshape(normal, in[0].shape()) * in[1] + in[2]), in[0].dtype())};
+  return {st::silu(st::group_norm(in[0], reference::kGroups, st::reshape(in[1], {-1}), st::reshape(in[2], {-1})))};
 }
 
 Tensors matmul(const Tensors& in) { return {st::linear(in[0], in[1])}; }

@@ -66,8 +66,11 @@ KernelBinary compile(const CompileRequest& request) {
   const Signature signature{kernel_name(kernel), kernel.pack_bytes != 0 ? kernel.pack_bytes : kernel.argument_bytes(),
                             kernel.threads.threads()};
   switch (request.target.kind) {
-    case DeviceKind::kCuda:
-      return compile_for_gpu(*make_cuda_builder(request.target, signature), kernel);
+    case DeviceKind::kCuda: {
+      const auto cuda = make_cuda_builder(request.target, signature);
+      if (has_clusters(request.target)) cuda->follow_previous_kernel();
+      return compile_for_gpu(*cuda, kernel);
+    }
     case DeviceKind::kVulkan:
       return compile_for_gpu(*make_vulkan_builder(request.target, signature), kernel);
     default:

@@ -31,6 +31,8 @@ Point Point::at(Dim dim, const Val& coordinate, const Val& active) const {
   moved.moved_along_ = dim;
   moved.coordinates_ = coordinates_;
   moved.coordinates_[dim] = coordinate;
+  moved.inside_ = inside_;
+  moved.inside_[dim] = active;
   moved.active_ = active.defined() ? restrict(active_, active) : active_;
   return moved;
 }
@@ -53,6 +55,17 @@ Val Point::operator[](ExprId id) {
 void Point::define(ExprId id, const Val& value) {
   const DType dtype = frame_->kernel().exprs[id].dtype;
   values_[id] = is_integer(dtype) ? round_to(value, dtype) : value;
+}
+
+void Point::adopt(const Point& other, Dim dim) {
+  for (ExprId id = 0; id < values_.size(); ++id) {
+    if (other.values_[id].defined() && !lanes_->depends_on(id, dim)) values_[id] = other.values_[id];
+  }
+}
+
+Elements Point::source_of(ExprId load) {
+  const Expr& expr = frame_->kernel().exprs[load];
+  return elements(expr.immediate, expr.operands[0], expr.dtype);
 }
 
 void Point::hoist(std::span<const ExprId> roots, Dim dim) {

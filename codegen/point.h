@@ -53,11 +53,17 @@ class Point {
 
   [[nodiscard]] int lanes() const { return lanes_->vector().lanes; }
   [[nodiscard]] const Val& active() const { return active_; }
+  /// The part of `active` that came with the move along `dim`; undefined if there was none.
+  [[nodiscard]] const Val& inside(Dim dim) const { return inside_[dim]; }
 
   /// A value; or an index, as its first lane alone unless it varies.
   Val operator[](ExprId id);
-  /// Supplies the result of a reduction, a product or a scan.
+  /// Supplies the result of a reduction, a product, a scan or a load.
   void define(ExprId id, const Val& value);
+  /// Takes over what a point that differs from this one only along `dim` has evaluated, and is the same at both.
+  void adopt(const Point& other, Dim dim);
+  /// Where a load whose index does not vary reads.
+  Elements source_of(ExprId load);
   /// Evaluates what `roots` need and does not depend on `dim`, for the points along it to share.
   void hoist(std::span<const ExprId> roots, Dim dim);
   /// Evaluates the values and indices of stores. All loads must come before any store, which may overwrite an input.
@@ -81,6 +87,7 @@ class Point {
   const Point* parent_ = nullptr;
   Dim moved_along_ = Dim::kBatch;
   PerDim<Val> coordinates_;
+  PerDim<Val> inside_;
   Val active_;
   Vals values_;
 };

@@ -1,10 +1,12 @@
 #include "sinter/cost_model.h"
 
 #include <algorithm>
+#include <bit>
 #include <cstddef>
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
+#include "ir/binary.h"
 
 namespace sinter {
 namespace {
@@ -13,6 +15,8 @@ namespace {
 constexpr std::int64_t kWorkgroupsPerGpuUnit = 4;
 // A matmul fetches each operand once per tile of the result, and its tiles are about this wide.
 constexpr std::int64_t kMatmulTile = 128;
+// With fewer elements of a row than this, a workgroup takes no longer than it does to wait for its cluster.
+constexpr std::int64_t kLeastClusterShare = 8192;
 
 /// A number of elements that a node's users ask for. Users at the same index share theirs; each view, concat or take
 /// has an index of its own.
@@ -137,6 +141,13 @@ double CostModel::occupancy(std::int64_t workgroups) const {
   const std::int64_t count = std::max<std::int64_t>(workgroups, 1);
   const std::int64_t turns = std::max((count + units - 1) / units, is_gpu ? kWorkgroupsPerGpuUnit : 1);
   return static_cast<double>(count) / static_cast<double>(turns * units);
+}
+
+int CostModel::workgroups_per_row(std::int64_t rows, std::int64_t length) const {
+  if (!has_clusters(device_->target)) return 1;
+  const std::int64_t wanted =
+      std::min(device_->compute_units / std::max<std::int64_t>(rows, 1), length / kLeastClusterShare);
+  return static_cast<int>(std::bit_floor<std::uint64_t>(std::clamp<std::int64_t>(wanted, 1, kLargestCluster)));
 }
 
 double CostModel::seconds(const Work& work, double efficiency) const {

@@ -20,6 +20,15 @@ auto fields(Record<Target> auto& t) {
                   t.preserves_special_values, t.preserves_subnormals);
 }
 
+/// Whether the target is CUDA on Hopper or later, which has clusters of workgroups, and can launch a kernel while the
+/// one before it runs.
+inline bool has_clusters(const Target& target) {
+  return target.kind == DeviceKind::kCuda && !target.architecture.starts_with("sm_8");
+}
+
+/// The workgroups in the largest cluster that every such device can run.
+inline constexpr int kLargestCluster = 8;
+
 /// All that the code generator reads. Its encoding is the kernel's cache key.
 struct CompileRequest {
   std::string build;

@@ -20,6 +20,19 @@ std::string_view name(Schedule schedule) {
 
 bool has_column_sums(std::span<const Store> stores) { return std::ranges::any_of(stores, &Store::is_column_sum); }
 
+std::vector<ExprId> tiled_loads(const KernelDescription& kernel) {
+  std::vector<ExprId> loads;
+  for (ExprId id = 0; id < kernel.exprs.size(); ++id) {
+    const Expr& expr = kernel.exprs[id];
+    if (expr.kind == ExprKind::kLoad && expr.operands[0] == kernel.row_tile) loads.push_back(id);
+  }
+  return loads;
+}
+
+bool is_tiled(const KernelDescription& kernel, const Store& store) {
+  return store.index == kernel.row_tile && kernel.exprs[store.value].kind != ExprKind::kGuarded;
+}
+
 std::string kernel_name(const KernelDescription& kernel) {
   constexpr std::size_t kMostOps = 8;
   std::vector<Op> ops;

@@ -51,6 +51,7 @@ struct PerDim {
 };
 
 using ExprId = std::uint32_t;
+inline constexpr ExprId kNoExpr = ~ExprId{0};
 
 enum class ExprKind : std::uint8_t {
   // Indices. None is negative, but for the operand of a clamp or of `kBelow`.
@@ -132,15 +133,13 @@ std::string_view name(Schedule schedule);
 /// Consecutive points along one dimension that a thread handles together, starting at a multiple of `lanes`.
 /// On a GPU, `lanes` divides the extent in every schedule but the loop, unless rows are peeled.
 struct Vectorization {
-  static constexpr ExprId kNoAnchor = ~ExprId{0};
-
   Dim dim = Dim::kElement;
   int lanes = 1;
   /// In a GPU's row schedule, a contiguous index. Vectors then start where it is a multiple of `lanes`, and not where
   /// the coordinate is, and the ends of each row are *peeled* off. A row must be at least two vectors long.
-  ExprId anchor = kNoAnchor;
+  ExprId anchor = kNoExpr;
 
-  [[nodiscard]] bool is_peeled() const { return anchor != kNoAnchor; }
+  [[nodiscard]] bool is_peeled() const { return anchor != kNoExpr; }
 };
 
 /// How the loop, row and column schedules spread a GPU workgroup. The thread counts are powers of two.
@@ -151,6 +150,13 @@ struct ThreadLayout {
   int unroll = 1;
   /// Whether `unroll` vectors a thread cover the reduced dimension, so that values stay in registers between passes.
   bool resident = false;
+  /// How many of a thread's resident vectors are sure to be inside the row.
+  int filled = 0;
+  /// If not 0, the most vectors that a thread takes of a row, whose `streamed_loads` it copies to shared memory once
+  /// for all the passes. Only CUDA can.
+  int copied = 0;
+  /// The workgroups that share a row, each with `along_reduced` threads. More than one needs `has_clusters`.
+  int cluster = 1;
 
   [[nodiscard]] int threads() const { return along_elements * along_reduced; }
 };
@@ -182,10 +188,13 @@ struct KernelDescription {
   Vectorization vector;
   ThreadLayout threads;
   MatmulTile tile;
+  /// In a GPU's resident rows of one lane, the index `element * length + reduced`, or `kNoExpr`. What a workgroup loads
+  /// and stores there is one stretch of memory, which goes through shared memory in vectors.
+  ExprId row_tile = kNoExpr;
   /// How much of `Dim::kReduced` each part of a reduction covers.
   Size part_span;
-  /// How much of `Dim::kElement` each workgroup covers: in the CPU's loop, row and column schedules, and where there
-  /// are column sums.
+  /// How much of `Dim::kElement` each workgroup covers: in the CPU's loop, row and column schedules, and where a GPU's
+  /// workgroup takes many resident rows in turn.
   Size group_span;
   /// How much of `Dim::kRow` each workgroup of a CPU loop covers; 0 if the loop is flat.
   Size row_span;
@@ -214,6 +223,10 @@ struct KernelDescription {
   [[nodiscard]] ExprId product() const;
 };
 
+/// The loads that go through a kernel's `row_tile`, and whether a store does.
+std::vector<ExprId> tiled_loads(const KernelDescription& kernel);
+bool is_tiled(const KernelDescription& kernel, const Store& store);
+
 /// A name for profilers, such as `sinter_row_max_subtract_exp_sum_divide_f32`. It is an identifier, but not unique.
 std::string kernel_name(const KernelDescription& kernel);
 
@@ -239,13 +252,15 @@ auto fields(Record<Store> auto& s) {
   return std::tie(s.buffer, s.dtype, s.index, s.value, s.at_every_point, s.is_column_sum);
 }
 auto fields(Record<Vectorization> auto& v) { return std::tie(v.dim, v.lanes, v.anchor); }
-auto fields(Record<ThreadLayout> auto& t) { return std::tie(t.along_elements, t.along_reduced, t.unroll, t.resident); }
+auto fields(Record<ThreadLayout> auto& t) {
+  return std::tie(t.along_elements, t.along_reduced, t.unroll, t.resident, t.filled, t.copied, t.cluster);
+}
 auto fields(Record<MatmulTile> auto& t) { return std::tie(t.rows, t.columns, t.depth, t.stages, t.left, t.right); }
 auto fields(Record<PerDim<Size>> auto& d) { return std::tie(d.values[0], d.values[1], d.values[2], d.values[3]); }
 auto fields(Record<KernelDescription> auto& k) {
-  return std::tie(k.exprs, k.stores, k.extents, k.schedule, k.vector, k.threads, k.tile, k.part_span, k.group_span,
-                  k.row_span, k.kept_length, k.groups, k.buffer_count, k.scalar_count, k.size_count, k.wide,
-                  k.pack_bytes);
+  return std::tie(k.exprs, k.stores, k.extents, k.schedule, k.vector, k.threads, k.tile, k.row_tile, k.part_span,
+                  k.group_span, k.row_span, k.kept_length, k.groups, k.buffer_count, k.scalar_count, k.size_count,
+                  k.wide, k.pack_bytes);
 }
 
 }  // namespace sinter

@@ -80,6 +80,28 @@ std::optional<int> LaneAnalysis::find_step(const Expr& expr, LanePattern pattern
   return found;
 }
 
+std::vector<ExprId> streamed_loads(const KernelDescription& kernel) {
+  const LaneAnalysis lanes(kernel.exprs, kernel.vector);
+  const bool has_one_row = kernel.extents[Dim::kElement].is(1);
+  std::vector<bool> waits(kernel.exprs.size());
+  std::vector<ExprId> loads;
+  for (ExprId id = 0; id < kernel.exprs.size(); ++id) {
+    const Expr& expr = kernel.exprs[id];
+    waits[id] = expr.kind == ExprKind::kReduce ||
+                std::ranges::any_of(expr.operands, [&](ExprId operand) { return waits[operand]; });
+    if (expr.kind != ExprKind::kLoad || waits[id] || !lanes.is_aligned(expr.operands[0])) continue;
+    if (has_one_row || lanes.depends_on(id, Dim::kElement)) loads.push_back(id);
+  }
+  return loads;
+}
+
+std::vector<ExprId> copied_loads(const KernelDescription& kernel) {
+  std::vector<ExprId> loads = streamed_loads(kernel);
+  std::erase_if(loads,
+                [&](ExprId id) { return item_size(kernel.exprs[id].dtype) * kernel.vector.lanes != kCopiedBytes; });
+  return loads;
+}
+
 std::vector<ExprId> transposed_loads(const std::vector<Expr>& exprs, int lanes) {
   constexpr std::size_t kMost = 4;  // Each takes a tile of the cache, and hundreds of instructions.
   const LaneAnalysis along(exprs, {Dim::kElement, lanes});

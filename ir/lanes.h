@@ -53,6 +53,12 @@ class LaneAnalysis {
   std::vector<Facts> facts_;
 };
 
+/// The loads of a GPU's row kernel that read aligned vectors, other ones in each row, and wait for no reduction.
+std::vector<ExprId> streamed_loads(const KernelDescription& kernel);
+/// Those of them that `ThreadLayout::copied` is about, whose vectors have `kCopiedBytes`.
+std::vector<ExprId> copied_loads(const KernelDescription& kernel);
+inline constexpr int kCopiedBytes = 16;
+
 /// The first few loads that vectors along `Dim::kElement` would gather, and vectors along `Dim::kRow` would not.
 std::vector<ExprId> transposed_loads(const std::vector<Expr>& exprs, int lanes);
 

@@ -88,11 +88,11 @@ Vals Accumulators::fold_lanes(Vals state) const {
   return state;
 }
 
-void Accumulators::hoist(Point& result) const {
+void Accumulators::hoist(Point& point, Dim dim) const {
   std::vector<ExprId> roots = roots_of(pass_.stores);
   for (const ExprId id : pass_.reductions)
     roots.insert(roots.end(), expr(id).operands.begin(), expr(id).operands.end());
-  result.hoist(roots, Dim::kReduced);
+  point.hoist(roots, dim);
 }
 
 Vals Accumulators::visit(Vals state, std::span<Point> points) const {
@@ -103,9 +103,10 @@ Vals Accumulators::visit(Vals state, std::span<Point> points) const {
       for (const ExprId operand : expr(id).operands) next.push_back(broadcast(point[operand], point.lanes()));
     }
     if (state[0].lanes() == 1) next = fold_lanes(next);
-    if (point.active().defined()) {
+    // A result that is idle may gather anything, since it is not stored.
+    if (const Val& inside = point.inside(Dim::kReduced); inside.defined()) {
       const Vals neutral = identity(1);
-      for (std::size_t i = 0; i < next.size(); ++i) next[i] = select(point.active(), next[i], neutral[i]);
+      for (std::size_t i = 0; i < next.size(); ++i) next[i] = select(inside, next[i], neutral[i]);
     }
     state = combine({state, next});
   }
@@ -129,7 +130,7 @@ std::vector<Store> result_stores(const KernelDescription& kernel) {
 
 ReductionPart::ReductionPart(const Frame& frame, const Val& groups_per_part)
     : number(frame.index(0)),
-      group(frame.index(frame.builder().workgroup())),
+      group(frame.index(frame.builder().workgroup()) / frame.kernel().threads.cluster),
       begin(number),
       end(frame.extent(Dim::kReduced)) {
   if (frame.kernel().part_span.is(0)) return;

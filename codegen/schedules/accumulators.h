@@ -21,8 +21,8 @@ class Accumulators {
   /// Combines the lanes of a state into one.
   [[nodiscard]] Vals fold_lanes(Vals state) const;
 
-  /// Evaluates at `result` what the pass needs and is the same all along the reduced dimension.
-  void hoist(Point& result) const;
+  /// Evaluates at `point` what the pass needs and is the same all along `dim`.
+  void hoist(Point& point, Dim dim = Dim::kReduced) const;
   /// Takes the active ones of `points` into the state, and does the pass's stores at them.
   [[nodiscard]] Vals visit(Vals state, std::span<Point> points) const;
   /// Gives `result` the values of the reductions.
@@ -44,7 +44,7 @@ struct ReductionPart {
   ReductionPart(const Frame& frame, const Val& groups_per_part);
 
   Val number;
-  /// The workgroup's number within the part.
+  /// The number of the workgroup, or of its cluster, within the part.
   Val group;
   /// The range along `Dim::kReduced`.
   Val begin;

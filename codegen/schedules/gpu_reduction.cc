@@ -1,18 +1,19 @@
-// The row and column schedules on a GPU.
-//
-// A workgroup is a rectangle of threads: across some results, and along the reduced dimension. Neighbouring threads,
-// like a vector's lanes, go the way that memory does: along a row, or across columns. Each pass walks the reduced
-// dimension, then combines the threads' accumulators so that all of them know the results.
+// The row and column schedules on a GPU. Each pass walks the reduced dimension, then combines the threads'
+// accumulators so that all of them know the results.
 #include <algorithm>
 #include <functional>
 #include <iterator>
+#include <optional>
 #include <utility>
 #include <vector>
 
 #include "codegen/schedules/accumulators.h"
 #include "codegen/schedules/online_sum.h"
 #include "codegen/schedules/reduced_walk.h"
+#include "codegen/schedules/row_copy.h"
+#include "codegen/schedules/row_tile.h"
 #include "codegen/schedules/schedules.h"
+#include "codegen/schedules/thread_combiner.h"
 #include "codegen/storage.h"
 
 namespace sinter::codegen {
@@ -26,34 +27,43 @@ class GpuReduction {
         kernel_(frame.kernel()),
         layout_(kernel_.threads),
         passes_(reduction_passes(kernel_)),
-        by_rows_(kernel_.schedule == Schedule::kRow),
-        result_lanes_(by_rows_ ? 1 : kernel_.vector.lanes),
-        point_lanes_(by_rows_ ? kernel_.vector.lanes : 1),
-        spacing_(by_rows_ ? 1 : layout_.along_elements),
-        shuffled_(std::clamp(gpu.target().subgroup_size / spacing_, 1, layout_.along_reduced)),
-        across_(by_rows_ ? gpu.thread() / layout_.along_reduced : gpu.thread() % layout_.along_elements),
-        along_(by_rows_ ? gpu.thread() % layout_.along_reduced : gpu.thread() / layout_.along_elements) {}
+        threads_(gpu, frame, passes_),
+        results_per_group_(layout_.along_elements * threads_.result_lanes()),
+        part_(frame, ceil_divide(frame.extent(Dim::kElement), results_per_group_)) {}
 
   void emit() {
-    reserve_shared();
-    const int results_per_group = layout_.along_elements * result_lanes_;
-    const ReductionPart part(frame_, ceil_divide(frame_.extent(Dim::kElement), results_per_group));
-    if (has_column_sums(kernel_.stores)) {
-      reduce_rows_and_sum_columns(part);
+    if (!kernel_.group_span.is(0)) {
+      reserve_shared(0);
+      reduce_rows_in_turn();
       return;
     }
-    ReducedWalk walk(frame_, part, (part.group * results_per_group) + frame_.index(across_ * result_lanes_), along_);
+    const Val first = part_.group * results_per_group_;
+    ReducedWalk walk = walk_from(first);
+    if (kernel_.row_tile != kNoExpr) {
+      reduce_tile(walk, RowTile(gpu_, frame_, first, threads_.shared_bytes()));
+      return;
+    }
+    std::optional<RowCopy> copy;
+    if (layout_.copied > 0) copy.emplace(dynamic_cast<CudaBuilder&>(gpu_), frame_, threads_.shared_bytes());
+    reserve_shared(copy ? copy->shared_bytes() : 0);
+    if (copy) walk.read_through(*copy);
     reduce(walk);
   }
 
  private:
-  /// The partial results of one reduction that meet in shared memory, once shuffles have done what they can.
-  [[nodiscard]] int partials() const { return layout_.along_reduced / shuffled_; }
-  [[nodiscard]] int slots() const { return partials() * layout_.along_elements; }
+  void reserve_shared(int besides_threads) {
+    if (const int bytes = threads_.shared_bytes() + besides_threads; bytes > 0) gpu_.reserve_shared(bytes);
+  }
+
+  /// This thread's walk, when its workgroup has the results from `first` on.
+  [[nodiscard]] ReducedWalk walk_from(const Val& first) const {
+    return {frame_, part_, first + frame_.index(threads_.across() * threads_.result_lanes()), threads_.along()};
+  }
 
   void reduce(ReducedWalk& walk) {
+    const bool is_on_chip = layout_.resident || layout_.copied > 0;
     for (std::span<const ReductionPass> rest = passes_; !rest.empty();) {
-      const std::optional<OnlineSum> online = layout_.resident ? std::nullopt : OnlineSum::find(frame_, rest);
+      const std::optional<OnlineSum> online = is_on_chip ? std::nullopt : OnlineSum::find(frame_, rest);
       if (online) {
         run_online(walk, *online);
       } else {
@@ -62,51 +72,110 @@ class GpuReduction {
       rest = rest.subspan(online ? 2 : 1);
     }
     // A copy, since what it evaluates exists only inside the branch.
-    gpu_.when(along_ == 0, [&] { Point(walk.result()).store(result_stores(kernel_)); });
+    gpu_.when(threads_.along() == 0, [&] { Point(walk.result()).store(result_stores(kernel_)); });
   }
 
   void run_pass(ReducedWalk& walk, const Accumulators& accumulators) {
     walk.hoist(accumulators);
     const Vals state =
-        walk.walk(accumulators.identity(result_lanes_), std::bind_front(&Accumulators::visit, &accumulators));
-    if (!state.empty()) walk.define(accumulators, combine_threads(accumulators, state));
+        walk.walk(accumulators.identity(threads_.result_lanes()), std::bind_front(&Accumulators::visit, &accumulators));
+    if (!state.empty()) walk.define(accumulators, threads_.combine(accumulators, state));
   }
 
   void run_online(ReducedWalk& walk, const OnlineSum& online) {
     walk.hoist(online.maximum());
-    const Vals state = walk.walk(online.identity(result_lanes_), std::bind_front(&OnlineSum::visit, &online));
-    const Vals maximum = combine_threads(online.maximum(), {state[0]});
+    const Vals state = walk.walk(online.identity(threads_.result_lanes()), std::bind_front(&OnlineSum::visit, &online));
+    const Vals maximum = threads_.combine(online.maximum(), {state[0]});
     walk.define(online.maximum(), maximum);
-    walk.define(online.sum(), combine_threads(online.sum(), {online.rescale(state, maximum[0])}));
+    walk.define(online.sum(), threads_.combine(online.sum(), {online.rescale(state, maximum[0])}));
   }
 
-  // The running sums are those of the first store for each of the thread's vectors, then those of the next store.
-  void reduce_rows_and_sum_columns(const ReductionPart& part) {
-    std::vector<Store> stores;
-    std::ranges::copy_if(kernel_.stores, std::back_inserter(stores), &Store::is_column_sum);
-    Vals sums;
-    for (const Store& store : stores) {
-      sums.insert(sums.end(), layout_.unroll, broadcast(gpu_.constant(compute_type(store.dtype), 0), point_lanes_));
+  void reduce_tile(ReducedWalk& walk, const RowTile& tile) {
+    reserve_shared(tile.shared_bytes());
+    for (ReductionPass& pass : passes_) {
+      std::erase_if(pass.stores, [&](const Store& store) { return is_tiled(kernel_, store); });
     }
-    const Val span = frame_.size(kernel_.group_span);
-    const Val first = part.group * span;
-    const Val end = min(first + span, frame_.extent(Dim::kElement));
-    shared_in_use_ = true;  // By the row before.
-    sums = gpu_.loop(first, end, layout_.along_elements, sums, [&](const Val& row, Vals running) {
-      ReducedWalk walk(frame_, part, row + frame_.index(across_), along_);
-      reduce(walk);
-      for (auto sum = running.begin(); const Store& store : stores) {
-        for (Point& point : walk.resident()) {
-          *sum = *sum + select(point.active(), point[store.value], 0);
-          ++sum;
-        }
-      }
-      return running;
-    });
+    tile.load(walk.resident());
+    reduce(walk);
+    std::vector<Store> stores;
+    std::ranges::copy_if(kernel_.stores, std::back_inserter(stores), std::bind_front(is_tiled, std::cref(kernel_)));
+    walk.result().hoist(roots_of(stores), Dim::kReduced);
+    tile.store(walk.resident());
+  }
 
-    ReductionPart own = part;
-    own.number = (part.group * layout_.along_elements) + frame_.index(across_);
-    ReducedWalk columns(frame_, own, frame_.index(0), along_);
+  // Takes out of the passes the reductions that are the same for all rows, as that of a norm before a matrix-vector
+  // product is. Does them, and what follows from them alone, at `walk`.
+  void do_common_work(ReducedWalk& walk) {
+    const LaneAnalysis analysis(kernel_.exprs, kernel_.vector);
+    const auto is_common = [&](ExprId id) { return !analysis.depends_on(id, Dim::kElement); };
+    bool has_any = false;
+    for (ReductionPass& pass : passes_) {
+      ReductionPass common;
+      std::ranges::copy_if(pass.reductions, std::back_inserter(common.reductions), is_common);
+      if (std::erase_if(pass.reductions, is_common) == 0) continue;
+      run_pass(walk, Accumulators(frame_, common));
+      has_any = true;
+    }
+    if (!has_any) return;
+    for (const ReductionPass& pass : passes_) {
+      for (Point& point : walk.resident()) Accumulators(frame_, pass).hoist(point, Dim::kElement);
+    }
+  }
+
+  // A thread has the same columns in every row, and loads those of the next row before it works on this one. The loop's
+  // state is those loads, and then the running sums of each column sum.
+  void reduce_rows_in_turn() {
+    const std::vector<ExprId> loads = streamed_loads(kernel_);
+    const auto fetch = [&](ReducedWalk& walk) {
+      Vals words;
+      for (const ExprId load : loads) {
+        for (Point& point : walk.resident()) words.push_back(gpu_.load_words(point.source_of(load), point.lanes()));
+      }
+      return words;
+    };
+    std::vector<Store> sums;
+    std::ranges::copy_if(kernel_.stores, std::back_inserter(sums), &Store::is_column_sum);
+
+    const Val span = frame_.size(kernel_.group_span);
+    const Val first = part_.group * span;
+    const Val end = min(first + span, frame_.extent(Dim::kElement));
+    ReducedWalk opening = walk_from(first);
+    Vals state = fetch(opening);
+    const std::size_t first_sum = state.size();
+    for (const Store& sum : sums) {
+      state.insert(state.end(), layout_.unroll,
+                   broadcast(gpu_.constant(compute_type(sum.dtype), 0), kernel_.vector.lanes));
+    }
+    do_common_work(opening);
+
+    state = gpu_.loop(first, end, results_per_group_, state, [&](const Val& row, const Vals& so_far) {
+      threads_.begin_turn(convert(row / results_per_group_, Type::kU32));
+      ReducedWalk following = walk_from(select(row + results_per_group_ < end, row + results_per_group_, row));
+      Vals next = fetch(following);
+      ReducedWalk walk = walk_from(row);
+      walk.adopt(opening);
+      auto carried = so_far.begin();
+      for (const ExprId load : loads) {
+        for (Point& point : walk.resident()) define_load(kernel_, point, load, *carried++);
+      }
+      reduce(walk);
+      for (const Store& sum : sums) {
+        for (Point& point : walk.resident()) next.push_back(*carried++ + term_of(sum, point));
+      }
+      return next;
+    });
+    store_column_sums(sums, std::span(state).subspan(first_sum));
+  }
+
+  // Sums past the end of the row are never stored, and a workgroup that has one row at a time has no idle one.
+  Val term_of(const Store& sum, Point& point) const {
+    return layout_.along_elements == 1 ? point[sum.value] : select(point.inside(Dim::kElement), point[sum.value], 0);
+  }
+
+  void store_column_sums(std::span<const Store> stores, std::span<const Val> sums) {
+    ReductionPart own = part_;
+    own.number = (part_.group * layout_.along_elements) + frame_.index(threads_.across());
+    ReducedWalk columns(frame_, own, frame_.index(0), threads_.along());
     for (auto sum = sums.begin(); const Store& store : stores) {
       for (Point& point : columns.resident()) {
         point.define(store.value, *sum++);
@@ -115,53 +184,14 @@ class GpuReduction {
     }
   }
 
-  void reserve_shared() {
-    int slot_bytes = 0;
-    for (const ReductionPass& pass : passes_) {
-      for (const Val& value : Accumulators(frame_, pass).identity(1)) {
-        slot_bytes = std::max(slot_bytes, shared_size(value.type()) * result_lanes_);
-      }
-    }
-    if (partials() > 1 && slot_bytes > 0) gpu_.reserve_shared(slots() * slot_bytes);
-  }
-
-  Vals combine_threads(const Accumulators& accumulators, Vals state) {
-    for (int distance = 1; distance < shuffled_; distance *= 2) {
-      Vals other;
-      for (const Val& value : state) other.push_back(gpu_.shuffle_xor(value, distance * spacing_));
-      state = accumulators.combine({state, other});
-    }
-    if (partials() == 1) return state;
-
-    std::vector<Vals> gathered(partials());
-    for (const Val& value : state) {
-      const int bytes = shared_size(value.type()) * result_lanes_;
-      const auto slot = [&](const Val& partial) {
-        return (by_rows_ ? (across_ * partials()) + partial : (partial * layout_.along_elements) + across_) * bytes;
-      };
-      if (std::exchange(shared_in_use_, true)) gpu_.barrier();
-      gpu_.when(along_ % shuffled_ == 0, [&] { gpu_.store_shared(slot(along_ / shuffled_), value); });
-      gpu_.barrier();
-      for (int partial = 0; partial < partials(); ++partial) {
-        gathered[partial].push_back(gpu_.load_shared(slot(along_.constant(partial)), value.type(), result_lanes_));
-      }
-    }
-    return accumulators.combine(gathered);
-  }
-
   GpuBuilder& gpu_;
   const Frame& frame_;
   const KernelDescription& kernel_;
   const ThreadLayout& layout_;
   std::vector<ReductionPass> passes_;
-  bool by_rows_;
-  int result_lanes_;
-  int point_lanes_;
-  int spacing_;   // Between the numbers of threads that are neighbours along the reduced dimension.
-  int shuffled_;  // The threads along it that share a subgroup.
-  Val across_;
-  Val along_;
-  bool shared_in_use_ = false;
+  ThreadCombiner threads_;
+  int results_per_group_;
+  ReductionPart part_;
 };
 
 }  // namespace

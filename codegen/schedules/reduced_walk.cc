@@ -30,7 +30,33 @@ ReducedWalk::ReducedWalk(const Frame& frame, const ReductionPart& part, const Va
   if (layout_.resident) vectors_.resident = vectors_from(first_);
 }
 
-std::int64_t ReducedWalk::stride() const { return std::int64_t{layout_.along_reduced} * point_lanes_; }
+std::int64_t ReducedWalk::stride() const {
+  return std::int64_t{layout_.along_reduced} * layout_.cluster * point_lanes_;
+}
+
+Val ReducedWalk::turn_at(const Val& coordinate) const { return convert((coordinate - first_) / stride(), Type::kU32); }
+
+void ReducedWalk::read_through(const RowCopy& copy) {
+  frame_.builder().loop(first_, end_, stride(), [&](const Val& at) {
+    Point point = vectors_.result.at(Dim::kReduced, at);
+    copy.start(point, turn_at(at));
+  });
+  if (edges_) {
+    edges_->resident = points_of(*edges_);
+    for (Point& point : edges_->resident) {
+      for (const ExprId load : copy.loads()) point[load];
+    }
+  }
+  copy.finish();
+  copy_ = &copy;
+}
+
+void ReducedWalk::adopt(const ReducedWalk& other) {
+  vectors_.result.adopt(other.vectors_.result, Dim::kElement);
+  for (std::size_t i = 0; i < vectors_.resident.size(); ++i) {
+    vectors_.resident[i].adopt(other.vectors_.resident[i], Dim::kElement);
+  }
+}
 
 // A point that is idle still loads, so it stands at the first vector of the row.
 std::vector<Point> ReducedWalk::vectors_from(const Val& first) const {
@@ -38,8 +64,13 @@ std::vector<Point> ReducedWalk::vectors_from(const Val& first) const {
   points.reserve(layout_.unroll);
   for (int i = 0; i < layout_.unroll; ++i) {
     const Val at = first + (i * stride());
-    const Val inside = at < end_;
-    points.push_back(vectors_.result.at(Dim::kReduced, select(inside, at, head_), inside));
+    if (i < (layout_.resident ? layout_.filled : 1)) {
+      points.push_back(vectors_.result.at(Dim::kReduced, at));
+    } else {
+      const Val inside = at < end_;
+      points.push_back(vectors_.result.at(Dim::kReduced, select(inside, at, head_), inside));
+    }
+    if (copy_ != nullptr) copy_->supply(points.back(), turn_at(first) + i);
   }
   return points;
 }
@@ -66,11 +97,15 @@ Vals ReducedWalk::walk(Vals state, const Visit& visit) {
     state = visit(state, vectors_.resident);
     return edges_ ? visit(state, edges_->resident) : state;
   }
-  state = frame_.builder().loop(first_, end_, stride() * layout_.unroll, state, [&](const Val& at, const Vals& so_far) {
-    std::vector<Point> points = vectors_from(at);
+  // Every other walk through memory goes backwards, so that it starts with what is still in cache.
+  const bool backwards = copy_ == nullptr && walks_++ % 2 == 1;
+  const std::int64_t step = stride() * layout_.unroll;
+  state = frame_.builder().loop(first_, end_, step, state, [&](const Val& at, const Vals& so_far) {
+    std::vector<Point> points = vectors_from(backwards ? first_ + ((end_ - at - 1) / step * step) : at);
     return visit(so_far, points);
   });
   if (!edges_) return state;
+  if (!edges_->resident.empty()) return visit(state, edges_->resident);
   std::vector<Point> points = points_of(*edges_);
   return visit(state, points);
 }

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "codegen/schedules/accumulators.h"
+#include "codegen/schedules/row_copy.h"
 
 namespace sinter::codegen {
 
@@ -28,6 +29,11 @@ class ReducedWalk {
   /// The vectors that stay in registers between walks; none unless the layout is resident.
   [[nodiscard]] std::span<Point> resident() { return vectors_.resident; }
 
+  /// Copies the row, and reads the copy from then on. `copy` must outlive the walk.
+  void read_through(const RowCopy& copy);
+  /// Takes over what the same thread has evaluated in another resident row, and is the same in all.
+  void adopt(const ReducedWalk& other);
+
   void hoist(const Accumulators& accumulators);
   /// Visits each of the thread's points once.
   Vals walk(Vals state, const Visit& visit);
@@ -47,6 +53,7 @@ class ReducedWalk {
   };
 
   [[nodiscard]] std::int64_t stride() const;
+  [[nodiscard]] Val turn_at(const Val& coordinate) const;
   [[nodiscard]] std::vector<Point> vectors_from(const Val& first) const;
   [[nodiscard]] std::vector<Point> points_of(const Points& edges) const;
 
@@ -57,6 +64,8 @@ class ReducedWalk {
   Val part_number_;
   Points vectors_;
   std::optional<Points> edges_;
+  const RowCopy* copy_ = nullptr;
+  int walks_ = 0;
   // The vectors cover [head_, tail_) of the row. This thread's start at first_, and those of its part end at end_.
   Val head_;
   Val tail_;

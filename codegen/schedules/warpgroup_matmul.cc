@@ -48,7 +48,6 @@ void emit_warpgroup_matmul(CudaBuilder& gpu, const Frame& frame) {
   if (kernel.tile.rows * kernel.tile.columns <= kFewAccumulators * threads)
     gpu.limit_registers(kResidentThreads / threads);
   const TileOrigin origin(frame);
-  gpu.follow_previous_kernel();
   const StageRing ring(gpu, frame, origin);
   const int blocks = kernel.tile.rows / kBlockRows / (threads / kGroupSize);
   const Val first_row = gpu.thread() / kGroupSize * (blocks * kBlockRows);

@@ -1,5 +1,6 @@
 #include "codegen/targets/cuda_builder.h"
 
+#include <algorithm>
 #include <array>
 
 #include "codegen/targets/llvm_backend.h"
@@ -15,6 +16,7 @@ namespace NVVM = mlir::NVVM;
 
 constexpr unsigned kGlobalSpace = 1;
 constexpr unsigned kSharedSpace = 3;
+constexpr unsigned kClusterSpace = 7;
 // The 128-byte swizzle goes by addresses, and repeats after eight lines.
 constexpr std::uint64_t kSwizzleBytes = 1024;
 
@@ -114,10 +116,32 @@ class NvvmBuilder final : public CudaBuilder {
   }
 
   void follow_previous_kernel() override {
-    architecture_ = "sm_90a";
+    need("sm_90");
     binary_.starts_early = true;
     NVVM::GriddepcontrolOp::create(b_, NVVM::GridDepActionKind::wait);
     NVVM::GriddepcontrolOp::create(b_, NVVM::GridDepActionKind::launch_dependents);
+  }
+
+  void join_cluster(int size) override {
+    need("sm_90");
+    function_->setAttr(NVVM::NVVMDialect::getClusterDimAttrName(), b_.getDenseI32ArrayAttr({size}));
+    NVVM::ClusterArriveRelaxedOp::create(b_, mlir::UnitAttr());
+  }
+
+  void await_cluster() override { NVVM::ClusterWaitOp::create(b_, mlir::UnitAttr()); }
+
+  void store_in_cluster(const Val& rank, const Val& offset, const Val& value) override {
+    const Val words = shared_words(value);
+    for (int i = 0; i < words.lanes(); ++i) {
+      const mlir::Value place =
+          NVVM::MapaOp::create(b_, pointer(kClusterSpace), locate(Space::kShared, offset + (4 * i)), part(rank));
+      LLVM::StoreOp::create(b_, part(words, i), place, 4);
+    }
+  }
+
+  void cluster_barrier() override {
+    NVVM::ClusterArriveOp::create(b_, mlir::UnitAttr());
+    await_cluster();
   }
 
   void publish_shared() override {
@@ -130,7 +154,7 @@ class NvvmBuilder final : public CudaBuilder {
 
   Val multiply_shared(DType dtype, const SwizzledMatrix& a, const SwizzledMatrix& b, const Val& c) override {
     using enum NVVM::MMALayout;
-    architecture_ = "sm_90a";
+    need("sm_90a");
     mlir::Value sums = LLVM::PoisonOp::create(b_, struct_of(b_.getF32Type(), c.lanes()));
     for (std::int64_t i = 0; i < c.lanes(); ++i) sums = LLVM::InsertValueOp::create(b_, sums, part(c, i), i);
     const NVVM::WGMMATypes type = dtype == f16 ? NVVM::WGMMATypes::f16 : NVVM::WGMMATypes::bf16;
@@ -185,6 +209,8 @@ class NvvmBuilder final : public CudaBuilder {
                                                    integer(kLastLane), NVVM::ShflKind::bfly, mlir::UnitAttr()));
   }
 
+  void need(const std::string& architecture) { architecture_ = std::max(architecture_, architecture); }
+
   Val scalar(Type type, mlir::Value value) { return make_val(*this, type, 1, value); }
   mlir::Value integer(int value) { return part(constant(Type::kI32, value)); }
   mlir::Type pointer(unsigned space) { return LLVM::LLVMPointerType::get(b_.getContext(), space); }
@@ -228,7 +254,7 @@ class NvvmBuilder final : public CudaBuilder {
   }
 
   mlir::ImplicitLocOpBuilder& b_;
-  // The least that the kernel needs. The driver compiles PTX for sm_80 for whatever the device is.
+  // The least that the kernel needs. The driver compiles PTX for sm_80 or sm_90 for any later device.
   std::string architecture_ = "sm_80";
   KernelBinary binary_;
   LLVM::GlobalOp shared_;

@@ -41,6 +41,15 @@ class CudaBuilder : public GpuBuilder {
   /// be launched. It must come before any access to global memory.
   virtual void follow_previous_kernel() = 0;
 
+  /// Groups the workgroups into clusters of `size` with consecutive numbers, and notes that this one has started.
+  virtual void join_cluster(int size) = 0;
+  /// Waits until all of the cluster has started. It comes once, before the two calls below.
+  virtual void await_cluster() = 0;
+  /// `store_shared` in the memory of the workgroup that is number `rank` of the cluster.
+  virtual void store_in_cluster(const Val& rank, const Val& offset, const Val& value) = 0;
+  /// Waits for the whole cluster, and orders its accesses to shared memory.
+  virtual void cluster_barrier() = 0;
+
   /// Makes this thread's writes to shared memory visible to products that start after the next barrier.
   virtual void publish_shared() = 0;
   /// Opens a group of products. Four consecutive warps make these calls together.

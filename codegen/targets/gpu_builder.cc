@@ -23,7 +23,15 @@ Val pack_words(const Val& bits, int item_bytes) {
   return join(words);
 }
 
-Val unpack_words(const Val& words, int item_bytes, int lanes) {
+Val raw_bits(const Val& a) {
+  return a.type() == Type::kBool ? convert(a, Type::kU32) : bitcast(a, unsigned_type(a.type()));
+}
+
+Val from_raw_bits(const Val& bits, Type type) { return type == Type::kBool ? bits != 0 : bitcast(bits, type); }
+
+}  // namespace
+
+Val GpuBuilder::unpack_words(const Val& words, int item_bytes, int lanes) {
   if (item_bytes == 4 || (item_bytes < 4 && lanes == 1)) return words;
   Vals elements;
   for (int i = 0; i < lanes; ++i) {
@@ -37,13 +45,7 @@ Val unpack_words(const Val& words, int item_bytes, int lanes) {
   return join(elements);
 }
 
-Val raw_bits(const Val& a) {
-  return a.type() == Type::kBool ? convert(a, Type::kU32) : bitcast(a, unsigned_type(a.type()));
-}
-
-Val from_raw_bits(const Val& bits, Type type) { return type == Type::kBool ? bits != 0 : bitcast(bits, type); }
-
-}  // namespace
+Val GpuBuilder::shared_words(const Val& value) { return pack_words(raw_bits(value), shared_size(value.type())); }
 
 Val GpuBuilder::argument(std::uint32_t offset, Type type) {
   return read_argument(member_offset_.defined() ? member_offset_ + offset : constant(Type::kU32, offset), type);
@@ -54,13 +56,20 @@ void GpuBuilder::enter_member(const Val& offset, const Val& group) {
   member_group_ = group;
 }
 
-Val GpuBuilder::read_elements(Space space, const Val& address, int item_bytes, int lanes) {
-  const int bytes = item_bytes * lanes;
+Val GpuBuilder::read_words(Space space, const Val& address, int bytes) {
   Vals words;
   for (int done = 0; done < bytes; done += kWidestAccess) {
     words.push_back(read(space, address + done, std::min(bytes, kWidestAccess)));
   }
-  return unpack_words(join(words), item_bytes, lanes);
+  return join(words);
+}
+
+Val GpuBuilder::read_elements(Space space, const Val& address, int item_bytes, int lanes) {
+  return unpack_words(read_words(space, address, item_bytes * lanes), item_bytes, lanes);
+}
+
+Val GpuBuilder::load_words(const Elements& elements, int lanes) {
+  return read_words(Space::kGlobal, address(elements), elements.item_bytes * lanes);
 }
 
 void GpuBuilder::write_elements(Space space, const Val& address, const Val& bits, int item_bytes) {
@@ -138,7 +147,7 @@ void GpuBuilder::store_shared_bits(const Val& offset, const Val& bits, int item_
 
 Val GpuBuilder::shuffle_xor(const Val& a, int mask) {
   const int item_bytes = shared_size(a.type());
-  const Val words = pack_words(raw_bits(a), item_bytes);
+  const Val words = shared_words(a);
   Vals shuffled;
   for (int i = 0; i < words.lanes(); ++i) shuffled.push_back(shuffle_word(lane(words, i), mask));
   return from_raw_bits(unpack_words(join(shuffled), item_bytes, a.lanes()), a.type());

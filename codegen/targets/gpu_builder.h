@@ -40,6 +40,11 @@ class GpuBuilder : public Builder {
   /// The same for the bits of elements, as in `store`.
   void store_shared_bits(const Val& offset, const Val& bits, int item_bytes);
 
+  /// Aligned elements as they lie in memory, in u32 words, which take fewer registers than what `load` gives.
+  Val load_words(const Elements& elements, int lanes);
+  /// What `load` would have given.
+  static Val unpack_words(const Val& words, int item_bytes, int lanes);
+
   /// The byte address of each lane of the index.
   static Val address(const Elements& elements);
 
@@ -62,7 +67,11 @@ class GpuBuilder : public Builder {
   virtual void write(Space space, const Val& address, const Val& words, int bytes) = 0;
   virtual Val shuffle_word(const Val& word, int mask) = 0;
 
+  /// A value's lanes as they lie in shared memory.
+  static Val shared_words(const Val& value);
+
  private:
+  Val read_words(Space space, const Val& address, int bytes);
   Val read_elements(Space space, const Val& address, int item_bytes, int lanes);
   void write_elements(Space space, const Val& address, const Val& bits, int item_bytes);
 

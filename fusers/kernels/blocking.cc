@@ -24,8 +24,10 @@ constexpr std::int64_t kMostExprs = 6144;
 constexpr int kMostWords = 96;
 constexpr std::int64_t kLongestSide = 8;
 constexpr std::size_t kMostAxesTried = 4;
-// In a transpose, the neighbouring threads that go along the innermost axis; the rest of a subgroup goes across.
+// In a transpose, the neighbouring threads that go along the innermost axis, and then across it. Further ones go along
+// again, since most buffers run that way.
 constexpr std::int64_t kThreadsAlongInner = 8;
+constexpr std::int64_t kThreadsAcross = 8;
 
 // A multiprocessor issues four subgroups' instructions in a cycle, looks up one line, and moves most of a sector.
 constexpr int kSubgroup = 32;
@@ -102,9 +104,12 @@ View first_elements(const Block& block, std::int64_t elements) {
   const std::int64_t along = block.stride / block.width;
   const std::int64_t together = std::gcd(along, kThreadsAlongInner);
   const std::int64_t inner = block.transposes && together > 1 ? together : along;
+  const std::int64_t down = block.extent / block.height;
+  const std::int64_t across = std::gcd(down, kThreadsAcross);
   const std::int64_t plane = block.stride * block.extent;
-  return {{elements / plane, along / inner, block.extent / block.height, inner},
-          {plane, inner * block.width, block.stride * block.height, block.width}};
+  const std::int64_t row = block.stride * block.height;
+  return {{elements / plane, down / across, along / inner, across, inner},
+          {plane, across * row, inner * block.width, row, block.width}};
 }
 
 class BlockSearch {

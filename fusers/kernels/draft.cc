@@ -75,7 +75,7 @@ class SizePassing {
  public:
   SizePassing(KernelDescription& kernel, int max_argument_bytes) : kernel_(kernel), room_(max_argument_bytes / 8 * 8) {
     // These are the CPU's schedules, which alone have a use for knowing that a factor is a short step.
-    if (!kernel.group_span.is(0) && !has_column_sums(kernel.stores)) cpu_lanes_.emplace(kernel.exprs, kernel.vector);
+    if (!kernel.group_span.is(0) && !kernel.threads.resident) cpu_lanes_.emplace(kernel.exprs, kernel.vector);
   }
 
   /// Returns the arguments' values.

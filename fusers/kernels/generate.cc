@@ -60,6 +60,10 @@ std::string describe(const KernelDraft& draft) {
   }
   if (kernel.vector.is_peeled()) absl::StrAppend(&text, ", peeled");
   if (kernel.threads.resident) absl::StrAppend(&text, ", rows in registers");
+  if (kernel.row_tile != kNoExpr) absl::StrAppend(&text, ", by way of a shared tile");
+  if (kernel.threads.copied > 0) absl::StrAppend(&text, ", rows in shared memory");
+  if (kernel.threads.cluster > 1) absl::StrAppend(&text, ", clusters of ", kernel.threads.cluster);
+  if (kernel.threads.resident && !kernel.group_span.is(0)) absl::StrAppend(&text, ", many in turn");
   if (has_column_sums(kernel.stores)) absl::StrAppend(&text, ", with column sums");
   if (!kernel.part_span.is(0)) absl::StrAppend(&text, ", ", draft.extent(Dim::kBatch), " parts");
   return text;
@@ -98,6 +102,11 @@ KernelDraft regrid(ScalarProgram& program, const DeviceProperties& device) {
   };
   check_support(draft, device);
   move_to(thin_product_as_reduction(program, draft, device));
+  const auto has = [&](ExprKind kind) { return std::ranges::count(draft.kernel.exprs, kind, &Expr::kind) > 0; };
+  if (has(ExprKind::kProduct) && has(ExprKind::kReduce)) {
+    throw Error(ErrorCode::kUnsupported,
+                "generate_kernels: only a matrix-vector product on a GPU can share its kernel with a reduction");
+  }
   if (is_worth_unrolling(draft)) move_to(unroll_reductions(program));
   move_to(regrid_for_cpu(program, draft, device));
   if (std::optional<KernelDraft> blocked = block_loop(program, draft, device)) return std::move(*blocked);

@@ -1,42 +1,23 @@
 // Schedule parameters for CUDA and Vulkan.
 #include <algorithm>
-#include <bit>
-#include <numeric>
 
 #include "absl/strings/str_cat.h"
+#include "fusers/kernels/gpu_rows.h"
+#include "fusers/kernels/gpu_sizing.h"
 #include "fusers/kernels/scheduling.h"
 #include "fusers/kernels/vectorization.h"
 
 namespace sinter {
 namespace {
 
-// Large enough to fill a multiprocessor with a few workgroups, and small enough to leave registers to each thread.
-constexpr int kWorkgroupSize = 256;
-// Workgroups for each multiprocessor below which a kernel gives each thread less, or splits its reduction.
-constexpr int kGroupsPerUnit = 16;
 // Bytes that each thread should have in flight to cover the latency of memory.
 constexpr int kBytesInFlight = 128;
-constexpr int kMostUnroll = 4;
 // Unrolling a program longer than this costs more in registers and compile time than it gains.
 constexpr std::size_t kLongProgram = 96;
-// The elements of a row that a thread keeps in registers. Fewer would mean more threads, and so more combining.
-constexpr int kResidentElements = 32;
-constexpr std::int64_t kTinyRow = 256;
-constexpr std::int64_t kTinyPoints = 8192;
-// The most threads to a row; any more would have too few registers each.
-constexpr int kMostRowThreads = 512;
-// Beside column sums, which take a register for each element, a thread keeps fewer.
-constexpr int kSummedElements = 16;
-// The rows that a thread sums at least, so that the partial sums are a small part of the traffic.
-constexpr std::int64_t kFewestSummedRows = 8;
-// Two such workgroups fit a multiprocessor. More would only mean more partial sums.
-constexpr std::int64_t kSummingGroupsPerUnit = 4;
-constexpr std::int64_t kShortestSummedRow = 32;
-// The vectors that a thread should reduce by itself before it is worth adding threads, or parts, along the reduction.
-constexpr int kSerialVectors = 16;
-// Threads across a column kernel's results: at most a subgroup, and at least enough to use the sectors that they load.
+// A thread that has a block takes many registers, which smaller workgroups share out with less waste.
+constexpr int kBlockedThreads = 128;
+// Threads across a column kernel's results: at most a subgroup.
 constexpr int kMostColumnThreads = 32;
-constexpr int kFewestColumnThreads = 4;
 // The shared memory that every Vulkan device has.
 constexpr int kPortableSharedBytes = 16384;
 
@@ -52,113 +33,29 @@ constexpr int kStageBudgetBytes = 96 << 10;
 constexpr std::int64_t kDoubleTileDepth = 2048;
 constexpr int kDoubleTileStages = 4;
 
-int workgroup_size(const DeviceProperties& device) {
-  return std::min(kWorkgroupSize, static_cast<int>(std::bit_floor<unsigned>(device.max_workgroup_size)));
-}
-
-int most_row_threads(const DeviceProperties& device) {
-  return std::min(kMostRowThreads, static_cast<int>(std::bit_floor<unsigned>(device.max_workgroup_size)));
-}
-
-std::int64_t enough_groups(const DeviceProperties& device) {
-  return std::int64_t{kGroupsPerUnit} * device.compute_units;
-}
-
-// The least power of two that is `wanted` or more, within the limits.
-int threads_for(std::int64_t wanted, int least, int most) {
-  return static_cast<int>(std::bit_ceil<std::uint64_t>(std::clamp<std::int64_t>(wanted, least, most)));
-}
-
-int unroll_for(const KernelDraft& draft, std::span<const Access> accesses) {
-  if (draft.blocked || draft.kernel.exprs.size() > kLongProgram) return 1;
-  const std::int64_t points = draft.extent(Dim::kElement) * draft.extent(Dim::kReduced);
-  int bytes = 0;
-  for (const Access& access : accesses) {
-    const bool is_streamed = access.bytes >= points * item_size(access.dtype);
-    if (is_streamed) bytes += item_size(access.dtype) * draft.kernel.vector.lanes;
-  }
-  return threads_for(kBytesInFlight / std::max(bytes, 1), 1, kMostUnroll);
-}
-
-// Vectors that divide the extent, so that none is partly outside it.
-Vectorization whole_vectors(const KernelDraft& draft, std::span<const Access> accesses, Dim dim, int most,
-                            const Target& target) {
-  return vectorize(draft, accesses, dim, static_cast<int>(std::gcd<std::int64_t>(most, draft.extent(dim))), target);
-}
-
 // The size of the largest value that threads exchange.
 int accumulator_bytes(const KernelDescription& kernel) {
   const auto is_wide = [](const Expr& expr) { return expr.kind == ExprKind::kReduce && item_size(expr.dtype) == 8; };
   return std::ranges::any_of(kernel.exprs, is_wide) ? 8 : 4;
 }
 
-// Such a kernel takes as long as its launch, so it is better shared by many lengths than fitted to one.
-bool is_tiny(const KernelDraft& draft) {
-  return draft.extent(Dim::kReduced) <= kTinyRow &&
-         draft.extent(Dim::kElement) * draft.extent(Dim::kReduced) <= kTinyPoints;
-}
-
-// The next power of two; or, where the work counts, three quarters of it if that is enough.
-int unroll_class(std::int64_t vectors, bool is_coarse) {
-  const int power = threads_for(vectors, 1, kResidentElements);
-  return !is_coarse && 4 * vectors <= 3 * std::int64_t{power} ? power / 4 * 3 : power;
-}
-
-void lay_out_rows(KernelDraft& draft, const DeviceProperties& device, int unroll, bool several_passes) {
-  const int lanes = draft.kernel.vector.lanes;
-  const std::int64_t length = draft.extent(Dim::kReduced);
-  const std::int64_t vectors = length / lanes;
+void lay_out_columns(KernelDraft& draft, std::span<const Access> accesses, const DeviceProperties& device,
+                     bool may_split) {
   const int size = workgroup_size(device);
-  const int most = most_row_threads(device);
-  ThreadLayout& layout = draft.kernel.threads;
-  layout.resident = several_passes && length <= std::int64_t{most} * kResidentElements;
-  if (layout.resident) {
-    const int subgroup = device.target.subgroup_size;
-    const std::int64_t filling = is_tiny(draft) ? subgroup : std::min<std::int64_t>(vectors, subgroup);
-    layout.along_reduced = threads_for(std::max(ceil_divide(length, kResidentElements), filling), 1, most);
-    layout.unroll = unroll_class(ceil_divide(vectors, layout.along_reduced), is_tiny(draft));
-  } else {
-    // A whole workgroup, a subgroup or less to a row: few enough classes that new lengths rarely need new kernels.
-    const int subgroup = std::min(size, 32);
-    const bool few_rows = draft.extent(Dim::kElement) * subgroup < enough_groups(device) * size;
-    const bool is_long = vectors > std::int64_t{subgroup} * (few_rows ? 1 : kSerialVectors);
-    layout.along_reduced = is_long ? size : (vectors > kFewestColumnThreads * 4 ? subgroup : kFewestColumnThreads);
-    if (several_passes) layout.along_reduced = most;
-    layout.unroll = unroll;
-  }
-  layout.along_elements = std::max(1, size / layout.along_reduced);
-}
-
-void lay_out_columns(KernelDraft& draft, const DeviceProperties& device, int unroll, bool will_split) {
+  const int widest = std::min(widest_gpu_lanes(accesses, device.target),
+                              kPortableSharedBytes / (size * accumulator_bytes(draft.kernel)));
+  draft.kernel.vector = whole_vectors(draft, accesses, Dim::kElement, widest, device.target);
+  const int unroll = unroll_for(draft, accesses);
   const std::int64_t vectors = draft.extent(Dim::kElement) / draft.kernel.vector.lanes;
   const std::int64_t length = draft.extent(Dim::kReduced);
-  const int size = workgroup_size(device);
+  const bool will_split = may_split && length > std::int64_t{size} / kFewestNeighbours * kSerialVectors;
   ThreadLayout& layout = draft.kernel.threads;
   const std::int64_t spread = will_split ? vectors : vectors / device.compute_units;
   layout.along_elements =
-      threads_for(std::min(vectors, std::max<std::int64_t>(spread, kFewestColumnThreads)), 1, kMostColumnThreads);
+      threads_for(std::min(vectors, std::max<std::int64_t>(spread, kFewestNeighbours)), 1, kMostColumnThreads);
   layout.along_reduced = threads_for(ceil_divide(length, unroll), 1, size / layout.along_elements);
   layout.along_elements = size / layout.along_reduced;
   layout.unroll = unroll;
-}
-
-// Each workgroup goes through many rows, and a thread has the same columns in all of them.
-void schedule_column_sums(KernelDraft& draft, const DeviceProperties& device, std::span<const Access> accesses) {
-  KernelDescription& kernel = draft.kernel;
-  ThreadLayout& layout = kernel.threads;
-  const std::int64_t length = draft.extent(Dim::kReduced);
-  const std::int64_t rows = draft.extent(Dim::kElement);
-  kernel.schedule = Schedule::kRow;
-  kernel.vector =
-      whole_vectors(draft, accesses, Dim::kReduced, widest_gpu_lanes(accesses, device.target), device.target);
-  layout.resident = true;
-  layout.along_reduced = threads_for(ceil_divide(length, kSummedElements), 1, most_row_threads(device));
-  layout.along_elements = std::max(1, workgroup_size(device) / layout.along_reduced);
-  layout.unroll = unroll_class(ceil_divide(length / kernel.vector.lanes, layout.along_reduced), false);
-
-  const std::int64_t filling = ceil_divide(rows, kSummingGroupsPerUnit * device.compute_units * layout.along_elements);
-  kernel.group_span = {std::clamp(filling, kFewestSummedRows, kLongestSerialSum) * layout.along_elements};
-  kernel.groups = {ceil_divide(rows, kernel.group_span.value)};
 }
 
 // The largest tile that still gives every multiprocessor work, and that is not mostly outside the matrix.
@@ -207,12 +104,15 @@ void lay_out_tensor_core_tile(KernelDraft& draft, const DeviceProperties& device
 
 }  // namespace
 
-bool suits_column_sums(std::int64_t rows, std::int64_t length, const DeviceProperties& device) {
-  // Rows cannot be peeled if a thread is to keep its columns, so odd ones would have no vectors at all.
-  if (device.target.kind == DeviceKind::kCpu || length % 2 != 0) return false;
-  const std::int64_t points_per_group = kFewestSummedRows * kSummedElements * workgroup_size(device);
-  return length >= kShortestSummedRow && length <= std::int64_t{kSummedElements} * most_row_threads(device) &&
-         rows * length >= points_per_group * device.compute_units;
+int unroll_for(const KernelDraft& draft, std::span<const Access> accesses) {
+  if (draft.blocked || draft.kernel.exprs.size() > kLongProgram) return 1;
+  const std::int64_t points = draft.extent(Dim::kElement) * draft.extent(Dim::kReduced);
+  int bytes = 0;
+  for (const Access& access : accesses) {
+    const bool is_streamed = access.bytes >= points * item_size(access.dtype);
+    if (is_streamed) bytes += item_size(access.dtype) * draft.kernel.vector.lanes;
+  }
+  return threads_for(kBytesInFlight / std::max(bytes, 1), 1, kMostUnroll);
 }
 
 void schedule_gpu_loop(KernelDraft& draft, const DeviceProperties& device) {
@@ -221,7 +121,7 @@ void schedule_gpu_loop(KernelDraft& draft, const DeviceProperties& device) {
   const std::int64_t elements = draft.extent(Dim::kElement);
   const int widest = draft.blocked ? 1 : widest_gpu_lanes(accesses, device.target);
   kernel.vector = vectorize(draft, accesses, Dim::kElement, elements < widest ? 1 : widest, device.target);
-  kernel.threads.along_elements = workgroup_size(device);
+  kernel.threads.along_elements = draft.blocked ? threads_within(device, kBlockedThreads) : workgroup_size(device);
   const std::int64_t groups = ceil_divide(elements / kernel.vector.lanes, kernel.threads.along_elements);
   const int unroll = unroll_for(draft, accesses);
   kernel.threads.unroll = groups >= unroll * enough_groups(device) ? unroll : 1;
@@ -231,42 +131,31 @@ void schedule_gpu_loop(KernelDraft& draft, const DeviceProperties& device) {
 void schedule_gpu_reduction(KernelDraft& draft, const DeviceProperties& device, Splitting splitting) {
   KernelDescription& kernel = draft.kernel;
   const std::vector<Access> accesses = accesses_of(draft);
-  if (has_column_sums(kernel.stores)) {
-    schedule_column_sums(draft, device, accesses);
+  const bool by_rows = contiguous_dim(draft, accesses, {Dim::kReduced, Dim::kElement}) == Dim::kReduced;
+  if (has_column_sums(kernel.stores) || (by_rows && takes_rows_in_turn(draft, device))) {
+    schedule_rows_in_turn(draft, accesses, device);
     return;
   }
-  const Dim dim = contiguous_dim(draft, accesses, {Dim::kReduced, Dim::kElement});
-  const bool by_rows = dim == Dim::kReduced;
-  const bool several_passes = reduction_passes(kernel).size() > 1;
-  const bool may_split = splitting == Splitting::kAllowed && !several_passes;
-
-  int widest = widest_gpu_lanes(accesses, device.target);
-  if (!by_rows) widest = std::min(widest, kPortableSharedBytes / (workgroup_size(device) * accumulator_bytes(kernel)));
-  if (by_rows && several_passes && is_tiny(draft)) widest = 1;
+  const bool may_split = splitting == Splitting::kAllowed && reduction_passes(kernel).size() <= 1;
   kernel.schedule = by_rows ? Schedule::kRow : Schedule::kColumn;
-  kernel.vector = whole_vectors(draft, accesses, dim, widest, device.target);
-  if (by_rows && !is_tiny(draft))
-    kernel.vector = peel_if_cheaper(draft, accesses, kernel.vector, widest, device.target);
-  const int unroll = unroll_for(draft, accesses);
-  const std::int64_t length = draft.extent(Dim::kReduced);
   if (by_rows) {
-    lay_out_rows(draft, device, unroll, several_passes);
+    lay_out_rows(draft, accesses, device);
   } else {
-    const int threads = workgroup_size(device) / kFewestColumnThreads;
-    lay_out_columns(draft, device, unroll, may_split && length > std::int64_t{threads} * kSerialVectors);
+    lay_out_columns(draft, accesses, device, may_split);
   }
 
+  const std::int64_t length = draft.extent(Dim::kReduced);
   const ThreadLayout& layout = kernel.threads;
   const std::int64_t results = std::int64_t{layout.along_elements} * (by_rows ? 1 : kernel.vector.lanes);
   const std::int64_t stride = std::int64_t{layout.along_reduced} * (by_rows ? kernel.vector.lanes : 1);
   const std::int64_t groups = ceil_divide(draft.extent(Dim::kElement), results);
-  if (may_split) {
+  if (may_split && !layout.resident) {
     const std::int64_t worthwhile = length / (stride * kSerialVectors);
     // A second launch costs about as much as a few rounds of loads.
     const std::int64_t parts = worthwhile < 4 ? 1 : std::min(enough_groups(device) / groups, worthwhile);
     split_reduced_dim(draft, std::max(parts, length / (stride * kLongestSerialSum)), stride * layout.unroll);
   }
-  kernel.groups = {groups * draft.extent(Dim::kBatch)};
+  kernel.groups = {groups * draft.extent(Dim::kBatch) * layout.cluster};
 
   const std::int64_t steps = length / draft.extent(Dim::kBatch) / (stride * layout.unroll);
   if (device.is_software && steps * std::ssize(reduction_passes(kernel)) > kMostSoftwareSteps) {

@@ -12,6 +12,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "fusers/kernels/domain.h"
 #include "fusers/kernels/kernel_budget.h"
+#include "fusers/kernels/prologue.h"
 #include "fusers/kernels/reaches.h"
 #include "fusers/kernels/scheduling.h"
 #include "fusers/segment.h"
@@ -65,6 +66,7 @@ class Growth {
 
   Offer run() && {
     grow_spine();
+    if (graph_[anchor_].op == Op::kMatmul) prologue_ = find_prologue(auction_, anchor_);
     // Users come before their operands, so a node has all its reaches when its turn comes.
     std::ranges::sort(spine_);
     while (!spine_.empty() || !pending_.empty()) {
@@ -361,7 +363,9 @@ class Growth {
 
   bool is_worth_absorbing(NodeId id, Reaches reaches, bool needed_outside) {
     const Node& node = graph_[id];
-    if (node.op_class() > OpClass::kElementwise || reaches.size() > kMostCopies) return false;
+    if (reaches.size() > kMostCopies) return false;
+    if (is_among(prologue_, id)) return budget_.try_spend(node, reaches.size());
+    if (node.op_class() > OpClass::kElementwise) return false;
     if (std::ranges::any_of(reaches, &Reach::feeds_matmul)) return false;
     if (auction_.is_demanded(id) || (needed_outside && !is_cheap(id))) return false;
 
@@ -382,6 +386,7 @@ class Growth {
     const Node& node = graph_[id];
     offer_.nodes.push_back(id);
     if (owned) marks_[id].is_owned = true;
+    if (node.op_class() == OpClass::kReduction && is_among(prologue_, id)) reaches = reaches.first(1);
     const bool moves = node.op_class() == OpClass::kMovement &&
                        (node.op != Op::kView || !is_reshape(node.view(), graph_.operand(node).elements()));
     for (const NodeId operand : node.operands) {
@@ -407,6 +412,7 @@ class Growth {
   std::vector<NodeId> spine_;
   std::vector<NodeId> inputs_;  // Those that may wait for another node.
   std::vector<NodeId> candidates_;
+  std::vector<NodeId> prologue_;
   absl::flat_hash_map<NodeId, ExprId> epilogue_homes_;
   std::vector<std::pair<const Node*, bool>> judged_;  // What `reads_at_home` has said.
 

@@ -23,6 +23,7 @@ const Node& core_of(const Graph& graph, const Segment& segment) {
   const Node* core = nullptr;
   for (const NodeId id : segment.nodes) {
     const Node& node = graph[id];
+    if (node.op == Op::kMatmul) return node;
     if (node.op_class() >= OpClass::kReduction && (core == nullptr || is_column_sum(graph, *core, node))) core = &node;
   }
   return core != nullptr ? *core : graph[segment.outputs.front()];
@@ -118,7 +119,7 @@ class Lowering {
         if (const auto known = homes.find(operand); known != homes.end()) home = known->second;
       }
       if (home && node.op_class() != OpClass::kElementwise) home = position_after(algebra_, graph_, node, *home);
-      if (node.op == Op::kMatmul || node.op_class() == OpClass::kReduction) home = domain_.result();
+      if (node.op_class() >= OpClass::kReduction && node.op_class() == core_.op_class()) home = domain_.result();
       if (home) homes[id] = *home;
     }
     return homes;
@@ -237,12 +238,15 @@ class Lowering {
   }
 
   ExprId reduction(const Node& node, ExprId position) {
-    if (position != domain_.result() || !domain_.shares_grid(algebra_, graph_, node)) refuse(node);
-    Expr expr{ExprKind::kReduce, node.dtype, node.op, {element(node.operands[0], domain_.operand())}};
+    const std::int64_t length = domain_.extents()[Dim::kReduced];
+    const ExprId along = algebra_.dimension(Dim::kReduced, length);
+    const bool is_prologue =
+        core_.op == Op::kMatmul && node.elements() == 1 && graph_.operand(node).elements() == length;
+    if (!is_prologue && (position != domain_.result() || !domain_.shares_grid(algebra_, graph_, node))) refuse(node);
+    const ExprId term = element(node.operands[0], is_prologue ? along : domain_.operand());
+    Expr expr{ExprKind::kReduce, node.dtype, node.op, {term}};
     expr.immediate = node.op == Op::kSum && can_contract(node, 0) ? 1 : 0;
-    if (node.op == Op::kArgMax || node.op == Op::kArgMin) {
-      expr.operands.push_back(as_value(algebra_.dimension(Dim::kReduced, domain_.extents()[Dim::kReduced])));
-    }
+    if (node.op == Op::kArgMax || node.op == Op::kArgMin) expr.operands.push_back(as_value(along));
     return algebra_.value(std::move(expr));
   }
 

@@ -31,7 +31,9 @@ void schedule_cpu_loop(KernelDraft& draft, const DeviceProperties& device);
 void schedule_cpu_reduction(KernelDraft& draft, const DeviceProperties& device, Splitting splitting);
 void schedule_cpu_matmul(KernelDraft& draft, const DeviceProperties& device);
 
-/// Whether a kernel that reduces `rows` rows of `length` elements can sum the columns too, and gains by it.
+/// Whether a kernel that reduces `rows` rows of `length` elements can give each workgroup many of them in turn.
+bool suits_rows_in_turn(std::int64_t rows, std::int64_t length, const DeviceProperties& device);
+/// Whether it can sum the columns too, and gains by it.
 bool suits_column_sums(std::int64_t rows, std::int64_t length, const DeviceProperties& device);
 
 /// The lanes of a CPU register of the type that `dtype` is computed in.

@@ -25,13 +25,16 @@ bool broadcasts_back(const Graph& graph, const Offer& offer) {
   return false;
 }
 
-// Each result is the work of a single workgroup, where a plain reduction can be split among many.
+// Each result is the work of a single workgroup or cluster, where a plain reduction can be split among many.
 double occupancy(const Auction& auction, const Node& reduction) {
   const Shape& shape = auction.graph().operand(reduction).shape;
   auto innermost = static_cast<int>(shape.size()) - 1;
   while (innermost > 0 && shape[innermost] == 1) --innermost;
-  const std::int64_t results_per_group = reduction.reduces(innermost) ? 1 : kResultsPerColumnGroup;
-  const std::int64_t groups = std::max<std::int64_t>(1, reduction.elements() / results_per_group);
+  const std::int64_t results = reduction.elements();
+  const std::int64_t groups =
+      reduction.reduces(innermost)
+          ? results * auction.costs().workgroups_per_row(results, element_count(shape) / results)
+          : std::max<std::int64_t>(1, results / kResultsPerColumnGroup);
   return element_count(shape) / groups <= kBriefPoints ? 1 : auction.costs().occupancy(groups);
 }
 

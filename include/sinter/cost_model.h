@@ -35,6 +35,9 @@ class SINTER_API CostModel {
   [[nodiscard]] static Work work(const Graph& graph, std::span<const NodeId> nodes, std::span<const NodeId> outputs);
   /// The share of the device that `workgroups` equal workgroups keep busy.
   [[nodiscard]] double occupancy(std::int64_t workgroups) const;
+  /// The workgroups that a kernel of several passes can give to each of `rows` rows, if they are too few to fill the
+  /// device. It is 1 unless the device has clusters and the rows are long.
+  [[nodiscard]] int workgroups_per_row(std::int64_t rows, std::int64_t length) const;
   /// One launch, plus the longer of the memory time and the arithmetic time, over occupancy and efficiency.
   [[nodiscard]] double seconds(const Work& work, double efficiency = 1) const;
 

@@ -63,6 +63,8 @@ std::vector<Tensor> assorted_work() {
   work.push_back(softmax(input({8, 4096}, bf16), -1));
   work.push_back(softmax(input({40, 40000}, f16), -1));
   work.push_back(layer_norm(input({9, 1003}, bf16), input({1003}, bf16), input({1003}, bf16)));
+  work.push_back(softmax(input({300, 49}, bf16), -1));
+  work.push_back(linear(rms_norm(input({1, 512}, f16), input({512}, f16)), input({80, 512}, f16)));
   const Tensor both_ways = input({400, 96}, f32);
   work.insert(work.end(), {sum(both_ways, 0), sum(both_ways, 1)});
   work.insert(work.end(), {-input({50}, f32), -input({70}, f32)});  // Packed.
@@ -145,6 +147,18 @@ TEST(Ptx, ForHopperUsesWarpgroupsThatTheAssemblerLeavesAsynchronous) {
   if (!is_installed("ptxas")) GTEST_SKIP() << "ptxas is not installed, so the PTX was not assembled";
   // Success, and no remark that the products have been serialized.
   expect_accepted(kernels, R"sh(said=$(ptxas -arch=sm_90a -o /dev/null "$KERNEL" 2>&1) && test -z "$said")sh");
+}
+
+TEST(Ptx, ForHopperSharesALongRowInACluster) {
+  Target hopper = kCuda;
+  hopper.architecture = "sm_90";
+  const std::vector<std::string> kernels = compile_all({softmax(input({8, 100001}, bf16))}, hopper);
+  ASSERT_EQ(kernels.size(), 1);
+  for (const char* instruction : {".reqnctapercluster", "st.shared::cluster", "cp.async", "griddepcontrol.wait"}) {
+    EXPECT_THAT(kernels[0], HasSubstr(instruction));
+  }
+  if (!is_installed("ptxas")) GTEST_SKIP() << "ptxas is not installed, so the PTX was not assembled";
+  expect_accepted(kernels, R"(ptxas -arch=sm_90 -o /dev/null "$KERNEL")");
 }
 
 TEST(Ptx, OfAnF32MatmulStaysOffTensorCores) {

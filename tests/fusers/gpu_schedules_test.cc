@@ -1,8 +1,9 @@
-// A GPU's peeled rows, online sums, column sums and thin products.
+// A GPU's tiled, peeled and long rows, online sums, column sums and thin products.
 #include <cmath>
 #include <limits>
 
 #include "gmock/gmock.h"
+#include "ir/binary.h"
 #include "tests/fusers/fusion_check.h"
 
 namespace sinter {
@@ -20,10 +21,56 @@ class GpuSchedules : public testing::TestWithParam<DType> {
   static std::int64_t many_rows(std::int64_t length) {
     return (std::int64_t{properties(default_device()).compute_units} * 33000 / length) + 3;
   }
+
+  // `op` of enough copies of some rows that no row needs splitting. The copies may be overwritten.
+  static Tensor of_copies(const auto& op, const Tensor& rows) {
+    const Tensor copies = tile(rows, {(4 * properties(default_device()).compute_units / rows.shape()[0]) + 1, 1});
+    eval(copies);
+    return op(copies);
+  }
+
+  // Whether that is one kernel with `words` in its summary, whose last rows have the interpreter's values.
+  static testing::AssertionResult copies_run_with(const std::string& words, const auto& op, const Tensor& rows) {
+    const test::Reference reference(std::vector{op(rows)});
+    const Tensor result = of_copies(op, rows);
+    const Explanation explanation = explain(result);
+    if (explanation.segments.size() != 1 || explanation.segments[0].summary.find(words) == std::string::npos) {
+      return testing::AssertionFailure() << explanation;
+    }
+    eval(result);
+    return reference.matches(std::vector{slice(result, 0, -rows.shape()[0], {})});
+  }
 };
 
+TEST_P(GpuSchedules, ShortOddRowsGoThroughATile) {
+  EXPECT_TRUE(runs_with("shared tile", {softmax(input({203, 49}))}));
+  EXPECT_TRUE(runs_with("shared tile", {layer_norm(input({43, 197}), input({197}), input({197}))}));
+  EXPECT_TRUE(runs_with("shared tile", {log_softmax(input({3001, 3}))}));
+}
+
+TEST_P(GpuSchedules, ATileTakesAnyMixtureOfDtypes) {
+  const Tensor x = input({701, 13});
+  const Tensor hit = x == max(where(data({701, 13}, boolean), x, 0), 1, true);
+  EXPECT_TRUE(runs_with("shared tile", {hit, astype(hit, i64) + data({701, 13}, i8), argmin(x, 1)}));
+}
+
+TEST_P(GpuSchedules, LongRowsAreReadOnceOnCuda) {
+  const bool is_cuda = default_device().kind == DeviceKind::kCuda;
+  const Tensor gain = input({17000});
+  const auto norm = [&](const Tensor& x) { return layer_norm(x, gain, gain); };
+  EXPECT_TRUE(copies_run_with(is_cuda ? "in shared memory" : "row", norm, input({3, 17000})));
+}
+
+TEST_P(GpuSchedules, VeryLongOrFewRowsAreSharedByAClusterOnHopper) {
+  if (!has_clusters(properties(default_device()).target)) GTEST_SKIP() << "the device has no clusters";
+  EXPECT_TRUE(copies_run_with("clusters of", [](const Tensor& x) { return softmax(x); }, input({2, 131073})));
+  EXPECT_TRUE(runs_with("clusters of 8", {softmax(input({1, 128000}))}));
+  const Tensor x = input({3, 40001}) + input({3, 40001});
+  const Tensor ranks = astype(argmax(x, 1, true), GetParam()) + (x - min(x, 1, true));
+  EXPECT_TRUE(runs_with("clusters of", {ranks, softmax(x)}));
+}
+
 TEST_P(GpuSchedules, OddRowsArePeeled) {
-  EXPECT_TRUE(runs_with("peeled, rows in registers", {softmax(input({203, 49}))}));
   EXPECT_TRUE(runs_with("peeled, rows in registers", {layer_norm(input({9, 1003}), input({1003}), input({1003}))}));
   const Tensor x = input({11, 2999});
   EXPECT_TRUE(runs_with("peeled", {argmax(x, 1), sum(x * input({11, 1}), 1), x * 2}));
@@ -35,21 +82,20 @@ TEST_P(GpuSchedules, APeeledRowCanBeSplit) {
 }
 
 TEST_P(GpuSchedules, LoadsThatTheAnchorLeavesUnalignedAreShifted) {
-  const Tensor x = input({67, 301});
+  const Tensor x = input({67, 601});
   Tensor mixed = slice(x, 1, 1, {}) - slice(x, 1, 0, -1);
-  for (const DType dtype : {u8, f16, f32, i64}) mixed = mixed + astype(astype(data({300}, dtype), i8), GetParam());
+  for (const DType dtype : {u8, f16, f32, i64}) mixed = mixed + astype(astype(data({600}, dtype), i8), GetParam());
   EXPECT_TRUE(runs_with("peeled", {sum(mixed, 1)}));
 }
 
 TEST_P(GpuSchedules, APeeledRowCanOverwriteItsInput) {
-  const std::vector<Tensor> outputs = {log_softmax(input({3, 20001}))};
-  EXPECT_TRUE(runs_with("peeled", outputs));
+  EXPECT_TRUE(copies_run_with("peeled", [](const Tensor& x) { return log_softmax(x); }, input({3, 20001})));
 }
 
 TEST_P(GpuSchedules, AnOnlineSumFollowsAMaximumThatKeepsRising) {
   const Tensor ramp = astype(arange(40000, f32) * 0.001, GetParam());
   eval(ramp);
-  EXPECT_TRUE(runs_with("row kernel", {softmax(input({3, 40000}) + ramp)}));
+  EXPECT_TRUE(copies_run_with("row kernel", [&](const Tensor& x) { return softmax(x + ramp); }, input({3, 40000})));
   EXPECT_TRUE(runs_with("column kernel", {softmax(input({700, 24}), 0)}));
 }
 
@@ -63,7 +109,9 @@ TEST_P(GpuSchedules, AnOnlineSumKeepsSpecialValues) {
   values[(3 * kLength) + 17000] = std::nanf("");
   const Tensor x = astype(tensor(values, {4, kLength}), GetParam());
   eval(x);
-  const std::vector<float> found = softmax(x).to_vector<float>();
+  const Tensor all = of_copies([](const Tensor& rows) { return softmax(rows); }, x);
+  eval(all);
+  const std::vector<float> found = slice(all, 0, 0, 4).to_vector<float>();
   std::vector<float> wanted(4 * kLength, std::nanf(""));
   std::fill_n(wanted.begin(), kLength, 0);
   wanted[kLength - 30] = wanted[kLength - 1] = 0.5;
@@ -119,6 +167,23 @@ TEST_P(GpuSchedules, ThinProductsAreReductions) {
   EXPECT_TRUE(runs_with("column kernel", {matmul(input({3, 1, 261}), input({3, 261, 40}))}));
   EXPECT_TRUE(runs_with("loop kernel", {matmul(input({50, 2, 2}), input({50, 2, 2}))}));
   EXPECT_TRUE(runs_with("tiles", {matmul(input({2, 261}), input({261, 40}))}));
+}
+
+TEST_P(GpuSchedules, AMatrixVectorProductTakesTheNormBeforeIt) {
+  const Tensor weights = input({1101, 520});
+  const Tensor x = input({1, 520});
+  const Tensor gain = input({520});
+  EXPECT_TRUE(runs_as({gelu(linear(rms_norm(x, gain), weights))}, {"matmul"}));
+  EXPECT_TRUE(runs_as({matmul(weights, layer_norm(reshape(x, {520}) + gain, gain, gain))}, {"matmul"}));
+  EXPECT_TRUE(runs_with("many in turn", {linear(softmax(x), weights)}));
+}
+
+TEST_P(GpuSchedules, ANormKeepsItsOwnKernelIfOthersNeedItOrTheMatrixIsReadByColumns) {
+  const Tensor weights = input({1101, 520});
+  const Tensor normed = rms_norm(input({1, 520}), input({520}));
+  EXPECT_TRUE(runs_as({linear(normed, weights), normed}, {"reduce_broadcasted", "matmul"}));
+  const Tensor by_columns = matmul(rms_norm(input({1, 520}), input({520})), input({520, 1101}));
+  EXPECT_EQ(explain(by_columns).segments.size(), 2);
 }
 
 INSTANTIATE_TEST_SUITE_P(, GpuSchedules, testing::Values(bf16, f32), testing::PrintToStringParamName());
