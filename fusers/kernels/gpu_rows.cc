@@ -227,7 +227,7 @@ void lay_out_rows(KernelDraft& draft, std::span<const Access> accesses, const De
   const bool several_passes = reduction_passes(kernel).size() > 1;
   const int widest = several_passes && is_tiny(draft) ? 1 : widest_gpu_lanes(accesses, device.target);
   kernel.vector = whole_vectors(draft, accesses, Dim::kReduced, widest, device.target);
-  if (lay_out_tile(draft, accesses, device)) return;
+  if ((several_passes || !is_long_program(draft)) && lay_out_tile(draft, accesses, device)) return;
   if (!is_tiny(draft)) kernel.vector = peel_if_cheaper(draft, accesses, kernel.vector, widest, device.target);
 
   kernel.threads.unroll = unroll_for(draft, accesses);

@@ -12,8 +12,6 @@ namespace {
 
 // Bytes that each thread should have in flight to cover the latency of memory.
 constexpr int kBytesInFlight = 128;
-// Unrolling a program longer than this costs more in registers and compile time than it gains.
-constexpr std::size_t kLongProgram = 96;
 // A thread that has a block takes many registers, which smaller workgroups share out with less waste.
 constexpr int kBlockedThreads = 128;
 // Threads across a column kernel's results: at most a subgroup.
@@ -105,7 +103,7 @@ void lay_out_tensor_core_tile(KernelDraft& draft, const DeviceProperties& device
 }  // namespace
 
 int unroll_for(const KernelDraft& draft, std::span<const Access> accesses) {
-  if (draft.blocked || draft.kernel.exprs.size() > kLongProgram) return 1;
+  if (draft.blocked || is_long_program(draft)) return 1;
   const std::int64_t points = draft.extent(Dim::kElement) * draft.extent(Dim::kReduced);
   int bytes = 0;
   for (const Access& access : accesses) {

@@ -30,6 +30,12 @@ inline int threads_for(std::int64_t wanted, int least, int most) {
   return static_cast<int>(std::bit_ceil<std::uint64_t>(std::clamp<std::int64_t>(wanted, least, most)));
 }
 
+/// Whether unrolling the program would cost more in registers and compile time than it gains.
+inline bool is_long_program(const KernelDraft& draft) {
+  constexpr std::size_t kMostExprs = 96;
+  return draft.kernel.exprs.size() > kMostExprs;
+}
+
 /// The vectors that a thread should have in flight to cover the latency of memory.
 int unroll_for(const KernelDraft& draft, std::span<const Access> accesses);
 

@@ -119,5 +119,15 @@ TEST(CostModel, ACpuIsFullWithOneWorkgroupPerUnitAndAGpuNeedsSeveral) {
   EXPECT_EQ(CostModel(gpu).occupancy(4000), 1);
 }
 
+TEST(CostModel, OnlyFewLongRowsOnHopperGetSeveralWorkgroups) {
+  DeviceProperties gpu{.target = {.kind = DeviceKind::kCuda, .architecture = "sm_90"}, .compute_units = 132};
+  EXPECT_EQ(CostModel(gpu).workgroups_per_row(1, 1 << 20), 8);
+  EXPECT_EQ(CostModel(gpu).workgroups_per_row(1, 50000), 4);
+  EXPECT_EQ(CostModel(gpu).workgroups_per_row(60, 1 << 20), 2);
+  EXPECT_EQ(CostModel(gpu).workgroups_per_row(1, 8192), 1);
+  gpu.target.architecture = "sm_86";
+  EXPECT_EQ(CostModel(gpu).workgroups_per_row(1, 1 << 20), 1);
+}
+
 }  // namespace
 }  // namespace sinter

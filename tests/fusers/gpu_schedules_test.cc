@@ -96,7 +96,7 @@ TEST_P(GpuSchedules, AnOnlineSumFollowsAMaximumThatKeepsRising) {
   const Tensor ramp = astype(arange(40000, f32) * 0.001, GetParam());
   eval(ramp);
   EXPECT_TRUE(copies_run_with("row kernel", [&](const Tensor& x) { return softmax(x + ramp); }, input({3, 40000})));
-  EXPECT_TRUE(runs_with("column kernel", {softmax(input({700, 24}), 0)}));
+  EXPECT_TRUE(runs_with("column kernel", {softmax(input({600, 24}), 0)}));
 }
 
 TEST_P(GpuSchedules, AnOnlineSumKeepsSpecialValues) {
