@@ -41,22 +41,11 @@ std::int64_t MemoryPool::size_class(std::int64_t bytes) {
 }
 
 std::shared_ptr<Buffer> MemoryPool::Batch::allocate(std::int64_t bytes) {
-  FreeList& list = pool_->list_for(size_class(bytes));
-  const std::optional<std::size_t> position = pool_->choose(list, *stream_);
-  if (!position) pool_->throw_out_of_memory(bytes);
-
-  std::deque<Block>& blocks = list.blocks;
-  const bool is_last = *position + 1 == blocks.size();  // The usual case, for which a deque is several times faster.
-  Block& block = is_last ? blocks.back() : blocks[*position];
-  Slab& slab = *block.slab;
-  auto buffer = std::allocate_shared<Buffer>(SpareAllocator<Buffer>(), *pool_, std::move(block), bytes);
-  --slab.free_blocks;
-  if (is_last) {
-    blocks.pop_back();
-  } else {
-    blocks.erase(blocks.begin() + static_cast<std::ptrdiff_t>(*position));
-  }
-  pool_->live_bytes_ += list.size;
+  SizeClass& group = pool_->class_of(size_class(bytes));
+  if (!pool_->choose(group, *stream_)) pool_->throw_out_of_memory(bytes);
+  auto buffer = std::allocate_shared<Buffer>(SpareAllocator<Buffer>(), group, std::move(group.free.back()), bytes);
+  group.free.pop_back();
+  pool_->live_bytes_ += group.size;
   pool_->peak_bytes_ = std::max(pool_->peak_bytes_, pool_->live_bytes_);
   return buffer;
 }
@@ -72,88 +61,98 @@ void MemoryPool::throw_out_of_memory(std::int64_t bytes) const {
 }
 
 // A class is numbered by the position of its size's highest bit, and by the few bits below that.
-MemoryPool::FreeList& MemoryPool::list_for(std::int64_t size) {
+MemoryPool::SizeClass& MemoryPool::class_of(std::int64_t size) {
   const auto bits = static_cast<std::uint64_t>(size);
   const std::size_t shift = std::bit_width(bits / kClassesPerDoubling) - 1;
   const std::size_t number = (shift * kClassesPerDoubling) + (bits >> shift);
-  if (number >= free_.size()) free_.resize(number + 1);
-  if (free_[number] == nullptr) free_[number] = std::make_unique<FreeList>(FreeList{.size = size});
-  return *free_[number];
+  if (number >= classes_.size()) classes_.resize(number + 1);
+  if (classes_[number] == nullptr) classes_[number] = std::make_unique<SizeClass>(SizeClass{this, size});
+  return *classes_[number];
 }
 
-// The position of a block to take, after growing the list if that is best. Nothing if there is no room.
-std::optional<std::size_t> MemoryPool::choose(FreeList& list, const Stream& stream) {
-  const std::deque<Block>& blocks = list.blocks;
-  const auto needs_no_wait = [&](Use use) { return stream.made(use) || use.done(); };
-  const std::size_t count = blocks.size();
-  auto block = blocks.end();
-  for (std::size_t age = 1; age <= std::min(count, kMaxBusyBlocks); ++age) {
-    if (std::ranges::all_of((--block)->uses, needs_no_wait)) return count - age;
+// Puts the best block for the stream last among the free ones, after growing if need be. False if there is no room.
+bool MemoryPool::choose(SizeClass& group, const Stream& stream) {
+  std::deque<Block>& free = group.free;
+  const auto needs_no_wait = [&](const Block& block) {
+    return std::ranges::all_of(block.uses, [&](const Use& use) { return stream.made(use) || use.done(); });
+  };
+  const auto put_last = [&](std::size_t position) {
+    Block block = std::move(free[position]);
+    free.erase(free.begin() + static_cast<std::ptrdiff_t>(position));
+    free.push_back(std::move(block));
+    return true;
+  };
+  if (!free.empty() && needs_no_wait(free.back())) return true;
+  for (std::size_t age = 2; age <= std::min(free.size(), kMaxBusyBlocks); ++age) {
+    if (needs_no_wait(free[free.size() - age])) return put_last(free.size() - age);
   }
-  if (count > kMaxBusyBlocks) return 0;
+  if (free.size() > kMaxBusyBlocks) return put_last(0);
 
   if (reserved_bytes_ - live_bytes_ > std::max(kIdleAllowance, peak_bytes_)) trim();
-  if (grow(list, std::clamp<std::int64_t>(kSlabBytes / list.size, 1, kMaxBlocksPerSlab))) return blocks.size() - 1;
-  if (blocks.empty()) {
-    trim();
-    if (!grow(list, 1)) return std::nullopt;
-  }
-  return 0;
+  if (grow(group, std::clamp<std::int64_t>(kSlabBytes / group.size, 1, kMaxBlocksPerSlab))) return true;
+  if (!free.empty()) return put_last(0);
+  trim();
+  return grow(group, 1);
 }
 
-bool MemoryPool::grow(FreeList& list, std::int64_t blocks) {
-  const std::int64_t bytes = list.size * blocks;
+bool MemoryPool::grow(SizeClass& group, std::int64_t blocks) {
+  const std::int64_t bytes = group.size * blocks;
   const std::int64_t limit = limits().memory_bytes;
   if (limit != 0 && reserved_bytes_ + bytes > limit) return false;
   const std::optional<Address> start = backend_->allocate(bytes);
   if (!start) return false;
-  Slab& slab = slabs_[start->value] = {.address = *start, .list = &list, .blocks = blocks, .free_blocks = blocks};
-  for (std::int64_t offset = 0; offset < bytes; offset += list.size) {
-    list.blocks.push_back({.address = {start->value + static_cast<std::uint64_t>(offset)}, .slab = &slab});
+  group.slabs.push_back({*start, blocks});
+  for (std::int64_t offset = 0; offset < bytes; offset += group.size) {
+    group.free.push_back({.address = {start->value + static_cast<std::uint64_t>(offset)}});
   }
   reserved_bytes_ += bytes;
   counters.reserved_bytes += bytes;
   return true;
 }
 
-// Frees every slab that has no block in use.
 void MemoryPool::trim() {
-  for (const std::unique_ptr<FreeList>& list : free_) {
-    if (list == nullptr) continue;
-    std::deque<Block> kept;
-    for (Block& block : list->blocks) {
-      Slab& slab = *block.slab;
-      if (slab.free_blocks != slab.blocks) {
-        kept.push_back(std::move(block));
-        continue;
-      }
-      for (const Use use : block.uses) {
-        if (const std::shared_ptr<Submission> work = use.submission()) work->wait_for_fence();
-      }
-      reserved_bytes_ -= list->size;
-      counters.reserved_bytes -= list->size;
-      slab.free_blocks = --slab.blocks;
-      if (slab.blocks != 0) continue;
-      const Address start = slab.address;
-      slabs_.erase(start.value);
-      backend_->free(start);
-    }
-    list->blocks = std::move(kept);
+  for (const std::unique_ptr<SizeClass>& group : classes_) {
+    if (group != nullptr) trim(*group);
   }
 }
 
-void MemoryPool::give_back(Block&& block) {
-  Slab& slab = *block.slab;
-  counters.live_bytes -= slab.list->size;
+// Frees every slab that has no block in use. They are counted here, so that taking and returning a block need not.
+void MemoryPool::trim(SizeClass& group) {
+  std::vector<Slab>& slabs = group.slabs;
+  const auto start_of = [](const Slab& slab) { return slab.address.value; };
+  std::ranges::sort(slabs, {}, start_of);
+  const auto slab_of = [&](const Block& block) {
+    return std::ranges::upper_bound(slabs, block.address.value, {}, start_of) - 1;
+  };
+  for (Slab& slab : slabs) slab.in_use = slab.blocks;
+  for (const Block& block : group.free) --slab_of(block)->in_use;
+
+  std::erase_if(group.free, [&](const Block& block) {
+    if (slab_of(block)->in_use != 0) return false;
+    for (const Use& use : block.uses) {
+      if (const std::shared_ptr<Submission> work = use.submission()) work->wait_for_fence();
+    }
+    return true;
+  });
+  std::erase_if(slabs, [&](const Slab& slab) {
+    if (slab.in_use != 0) return false;
+    backend_->free(slab.address);
+    reserved_bytes_ -= slab.blocks * group.size;
+    counters.reserved_bytes -= slab.blocks * group.size;
+    return true;
+  });
+}
+
+void MemoryPool::give_back(SizeClass& group, Block&& block) {
+  counters.live_bytes -= group.size;
   const std::lock_guard lock(mutex_);
-  live_bytes_ -= slab.list->size;
-  ++slab.free_blocks;
-  slab.list->blocks.push_back(std::move(block));
+  live_bytes_ -= group.size;
+  group.free.push_back(std::move(block));
 }
 
 Buffer::~Buffer() {
   if (!borrowed()) {
-    pool_->give_back(std::move(block_));
+    class_->pool->give_back(*class_, std::move(block_));
   } else if (release_) {
     end_loan(std::move(block_.uses), std::move(release_));
   }

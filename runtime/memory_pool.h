@@ -6,10 +6,8 @@
 #include <functional>
 #include <memory>
 #include <mutex>
-#include <optional>
 #include <vector>
 
-#include "absl/container/node_hash_map.h"
 #include "runtime/backend.h"
 #include "runtime/in_flight.h"
 #include "runtime/kept_copies.h"
@@ -59,40 +57,39 @@ class MemoryPool {
  private:
   friend class Buffer;
 
-  struct Block;
-  /// The free blocks of one size class, the longest unused first.
-  struct FreeList {
-    std::int64_t size = 0;
-    std::deque<Block> blocks;
+  struct Block {
+    Address address;
+    Uses uses;
   };
 
   /// One allocation of the backend, cut into equal blocks.
   struct Slab {
     Address address;
-    FreeList* list = nullptr;
     std::int64_t blocks = 0;
-    std::int64_t free_blocks = 0;
+    /// Only `trim` keeps this up to date.
+    std::int64_t in_use = 0;
   };
 
-  struct Block {
-    Address address;
-    Slab* slab = nullptr;
-    Uses uses;
+  struct SizeClass {
+    MemoryPool* pool = nullptr;
+    std::int64_t size = 0;
+    /// The longest unused first.
+    std::deque<Block> free;
+    std::vector<Slab> slabs;
   };
 
-  FreeList& list_for(std::int64_t size);
-  std::optional<std::size_t> choose(FreeList& list, const Stream& stream);
-  bool grow(FreeList& list, std::int64_t blocks);
+  SizeClass& class_of(std::int64_t size);
+  bool choose(SizeClass& group, const Stream& stream);
+  bool grow(SizeClass& group, std::int64_t blocks);
   void trim();
+  void trim(SizeClass& group);
   [[noreturn]] void throw_out_of_memory(std::int64_t bytes) const;
-  void give_back(Block&& block);
+  void give_back(SizeClass& group, Block&& block);
 
   Backend* backend_;
   std::mutex mutex_;
-  /// By the number of their size class, with nulls, and by address. Entries stay where they are, so that returning a
-  /// block needs no search.
-  std::vector<std::unique_ptr<FreeList>> free_;
-  absl::node_hash_map<std::uint64_t, Slab> slabs_;
+  /// By number, with nulls for those that have not been used.
+  std::vector<std::unique_ptr<SizeClass>> classes_;
   std::int64_t reserved_bytes_ = 0;
   std::int64_t live_bytes_ = 0;
   std::int64_t peak_bytes_ = 0;
@@ -101,8 +98,8 @@ class MemoryPool {
 /// The owner of one block, or a claim on memory that the caller has lent.
 class Buffer {
  public:
-  Buffer(MemoryPool& pool, MemoryPool::Block&& block, std::int64_t bytes)
-      : block_(std::move(block)), pool_(&pool), bytes_(bytes) {}
+  Buffer(MemoryPool::SizeClass& group, MemoryPool::Block&& block, std::int64_t bytes)
+      : block_(std::move(block)), class_(&group), bytes_(bytes) {}
   /// Over the caller's memory, at a multiple of the device's `least_alignment`.
   Buffer(Address address, std::int64_t bytes) : block_{.address = address}, bytes_(bytes) {}
   ~Buffer();
@@ -118,7 +115,7 @@ class Buffer {
   }
   /// Whether the memory is the caller's. It is then not Sinter's to overwrite, and its contents may change between
   /// runs, so nothing that is derived from them may be kept.
-  [[nodiscard]] bool borrowed() const { return pool_ == nullptr; }
+  [[nodiscard]] bool borrowed() const { return class_ == nullptr; }
   /// Has `release` called once this borrowed buffer is destroyed and its uses are done. That may be at once, so the
   /// last reference to the buffer must not be dropped under a lock.
   void set_release(std::function<void()> release) { release_ = std::move(release); }
@@ -139,7 +136,7 @@ class Buffer {
 
  private:
   MemoryPool::Block block_;
-  MemoryPool* pool_ = nullptr;
+  MemoryPool::SizeClass* class_ = nullptr;
   std::int64_t bytes_;
   KeptCopies kept_;
   std::function<void()> release_;

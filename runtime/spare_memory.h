@@ -18,7 +18,14 @@ class SpareMemory {
     Blocks& spare = blocks;
     if (spare.first == nullptr) return ::operator new(sizeof(T));
     ++spare.room;
-    return std::exchange(spare.first, spare.first->next);
+    void* memory = std::exchange(spare.first, spare.first->next);
+    // Objects are made in long runs, and by now the next block has often left the nearest cache.
+    if (spare.first != nullptr) {
+      for (std::size_t offset = 0; offset < sizeof(T); offset += kCacheLineBytes) {
+        __builtin_prefetch(reinterpret_cast<const std::byte*>(spare.first) + offset, /*for writing*/ 1);
+      }
+    }
+    return memory;
   }
 
   static void give_back(void* memory) {
@@ -35,6 +42,8 @@ class SpareMemory {
   }
 
  private:
+  static constexpr std::size_t kCacheLineBytes = 64;
+
   struct Block {
     Block* next;
   };

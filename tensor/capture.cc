@@ -52,6 +52,7 @@ void Capture::walk(std::span<LazyValue* const> roots) {
     if (value.operands.empty()) {
       number(value);
     } else {
+      for (const Tensor& operand : value.operands) __builtin_prefetch(&LazyValue::of(operand));
       stack.emplace_back(&value, 0);
     }
   };

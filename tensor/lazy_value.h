@@ -76,15 +76,17 @@ class LazyValue final {
   /// Turns a pending value into an input of later graphs. Its operands move to `dropped`.
   void complete(Storage result, std::vector<Tensor>& dropped);
 
-  DeviceContext& device;
-  const DType dtype;
-  const Shape shape;
-  /// It depends on an argument or a random draw of a function that is being traced, so it can never be computed. This
-  /// is settled before the value is shared.
-  bool traced = false;
+  // A large graph does not fit in the nearest caches, so what every walk reads comes first, then what a run reads.
+  // Those that are not constant or atomic are guarded by `lazy_graph_mutex`, unless they say otherwise.
 
-  // The rest is guarded by `lazy_graph_mutex`.
+ private:
+  std::atomic<std::uint32_t> references_ = 1;
 
+ public:
+  /// The value's position in the last walk that reached it, and the number of that walk.
+  NodeId id = 0;
+  std::uint64_t walk = 0;
+  absl::InlinedVector<Tensor, 3> operands;
   /// `kInput` once the value is complete.
   Op op = Op::kInput;
   bool strict = false;
@@ -92,26 +94,27 @@ class LazyValue final {
   bool fused_away = false;
   /// A kernel rounded it without storing it, so every later one must.
   bool rounded = false;
-  /// Of a complete value. It comes before the rest, which a run need not bring into the cache.
+  /// It depends on an argument or a random draw of a function that is being traced, so it can never be computed. This
+  /// is settled before the value is shared, and needs no lock.
+  bool traced = false;
+  const DType dtype;
+  DeviceContext& device;
+  const Shape shape;
+
+  /// Of a complete value.
   Storage storage;
-  absl::InlinedVector<Tensor, 3> operands;
+  Origin origin;
   /// As in `Node`, less the slot.
   Attributes attributes;
   std::uint64_t scalar_bits = 0;
-  Origin origin;
-
-  /// The last walk that reached the value, and its position there.
-  std::uint64_t walk = 0;
-  NodeId id = 0;
 
  private:
-  LazyValue(DeviceContext& device, DType dtype, Shape shape) : device(device), dtype(dtype), shape(std::move(shape)) {}
-  LazyValue(DeviceContext& device, DType dtype, const Shape& shape,
-            Storage&& storage)  // NOLINT(modernize-pass-by-value)
-      : device(device), dtype(dtype), shape(shape), storage(std::move(storage)) {}
+  LazyValue(DeviceContext& device, DType dtype, Shape shape) : dtype(dtype), device(device), shape(std::move(shape)) {}
+  // NOLINTNEXTLINE(modernize-pass-by-value): moving a shape costs as much as copying it.
+  LazyValue(DeviceContext& device, DType dtype, const Shape& shape, Storage&& storage)
+      : dtype(dtype), device(device), shape(shape), storage(std::move(storage)) {}
   [[noreturn]] static void throw_undefined();
 
-  std::atomic<std::uint32_t> references_ = 1;
   std::atomic<double> backlog_ops_ = 0;
   std::atomic<double> backlog_bytes_ = 0;
   LazyValue* next_to_destroy_ = nullptr;

@@ -2,9 +2,11 @@
 #include "runtime/recording_cache.h"
 
 #include <optional>
+#include <stdexcept>
+#include <string>
 
-#include "gtest/gtest.h"
-#include "sinter/error.h"
+#include "runtime/executor.h"
+#include "tests/runtime/throws.h"
 
 namespace sinter::test {
 namespace {
@@ -16,10 +18,14 @@ class CountingQueue final : public Queue {
   [[nodiscard]] Recordings recordings() const override { return kind_; }
   std::unique_ptr<Recording> make_recording() override { return std::make_unique<Counted>(*this); }
 
+  void launch(const LoadedKernel& kernel, std::uint32_t groups, ByteView arguments) override {
+    if (&kernel == unlaunchable) throw Error(ErrorCode::kDeviceFailure, "no room");
+    launched.add(kernel, groups, arguments);
+  }
+
   void upload(Address /*destination*/, ByteView /*source*/) override {}
   void download(std::span<std::byte> /*destination*/, Address /*source*/) override {}
   void copy(Address /*destination*/, Address /*source*/, std::int64_t /*bytes*/) override {}
-  void launch(const LoadedKernel& /*kernel*/, std::uint32_t /*groups*/, ByteView /*arguments*/) override {}
   void call_on_host(std::function<void()> /*function*/) override {}
   void wait_for(const std::shared_ptr<const Fence>& /*fence*/) override {}
   std::shared_ptr<const Timestamp> timestamp() override { return nullptr; }
@@ -29,6 +35,8 @@ class CountingQueue final : public Queue {
   int assigned = 0;
   bool busy = false;
   bool refuses = false;
+  const LoadedKernel* unlaunchable = nullptr;
+  LaunchList launched;
   std::optional<LaunchList> enqueued;
 
  private:
@@ -138,6 +146,37 @@ TEST(RecordingCache, KeepsKernelsLoadedUntilNewerSequencesTakeItsRoom) {
   }
   EXPECT_TRUE(first.expired());
   EXPECT_EQ(runs.queue.live, 2);
+}
+
+// Launches its kernel on as many workgroups as its scalar says, and throws for none.
+class LaunchingOperation final : public Operation {
+ public:
+  void run(RunContext& context) const override {
+    if (context.scalar(0) == 0) throw std::logic_error("oops");
+    context.launch(0, context.scalar(0), {});
+  }
+  [[nodiscard]] Bytes save() const override { return {}; }
+};
+
+TEST(Executor, ACollectedRunFailsInTheNameOfItsStep) {
+  CountingQueue queue(Recordings::kFixed);
+  Executor executor(queue);
+  LoadedPlan plan = plan_of(RecordingCache::kFewestLaunches);
+  std::vector<std::uint64_t> scalars;
+  for (std::uint32_t i = 0; i < plan.kernels.size(); ++i) {
+    plan.plan.steps.push_back(
+        {.provider = std::to_string(i), .operation = std::make_shared<LaunchingOperation>(), .scalars = {i}});
+    scalars.push_back(i == 4 ? 0 : i + 1);
+  }
+  const auto execute = [&] { executor.execute(plan, {}, scalars, {}, nullptr); };
+  EXPECT_THAT(execute, throws(ErrorCode::kProviderFailed, "provider '4' failed: oops"));
+  EXPECT_EQ(queue.launched.size(), 0);
+
+  scalars[4] = 1;
+  queue.unlaunchable = plan.kernels[2][0].get();
+  EXPECT_THAT(execute, throws(ErrorCode::kDeviceFailure, "provider '2' failed: no room"));
+  ASSERT_EQ(queue.launched.size(), 2);
+  EXPECT_EQ(queue.launched[1].groups, 2);
 }
 
 }  // namespace

@@ -2,6 +2,7 @@
 #include "runtime/stream.h"
 
 #include <algorithm>
+#include <array>
 #include <future>
 #include <limits>
 
@@ -151,6 +152,21 @@ TEST_F(StreamTest, ThePoolIsEmptiedBeforeMemoryRunsOut) {
   const std::shared_ptr<Buffer> held = pool_.allocate(8 * kMiB, first_);
   EXPECT_THAT([&] { pool_.allocate(3 * kMiB, first_); }, throws(ErrorCode::kOutOfMemory, "allocate 3145728 bytes"));
   EXPECT_THAT([&] { pool_.allocate(3 * kMiB, first_); }, throws(ErrorCode::kOutOfMemory, "8388608 bytes are in use"));
+}
+
+TEST_F(StreamTest, EmptyingThePoolSparesEachSlabThatHasABlockInUse) {
+  const ScopedLimits scope({.memory_bytes = 8 * kMiB});
+  const std::int64_t before = counters.reserved_bytes;
+  std::vector<Storage> blocks(16);  // Four to a slab.
+  for (int i = 0; i < std::ssize(blocks); ++i) blocks[i] = upload(first_, i, kMiB / 2);
+  const std::array held = {blocks[3], blocks[8]};
+  blocks.clear();
+  EXPECT_THAT([&] { pool_.allocate(5 * kMiB, first_); }, throws(ErrorCode::kOutOfMemory));
+  EXPECT_EQ(counters.reserved_bytes - before, 4 * kMiB);
+  for (int i = 0; i < 6; ++i) blocks.push_back(upload(first_, -1, kMiB / 2));
+  EXPECT_EQ(counters.reserved_bytes - before, 4 * kMiB);
+  EXPECT_EQ(read(first_, held[0]), 3);
+  EXPECT_EQ(read(first_, held[1]), 8);
 }
 
 TEST_F(StreamTest, ARequestThatNoDeviceCanMeetIsAnError) {
