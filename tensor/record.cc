@@ -26,6 +26,11 @@ void define(LazyValue& value, Op op, const Origin& origin) {
 
 // Skips a pending view under a new one. If what is left only reshapes a complete value, it shares that value's buffer.
 void shorten_view(LazyValue& value) {
+  // A broadcast or a slice of a complete value, such as a bias, is neither case, and that can be told without the lock.
+  const LazyValue& operand = LazyValue::of(value.operands[0]);
+  const bool is_complete = !operand.traced && operand.backlog().ops == 0;
+  if (is_complete && element_count(value.shape) != element_count(operand.shape)) return;
+
   View view = value.view();
   const std::lock_guard lock(lazy_graph_mutex);
   if (LazyValue& inner = LazyValue::of(value.operands[0]); inner.op == Op::kView) {

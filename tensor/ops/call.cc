@@ -84,7 +84,7 @@ AxisList Call::axes(const Axes& axes, int rank) const {
 }
 
 Shape Call::broadcast(const Shape& a, const Shape& b) const {
-  if (a == b) return a;
+  if (a == b || broadcasts_to(b, a)) return a;
   Shape shape = broadcast_shapes(a, b);
   if (!broadcasts_to(a, shape) || !broadcasts_to(b, shape)) {
     fail(ErrorCode::kShapeMismatch, absl::StrFormat("shapes %s and %s do not broadcast", to_string(a), to_string(b)));

@@ -32,6 +32,7 @@ Stack as_stack(const Shape& shape) {
 
 // The product of all the rows of `a`, whatever its batch, with one matrix.
 Tensor multiply_rows(const Recorder& r, Tensor a, Tensor matrix) {
+  if (a.ndim() == 2) return r.matmul(std::move(a), std::move(matrix));
   const Shape rows = {element_count({a.shape().begin(), a.shape().end() - 1}), a.shape().back()};
   return r.matmul(r.reshape(std::move(a), rows), std::move(matrix));
 }

@@ -83,6 +83,7 @@ Tensor Recorder::view(Tensor x, const View& view) const {
 }
 
 Tensor Recorder::reshape(Tensor x, const Shape& shape) const {
+  if (x.shape() == shape) return x;
   return view(std::move(x), {shape, contiguous_strides(shape)});
 }
 
