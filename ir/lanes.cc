@@ -89,16 +89,16 @@ std::vector<ExprId> streamed_loads(const KernelDescription& kernel) {
     const Expr& expr = kernel.exprs[id];
     waits[id] = expr.kind == ExprKind::kReduce ||
                 std::ranges::any_of(expr.operands, [&](ExprId operand) { return waits[operand]; });
-    if (expr.kind != ExprKind::kLoad || waits[id] || !lanes.is_aligned(expr.operands[0])) continue;
-    if (has_one_row || lanes.depends_on(id, Dim::kElement)) loads.push_back(id);
+    if (expr.kind != ExprKind::kLoad || waits[id] || !lanes.depends_on(id, Dim::kReduced)) continue;
+    const bool is_whole = kernel.vector.lanes == 1 || lanes.is_aligned(expr.operands[0]);
+    if (is_whole && (has_one_row || lanes.depends_on(id, Dim::kElement))) loads.push_back(id);
   }
   return loads;
 }
 
 std::vector<ExprId> copied_loads(const KernelDescription& kernel) {
   std::vector<ExprId> loads = streamed_loads(kernel);
-  std::erase_if(loads,
-                [&](ExprId id) { return item_size(kernel.exprs[id].dtype) * kernel.vector.lanes != kCopiedBytes; });
+  std::erase_if(loads, [&](ExprId id) { return vector_bytes(kernel, id) < 4; });
   return loads;
 }
 

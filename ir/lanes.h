@@ -55,9 +55,12 @@ class LaneAnalysis {
 
 /// The loads of a GPU's row kernel that read aligned vectors, other ones in each row, and wait for no reduction.
 std::vector<ExprId> streamed_loads(const KernelDescription& kernel);
-/// Those of them that `ThreadLayout::copied` is about, whose vectors have `kCopiedBytes`.
+/// Those of them that `ThreadLayout::copied` is about, whose vectors are whole words.
 std::vector<ExprId> copied_loads(const KernelDescription& kernel);
-inline constexpr int kCopiedBytes = 16;
+/// The size of a vector of a load.
+inline int vector_bytes(const KernelDescription& kernel, ExprId load) {
+  return item_size(kernel.exprs[load].dtype) * kernel.vector.lanes;
+}
 
 /// The first few loads that vectors along `Dim::kElement` would gather, and vectors along `Dim::kRow` would not.
 std::vector<ExprId> transposed_loads(const std::vector<Expr>& exprs, int lanes);

@@ -17,6 +17,8 @@ constexpr std::int64_t kClassesPerDoubling = 8;  // At most an eighth of a large
 // Small blocks share an allocation, since drivers are slow to allocate and Vulkan promises only 4,096 allocations.
 constexpr std::int64_t kSlabBytes = std::int64_t{2} << 20;
 constexpr std::int64_t kMaxBlocksPerSlab = 64;
+// One block in use pins its slab, so under a limit there must be room for slabs of many classes.
+constexpr std::int64_t kSlabsPerLimit = 128;
 // With more free blocks than this in other streams' hands, it is better to wait for one than to grow without bound.
 constexpr std::size_t kMaxBusyBlocks = 4;
 // The pool is emptied when it idles more than this and more than it has ever lent, as it does when sizes keep changing.
@@ -89,7 +91,9 @@ bool MemoryPool::choose(SizeClass& group, const Stream& stream) {
   if (free.size() > kMaxBusyBlocks) return put_last(0);
 
   if (reserved_bytes_ - live_bytes_ > std::max(kIdleAllowance, peak_bytes_)) trim();
-  if (grow(group, std::clamp<std::int64_t>(kSlabBytes / group.size, 1, kMaxBlocksPerSlab))) return true;
+  const std::int64_t limit = limits().memory_bytes;
+  const std::int64_t slab_bytes = limit == 0 ? kSlabBytes : std::min(kSlabBytes, limit / kSlabsPerLimit);
+  if (grow(group, std::clamp<std::int64_t>(slab_bytes / group.size, 1, kMaxBlocksPerSlab))) return true;
   if (!free.empty()) return put_last(0);
   trim();
   return grow(group, 1);

@@ -14,7 +14,7 @@ class RowCopy {
   /// It takes `shared_bytes()` of shared memory, from `first_byte` on.
   RowCopy(CudaBuilder& gpu, const Frame& frame, int first_byte);
 
-  [[nodiscard]] int shared_bytes() const { return static_cast<int>(loads_.size()) * load_bytes_; }
+  [[nodiscard]] int shared_bytes() const { return bytes_before(loads_.size()); }
   [[nodiscard]] const std::vector<ExprId>& loads() const { return loads_; }
 
   /// Starts copying what is loaded at `point`.
@@ -25,13 +25,13 @@ class RowCopy {
   void supply(Point& point, const Val& turn) const;
 
  private:
+  [[nodiscard]] int bytes_before(std::size_t load) const;
   [[nodiscard]] Val slot(std::size_t load, const Val& turn) const;
 
   CudaBuilder& gpu_;
   const KernelDescription& kernel_;
   std::vector<ExprId> loads_;
   int first_byte_;
-  int load_bytes_;
 };
 
 /// Gives `point` a load's value, from what `GpuBuilder::load_words` gave for it.

@@ -59,7 +59,7 @@ void StagedTile::fill(const Val& stage, const Val& k) const {
         inside = inside & (wanted ? point[condition] : ~point[condition]);
       }
       const Elements chunk{frame_.buffer(direct->load->immediate), point[direct->load->operands[0]], kItemBytes};
-      gpu_.copy_async(stage + offset(at.slow, at.fast), GpuBuilder::address(chunk), inside);
+      gpu_.copy_async(stage + offset(at.slow, at.fast), GpuBuilder::address(chunk), CudaBuilder::kWidestCopy, inside);
     });
   }
 }

@@ -77,10 +77,10 @@ class NvvmBuilder final : public CudaBuilder {
     });
   }
 
-  void copy_async(const Val& shared_offset, const Val& address, const Val& wanted) override {
-    const Val bytes = select(wanted, constant(Type::kU32, 16), 0);
-    NVVM::CpAsyncOp::create(b_, locate(Space::kShared, shared_offset), locate(Space::kGlobal, address), 16,
-                            NVVM::LoadCacheModifierKind::CG, part(bytes));
+  void copy_async(const Val& shared_offset, const Val& address, int bytes, const Val& wanted) override {
+    using enum NVVM::LoadCacheModifierKind;  // Only the widest copy can go past the first-level cache.
+    NVVM::CpAsyncOp::create(b_, locate(Space::kShared, shared_offset), locate(Space::kGlobal, address), bytes,
+                            bytes == kWidestCopy ? CG : CA, part(select(wanted, constant(Type::kU32, bytes), 0)));
   }
   void commit_copies() override { NVVM::CpAsyncCommitGroupOp::create(b_); }
   void wait_for_copies(int pending) override { NVVM::CpAsyncWaitGroupOp::create(b_, pending); }

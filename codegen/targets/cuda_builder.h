@@ -19,8 +19,10 @@ class CudaBuilder : public GpuBuilder {
  public:
   using GpuBuilder::GpuBuilder;
 
-  /// Starts copying 16 bytes to shared memory, or writing 16 zeros where `wanted` is false (cp.async).
-  virtual void copy_async(const Val& shared_offset, const Val& address, const Val& wanted) = 0;
+  static constexpr int kWidestCopy = 16;
+
+  /// Starts copying 4, 8 or 16 bytes to shared memory, or writing zeros where `wanted` is false (cp.async).
+  virtual void copy_async(const Val& shared_offset, const Val& address, int bytes, const Val& wanted) = 0;
   /// Closes a group of copies.
   virtual void commit_copies() = 0;
   /// Waits until at most `pending` of this thread's groups are unfinished.

@@ -30,7 +30,7 @@ constexpr std::int64_t kLongestRowInTurn = 8192;
 // The rows that a thread takes, so that its common work is a small part of the whole, unless that leaves the device
 // idle.
 constexpr std::int64_t kUsualTurns = 4;
-// Each workgroup stores its partial sums, so there are only as many as can run at once, and each has many rows.
+// Each workgroup stores its partial sums, so there are just enough to fill the device, and each has many rows.
 constexpr std::int64_t kSummingGroupsPerUnit = 2;
 constexpr std::int64_t kFewestSummedRows = 8;
 constexpr std::int64_t kLeastSummedPointsPerUnit = 32768;
@@ -144,10 +144,11 @@ void lay_out_resident(KernelDraft& draft, const DeviceProperties& device) {
 
 // Returns whether a row can wait in the shared memory of a workgroup or of a cluster.
 bool lay_out_copied(KernelDraft& draft, const DeviceProperties& device) {
-  const std::int64_t loads = std::ssize(copied_loads(draft.kernel));
-  if (device.target.kind != DeviceKind::kCuda || loads == 0) return false;
+  std::int64_t step_bytes = 0;
+  for (const ExprId load : copied_loads(draft.kernel)) step_bytes += vector_bytes(draft.kernel, load);
+  if (device.target.kind != DeviceKind::kCuda || step_bytes == 0) return false;
   const std::int64_t vectors = draft.extent(Dim::kReduced) / draft.kernel.vector.lanes;
-  const std::int64_t bytes = vectors * loads * kCopiedBytes;
+  const std::int64_t bytes = vectors * step_bytes;
   const std::int64_t room = device.max_shared_bytes;
   ThreadLayout layout{.unroll = kCopiedUnroll};
   if (has_clusters(device.target) && 2 * (bytes + kCombiningBytes) > room) {
@@ -161,7 +162,7 @@ bool lay_out_copied(KernelDraft& draft, const DeviceProperties& device) {
   layout.along_reduced = threads_within(device, std::max<int>(kSharingThreads, std::bit_floor<unsigned>(threads)));
   const std::int64_t turns = ceil_divide(vectors, std::int64_t{layout.cluster} * layout.along_reduced);
   const std::int64_t copied = round_up(turns, layout.unroll);
-  if ((copied * layout.along_reduced * loads * kCopiedBytes) + kCombiningBytes > room) return false;
+  if ((copied * layout.along_reduced * step_bytes) + kCombiningBytes > room) return false;
   layout.copied = static_cast<int>(copied);
   draft.kernel.threads = layout;
   return true;
@@ -242,6 +243,7 @@ void lay_out_rows(KernelDraft& draft, std::span<const Access> accesses, const De
     lay_out_resident(draft, device);
   } else {
     kernel.threads.along_reduced = most_row_threads(device);
+    kernel.threads.cluster = CostModel(device).workgroups_per_row(draft.extent(Dim::kElement), length);
   }
 }
 

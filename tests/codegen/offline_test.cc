@@ -35,14 +35,18 @@ DeviceProperties imagined(Target target) {
 
 const Target kCuda{.kind = DeviceKind::kCuda, .architecture = "sm_80", .subgroup_size = 32};
 
-std::vector<std::string> compile_all(const std::vector<Tensor>& outputs, const Target& target) {
+std::set<Bytes> describe_all(const std::vector<Tensor>& outputs, const Target& target) {
   const DeviceProperties device = imagined(target);
   std::set<Bytes> descriptions;
   for (const Step& step : Planner(ProviderRegistry::global(), device).plan(snapshot(outputs).graph).steps) {
     for (Bytes& description : step.operation->kernels()) descriptions.insert(std::move(description));
   }
+  return descriptions;
+}
+
+std::vector<std::string> compile_all(const std::vector<Tensor>& outputs, const Target& target) {
   std::vector<std::string> kernels;
-  for (const Bytes& description : descriptions) {
+  for (const Bytes& description : describe_all(outputs, target)) {
     const Bytes code = compile_kernel(target, description).code;
     kernels.emplace_back(reinterpret_cast<const char*>(code.data()), code.size());
   }
@@ -65,6 +69,7 @@ std::vector<Tensor> assorted_work() {
   work.push_back(layer_norm(input({9, 1003}, bf16), input({1003}, bf16), input({1003}, bf16)));
   work.push_back(softmax(input({300, 49}, bf16), -1));
   work.push_back(linear(rms_norm(input({1, 512}, f16), input({512}, f16)), input({80, 512}, f16)));
+  work.push_back(softmax(astype(input({8, 20000}, bf16), f32), -1));
   const Tensor both_ways = input({400, 96}, f32);
   work.insert(work.end(), {sum(both_ways, 0), sum(both_ways, 1)});
   work.insert(work.end(), {-input({50}, f32), -input({70}, f32)});  // Packed.
@@ -159,6 +164,16 @@ TEST(Ptx, ForHopperSharesALongRowInACluster) {
   }
   if (!is_installed("ptxas")) GTEST_SKIP() << "ptxas is not installed, so the PTX was not assembled";
   expect_accepted(kernels, R"(ptxas -arch=sm_90 -o /dev/null "$KERNEL")");
+}
+
+TEST(Ptx, OfAFewDozenKernelsServesAThousandRowLengths) {
+  std::set<Bytes> descriptions;
+  for (std::int64_t length = 8; length <= 1024; ++length) {
+    const Tensor x = zeros({64, length});
+    eval(x);
+    descriptions.merge(describe_all({softmax(x)}, kCuda));
+  }
+  EXPECT_LE(descriptions.size(), 48);
 }
 
 TEST(Ptx, OfAnF32MatmulStaysOffTensorCores) {

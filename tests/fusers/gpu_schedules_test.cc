@@ -29,7 +29,7 @@ class GpuSchedules : public testing::TestWithParam<DType> {
     return op(copies);
   }
 
-  // Whether that is one kernel with `words` in its summary, whose last rows have the interpreter's values.
+  // Whether that is one kernel with `words` in its summary, and every copy has the interpreter's values.
   static testing::AssertionResult copies_run_with(const std::string& words, const auto& op, const Tensor& rows) {
     const test::Reference reference(std::vector{op(rows)});
     const Tensor result = of_copies(op, rows);
@@ -38,7 +38,9 @@ class GpuSchedules : public testing::TestWithParam<DType> {
       return testing::AssertionFailure() << explanation;
     }
     eval(result);
-    return reference.matches(std::vector{slice(result, 0, -rows.shape()[0], {})});
+    const Tensor stacked = reshape(result, {-1, rows.shape()[0], rows.shape()[1]});
+    testing::AssertionResult least = reference.matches(std::vector{min(stacked, 0)});
+    return least ? reference.matches(std::vector{max(stacked, 0)}) : least;
   }
 };
 
@@ -65,6 +67,11 @@ TEST_P(GpuSchedules, VeryLongOrFewRowsAreSharedByAClusterOnHopper) {
   if (!has_clusters(properties(default_device()).target)) GTEST_SKIP() << "the device has no clusters";
   EXPECT_TRUE(copies_run_with("clusters of", [](const Tensor& x) { return softmax(x); }, input({2, 131073})));
   EXPECT_TRUE(runs_with("clusters of 8", {softmax(input({1, 128000}))}));
+  EXPECT_TRUE(runs_with("shared memory, clusters", {softmax(astype(input({1, 32768}), f64))}));
+  EXPECT_TRUE(runs_with("shared memory, clusters", {layer_norm(input({1, 32768}), data({32768}, f32))}));
+  const Tensor counts = data({2, 20001}, i64);
+  EXPECT_TRUE(runs_with("shared memory, clusters", {counts - max(counts, 1, true)}));
+  EXPECT_TRUE(runs_with("lanes, clusters", {softmax(astype(data({1, 32768}, boolean), f64))}));
   const Tensor x = input({3, 40001}) + input({3, 40001});
   const Tensor ranks = astype(argmax(x, 1, true), GetParam()) + (x - min(x, 1, true));
   EXPECT_TRUE(runs_with("clusters of", {ranks, softmax(x)}));
@@ -89,7 +96,13 @@ TEST_P(GpuSchedules, LoadsThatTheAnchorLeavesUnalignedAreShifted) {
 }
 
 TEST_P(GpuSchedules, APeeledRowCanOverwriteItsInput) {
-  EXPECT_TRUE(copies_run_with("peeled", [](const Tensor& x) { return log_softmax(x); }, input({3, 20001})));
+  const auto op = [](const Tensor& x) { return log_softmax(x); };
+  EXPECT_TRUE(copies_run_with("peeled", op, input({3, 20001})));
+  const Tensor result = of_copies(op, input({3, 20001}));
+  reset_peak_bytes();
+  const std::int64_t before = stats().live_bytes;
+  eval(result);
+  EXPECT_EQ(stats().peak_bytes, before);
 }
 
 TEST_P(GpuSchedules, AnOnlineSumFollowsAMaximumThatKeepsRising) {

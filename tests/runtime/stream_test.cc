@@ -154,11 +154,19 @@ TEST_F(StreamTest, ThePoolIsEmptiedBeforeMemoryRunsOut) {
   EXPECT_THAT([&] { pool_.allocate(3 * kMiB, first_); }, throws(ErrorCode::kOutOfMemory, "8388608 bytes are in use"));
 }
 
+TEST_F(StreamTest, SmallBlocksOfManyClassesDoNotUseUpALimit) {
+  const ScopedLimits scope({.memory_bytes = 6 * kMiB});
+  const std::int64_t before = counters.reserved_bytes;
+  std::vector<std::shared_ptr<Buffer>> held;
+  for (std::int64_t bytes = kMiB / 8; bytes >= 256; bytes /= 2) held.push_back(pool_.allocate(bytes, first_));
+  EXPECT_LT(counters.reserved_bytes - before, kMiB);
+}
+
 TEST_F(StreamTest, EmptyingThePoolSparesEachSlabThatHasABlockInUse) {
-  const ScopedLimits scope({.memory_bytes = 8 * kMiB});
   const std::int64_t before = counters.reserved_bytes;
   std::vector<Storage> blocks(16);  // Four to a slab.
   for (int i = 0; i < std::ssize(blocks); ++i) blocks[i] = upload(first_, i, kMiB / 2);
+  const ScopedLimits scope({.memory_bytes = 8 * kMiB});
   const std::array held = {blocks[3], blocks[8]};
   blocks.clear();
   EXPECT_THAT([&] { pool_.allocate(5 * kMiB, first_); }, throws(ErrorCode::kOutOfMemory));
