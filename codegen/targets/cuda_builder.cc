@@ -130,13 +130,11 @@ class NvvmBuilder final : public CudaBuilder {
 
   void await_cluster() override { NVVM::ClusterWaitOp::create(b_, mlir::UnitAttr()); }
 
+  // In one piece: given the low word of an f64 to store by itself, ptxas 13.0 converts the number to an integer.
   void store_in_cluster(const Val& rank, const Val& offset, const Val& value) override {
-    const Val words = shared_words(value);
-    for (int i = 0; i < words.lanes(); ++i) {
-      const mlir::Value place =
-          NVVM::MapaOp::create(b_, pointer(kClusterSpace), locate(Space::kShared, offset + (4 * i)), part(rank));
-      LLVM::StoreOp::create(b_, part(words, i), place, 4);
-    }
+    const mlir::Value place =
+        NVVM::MapaOp::create(b_, pointer(kClusterSpace), locate(Space::kShared, offset), part(rank));
+    write_at(place, shared_words(value), shared_size(value.type()));
   }
 
   void cluster_barrier() override {
@@ -192,6 +190,10 @@ class NvvmBuilder final : public CudaBuilder {
   }
 
   void write(Space space, const Val& address, const Val& words, int bytes) override {
+    write_at(locate(space, address), words, bytes);
+  }
+
+  void write_at(mlir::Value place, const Val& words, int bytes) {
     mlir::Value stored = part(words);
     if (bytes < 4) stored = arith::TruncIOp::create(b_, access_type(bytes), stored);
     if (bytes > 4) {
@@ -199,7 +201,7 @@ class NvvmBuilder final : public CudaBuilder {
       for (int i = 0; i < bytes / 4; ++i)
         stored = LLVM::InsertElementOp::create(b_, stored, part(words, i), integer(i));
     }
-    LLVM::StoreOp::create(b_, stored, locate(space, address), bytes);
+    LLVM::StoreOp::create(b_, stored, place, bytes);
   }
 
   Val shuffle_word(const Val& word, int mask) override {

@@ -47,7 +47,7 @@ class CudaBuilder : public GpuBuilder {
   virtual void join_cluster(int size) = 0;
   /// Waits until all of the cluster has started. It comes once, before the two calls below.
   virtual void await_cluster() = 0;
-  /// `store_shared` in the memory of the workgroup that is number `rank` of the cluster.
+  /// `store_shared` of one lane, in the memory of the workgroup that is number `rank` of the cluster.
   virtual void store_in_cluster(const Val& rank, const Val& offset, const Val& value) = 0;
   /// Waits for the whole cluster, and orders its accesses to shared memory.
   virtual void cluster_barrier() = 0;

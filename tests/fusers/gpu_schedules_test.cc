@@ -69,6 +69,8 @@ TEST_P(GpuSchedules, VeryLongOrFewRowsAreSharedByAClusterOnHopper) {
   EXPECT_TRUE(runs_with("clusters of 8", {softmax(input({1, 128000}))}));
   EXPECT_TRUE(runs_with("shared memory, clusters", {softmax(astype(input({1, 32768}), f64))}));
   EXPECT_TRUE(runs_with("shared memory, clusters", {layer_norm(input({1, 32768}), data({32768}, f32))}));
+  const Tensor wide = data({1, 32768}, f64);
+  EXPECT_TRUE(runs_with("clusters", {layer_norm(wide, Shape{32768}), argmax(wide * wide, 1)}));
   const Tensor counts = data({2, 20001}, i64);
   EXPECT_TRUE(runs_with("shared memory, clusters", {counts - max(counts, 1, true)}));
   EXPECT_TRUE(runs_with("lanes, clusters", {softmax(astype(data({1, 32768}, boolean), f64))}));
