@@ -1,5 +1,6 @@
 #include "fusers/builtin.h"
 
+#include "fusers/cublaslt/kernels.h"
 #include "fusers/elementwise/bid.h"
 #include "fusers/generating_provider.h"
 #include "fusers/matmul/bid.h"
@@ -15,5 +16,7 @@ std::vector<std::shared_ptr<const Provider>> builtin_providers() {
           make_generating_provider("reduce_broadcasted", bid_reduce_broadcasted),
           make_generating_provider("nhwc_relayout", bid_nhwc_relayout, Round::kLayouts)};
 }
+
+std::vector<Kernel> builtin_kernels() { return cublaslt_kernels(); }
 
 }  // namespace sinter

@@ -4,11 +4,14 @@
 #include <memory>
 #include <vector>
 
+#include "sinter/kernel.h"
 #include "sinter/provider.h"
 
 namespace sinter {
 
 /// `elementwise`, `matmul`, `reduce`, `reduce_broadcasted` and `nhwc_relayout`, in the order of their registering.
 std::vector<std::shared_ptr<const Provider>> builtin_providers();
+/// The kernels that are registered to begin with.
+std::vector<Kernel> builtin_kernels();
 
 }  // namespace sinter

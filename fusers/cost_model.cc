@@ -57,7 +57,7 @@ double footprint(const Node& view) {
 Demand demand_on_operand(const Graph& graph, const Node& node, int index, const Demand& demand) {
   const double whole = elements(graph.operand(node, index));
   // A scatter is charged for copying its old value: whether it can do without is settled later, with the memory.
-  if (node.op_class() == OpClass::kReduction || node.op_class() == OpClass::kAlongAxis) return {whole, whole};
+  if (node.op_class() == OpClass::kReduction || node.op_class() >= OpClass::kAlongAxis) return {whole, whole};
   switch (node.op) {
     case Op::kView:
       return {demand.evaluated, std::min(demand.reached, footprint(node))};

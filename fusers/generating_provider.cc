@@ -12,7 +12,7 @@ class GeneratingFuser final : public Fuser {
   GeneratingFuser(BidFunction bid, Round round, const DeviceProperties& device)
       : bid_(bid), round_(round), device_(device) {}
 
-  [[nodiscard]] bool bids_in(Round round) const override { return round == round_; }
+  [[nodiscard]] bool bids_in(Round round) const override { return round == round_ && device_.runs_generated_kernels; }
   Bid bid(const Auction& auction, NodeId anchor) override { return bid_(auction, anchor); }
   std::unique_ptr<Operation> build(const Graph& graph, const Segment& segment) override {
     return generate_kernels(graph, segment, device_);

@@ -3,6 +3,9 @@
 #include <algorithm>
 #include <utility>
 
+#include "fusers/registered/kernel_provider.h"
+#include "runtime/interface_version.h"
+
 namespace sinter {
 namespace {
 
@@ -11,7 +14,10 @@ namespace {
               "cannot " + std::string(action) + " the provider \"" + std::string(name) + "\": " + std::string(reason));
 }
 
-constexpr std::string_view kReserved = "the name is reserved for the ops that no provider wins";
+void require_unreserved(ErrorCode code, std::string_view action, std::string_view name) {
+  if (name == kUnfusedProvider) refuse(code, action, name, "the name is reserved for the ops that no provider wins");
+  if (name == kKernelProvider) refuse(code, action, name, "the name is reserved for the registered kernels");
+}
 
 }  // namespace
 
@@ -23,11 +29,12 @@ ProviderRegistry::ProviderRegistry(const std::vector<std::shared_ptr<const Provi
 
 void ProviderRegistry::add(std::shared_ptr<const Provider> provider) {
   if (!provider) throw Error(ErrorCode::kInvalidArgument, "cannot register a null provider");
+  check_interface_version("provider", provider->interface_version(), kProviderInterfaceVersion);
   std::string name = provider->name();  // The provider's own code runs outside the lock.
   const std::lock_guard lock(mutex_);
   require_unsealed("register", name);
   if (name.empty()) refuse(ErrorCode::kInvalidArgument, "register", name, "its name is empty");
-  if (name == kUnfusedProvider) refuse(ErrorCode::kDuplicateProvider, "register", name, kReserved);
+  require_unreserved(ErrorCode::kDuplicateProvider, "register", name);
   if (position(name) != entries_.end()) {
     refuse(ErrorCode::kDuplicateProvider, "register", name,
            "the name is taken; remove that provider first to replace it");
@@ -39,7 +46,7 @@ void ProviderRegistry::remove(std::string_view name) {
   std::shared_ptr<const Provider> removed;  // Outlives the lock, since its destructor is the provider's own code.
   const std::lock_guard lock(mutex_);
   require_unsealed("remove", name);
-  if (name == kUnfusedProvider) refuse(ErrorCode::kInvalidArgument, "remove", name, kReserved);
+  require_unreserved(ErrorCode::kInvalidArgument, "remove", name);
   if (const auto entry = position(name); entry != entries_.end()) {
     removed = entry->provider;
     entries_.erase(entry);
@@ -47,6 +54,7 @@ void ProviderRegistry::remove(std::string_view name) {
 }
 
 void ProviderRegistry::seal() {
+  kernels_.seal();
   const std::lock_guard lock(mutex_);
   sealed_ = true;
 }
@@ -69,6 +77,7 @@ std::vector<std::string> ProviderRegistry::names() const {
 
 std::shared_ptr<const Provider> ProviderRegistry::find(std::string_view name) const {
   if (name == kUnfusedProvider) return unfused_;
+  if (name == kKernelProvider) return make_kernel_provider(kernels_, true);
   const std::lock_guard lock(mutex_);
   const auto entry = position(name);
   return entry == entries_.end() ? nullptr : entry->provider;

@@ -7,6 +7,7 @@
 #include <string_view>
 #include <vector>
 
+#include "fusers/registered/kernel_registry.h"
 #include "fusers/unfused.h"
 #include "sinter/provider.h"
 
@@ -19,23 +20,27 @@ class ProviderRegistry {
   explicit ProviderRegistry(const std::vector<std::shared_ptr<const Provider>>& providers = {},
                             std::shared_ptr<const Provider> unfused = unfused_provider());
 
-  /// The one that the execution service uses. It starts with `builtin_providers()`, and is never destroyed.
+  /// The one that the execution service uses. It starts with the built-in providers and kernels, and is never
+  /// destroyed.
   static ProviderRegistry& global();
 
-  /// Throws `kServiceRunning` once sealed, `kInvalidArgument` for a null provider or an empty name, and
-  /// `kDuplicateProvider` for a name that is taken, as `kUnfusedProvider` always is.
+  /// Throws `kVersionMismatch`, `kServiceRunning` once sealed, `kInvalidArgument` for a null provider or an empty name,
+  /// and `kDuplicateProvider` for a name that is taken, as `kUnfusedProvider` and `kKernelProvider` always are.
   void add(std::shared_ptr<const Provider> provider);
-  /// An unknown name is no error. Throws `kServiceRunning` once sealed, and `kInvalidArgument` for `kUnfusedProvider`.
+  /// An unknown name is no error. Throws `kServiceRunning` once sealed, and `kInvalidArgument` for a reserved one.
   void remove(std::string_view name);
-  /// Refuses all later changes. Sealing twice is harmless.
+  /// Refuses all later changes, to the kernels too. Sealing twice is harmless.
   void seal();
 
-  /// The providers that bid, in order. `kUnfusedProvider` is not among them.
+  /// The providers that bid, in order. The reserved ones are not among them.
   [[nodiscard]] std::vector<std::shared_ptr<const Provider>> providers() const;
   /// The names of `providers()`.
   [[nodiscard]] std::vector<std::string> names() const;
-  /// The provider that restores steps saved under `name`, which may be `kUnfusedProvider`. Null if there is none.
+  /// The provider that restores steps saved under `name`, which may be a reserved one. Null if there is none.
   [[nodiscard]] std::shared_ptr<const Provider> find(std::string_view name) const;
+
+  [[nodiscard]] KernelRegistry& kernels() { return kernels_; }
+  [[nodiscard]] const KernelRegistry& kernels() const { return kernels_; }
 
  private:
   struct Entry {
@@ -47,6 +52,7 @@ class ProviderRegistry {
   void require_unsealed(std::string_view action, std::string_view name) const;
 
   std::shared_ptr<const Provider> unfused_;
+  KernelRegistry kernels_;
   mutable std::mutex mutex_;
   std::vector<Entry> entries_;
   bool sealed_ = false;

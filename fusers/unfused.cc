@@ -11,6 +11,17 @@ class UnfusedFuser final : public Fuser {
 
   Bid bid(const Auction& /*auction*/, NodeId /*anchor*/) override { return Pass{}; }
   std::unique_ptr<Operation> build(const Graph& graph, const Segment& segment) override {
+    const Node& node = graph[segment.outputs.front()];
+    if (node.op == Op::kCall) {
+      throw Error(ErrorCode::kUnsupported, "no kernel on " + device_.name + " takes " + std::string(node.tag));
+    }
+    if (!device_.runs_generated_kernels) {
+      const DType dtype = node.operands.empty() ? node.dtype : graph.operand(node, node.op == Op::kWhere ? 1 : 0).dtype;
+      throw Error(ErrorCode::kUnsupported, "the backend \"" + device_.backend + "\" declares " +
+                                               std::string(info(node.op).name) + " in " + std::string(name(dtype)) +
+                                               ", but no kernel or provider takes it with a result of shape " +
+                                               to_string(node.shape));
+    }
     return generate_kernels(graph, segment, device_);
   }
 

@@ -22,9 +22,11 @@ std::int64_t bytes_of(const Shape& shape, DType dtype) { return element_count(sh
 
 // It is checked by name, so that the answer does not depend on whether there is such a device.
 void check_device(const Call& call, Device device) {
-  if (device.kind != DeviceKind::kVulkan) return;
+  if (device.kind == DeviceKind::kCpu || device.kind == DeviceKind::kCuda) return;
   call.fail(ErrorCode::kUnsupported,
-            "a Vulkan device's memory cannot be shared; copy the elements with tensor(), read() or to(Device::cpu())");
+            absl::StrCat("a ", device.kind == DeviceKind::kVulkan ? "Vulkan" : backend_name(device.kind),
+                         " device's memory cannot be shared; copy the elements with tensor(), read() or "
+                         "to(Device::cpu())"));
 }
 
 void check_size(const Call& call, std::size_t bytes, const Shape& shape, DType dtype) {

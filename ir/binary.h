@@ -3,12 +3,14 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <tuple>
 
 #include "ir/archive.h"
 #include "sinter/device.h"
+#include "sinter/kernel_binary.h"
 
 namespace sinter {
 
@@ -39,32 +41,12 @@ struct CompileRequest {
 
 auto fields(Record<CompileRequest> auto& r) { return std::tie(r.build, r.target, r.description); }
 
-/// A compiled kernel. It takes one block of arguments, and runs as a row of workgroups numbered from 0.
-///
-/// CUDA: `code` is PTX, without a final NUL. The block is the entry's one parameter, and the grid is one-dimensional.
-///
-/// Vulkan: `code` is SPIR-V 1.5 that uses no descriptors. A block of at most `Target::inline_argument_bytes` is the
-/// push constants; for a larger one, they are its 16-byte aligned device address. A workgroup's number is `x + nx * (y
-/// + ny * z)`, and the kernel ignores numbers that folding the grid has added.
-///
-/// CPU: `code` is position-independent, refers to nothing outside itself, and must be mapped at a page boundary. A
-/// `CpuEntry` at `entry_offset` does the whole of one workgroup.
-struct KernelBinary {
-  std::string name;
-  Bytes code;
-  std::uint32_t entry_offset = 0;
-  std::uint32_t workgroup_size = 1;
-  /// CUDA's dynamic shared memory, or the 64-byte aligned scratch that a CPU kernel is given.
-  std::uint32_t shared_bytes = 0;
-  /// On CUDA: it waits for the kernel before it by itself, and so may be launched before that one ends.
-  bool starts_early = false;
-};
-
 auto fields(Record<KernelBinary> auto& b) {
   return std::tie(b.name, b.code, b.entry_offset, b.workgroup_size, b.shared_bytes, b.starts_early);
 }
 
-using CpuEntry = void (*)(const void* arguments, std::uint32_t workgroup, void* scratch);
+/// The binary, if `description` is from `describe_kernel`. Throws `kBadFile` if it is damaged.
+std::optional<KernelBinary> described_binary(ByteView description);
 
 /// Compiles an encoded `CompileRequest`, and calls `reply` once: with an encoded `KernelBinary` if it then returns
 /// true, and with the text of an error otherwise. It may be called from several threads, and does not throw.

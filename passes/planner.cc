@@ -5,7 +5,9 @@
 #include <stdexcept>
 #include <utility>
 
+#include "fusers/registered/kernel_provider.h"
 #include "fusers/segment.h"
+#include "passes/calls.h"
 #include "passes/layout/copies.h"
 #include "passes/layout/relayout.h"
 #include "passes/memory_planning.h"
@@ -52,8 +54,14 @@ ExplainedSegment explain_step(const Graph& graph, const Winner& winner, const St
 }  // namespace
 
 Planner::Planner(const ProviderRegistry& registry, const DeviceProperties& device)
-    : costs_(device), unfused_(make_bidder(registry.find(kUnfusedProvider), device)) {
+    : kernels_(&registry.kernels()), costs_(device), unfused_(make_bidder(registry.find(kUnfusedProvider), device)) {
   for (const auto& provider : registry.providers()) bidders_.push_back(make_bidder(provider, device));
+  bidders_.emplace_back();
+}
+
+std::span<const Bidder> Planner::bidders_for(PlanOptions options) {
+  bidders_.back() = make_bidder(make_kernel_provider(*kernels_, options.optional_kernels), costs_.device());
+  return std::span(bidders_).last(options.fuse ? bidders_.size() : 1);
 }
 
 Explanation Planner::explain(const Graph& graph, PlanOptions options) {
@@ -65,8 +73,16 @@ Explanation Planner::explain(const Graph& graph, PlanOptions options) {
 Plan Planner::plan(const Graph& original, PlanOptions options, Explanation* explanation) {
   verify(original);
   Graph graph = original;
-  Renaming renaming = optimize(graph);
-  const auto bidders = options.fuse ? std::span<const Bidder>(bidders_) : std::span<const Bidder>();
+  const std::span<const Bidder> bidders = bidders_for(options);
+  const auto seconds_of = [&](const Graph& settled) {
+    double seconds = 0;
+    for (const Winner& winner : select_segments(settled, costs_, bidders, {}, unfused_, nullptr).winners) {
+      seconds += winner.seconds;
+    }
+    return seconds;
+  };
+  Renaming renaming = choose_calls(graph, Matcher(*kernels_, costs_.device(), options.optional_kernels), seconds_of,
+                                   explanation != nullptr ? &explanation->calls : nullptr);
 
   Renaming makers = renaming;
   std::vector<CopyToKeep> copies;

@@ -1,6 +1,7 @@
 // From a graph to a plan: simplify, choose layouts, select segments, build their operations, and lay out memory.
 #pragma once
 
+#include <span>
 #include <vector>
 
 #include "fusers/registry.h"
@@ -13,15 +14,17 @@ namespace sinter {
 
 /// What changes a plan besides the graph, the device and the providers.
 struct PlanOptions {
-  /// If false nobody bids, and every op runs as a kernel of its own.
+  /// If false only the registered kernels bid, and every op runs as a kernel of its own.
   bool fuse = true;
+  /// Whether the kernels that have `Kernel::available` bid.
+  bool optional_kernels = true;
 };
 
 /// Plans graphs for one stream. It is used from one thread at a time.
 class Planner {
  public:
   /// Makes a fuser for each provider that is in `registry` now; throws `kProviderFailed` if one cannot.
-  /// `device` must outlive the planner.
+  /// The arguments must outlive the planner.
   Planner(const ProviderRegistry& registry, const DeviceProperties& device);
 
   /// The plan delivers every output, even one that is an input or is listed twice, and each node at most once.
@@ -33,9 +36,12 @@ class Planner {
   Explanation explain(const Graph& graph, PlanOptions options = {});
 
  private:
+  std::span<const Bidder> bidders_for(PlanOptions options);
+
+  const KernelRegistry* kernels_;
   CostModel costs_;
   Bidder unfused_;
-  /// In the registry's order.
+  /// In the registry's order, and then the one for the registered kernels, which `bidders_for` makes.
   std::vector<Bidder> bidders_;
 };
 

@@ -3,13 +3,13 @@ find_package(TBB REQUIRED CONFIG)
 find_path(SINTER_VULKAN_INCLUDE_DIR vulkan/vulkan.h REQUIRED)
 find_path(SINTER_VOLK_DIR volk.c PATH_SUFFIXES volk REQUIRED)
 sinter_component(backends
-  SOURCES backend.cc
+  SOURCES backend.cc backend_registry.cc
           cpu/backend.cc cpu/kernel.cc cpu/queue.cc cpu/thread_pool.cc
           cuda/backend.cc cuda/driver.cc cuda/foreign.cc cuda/graph.cc cuda/kernel.cc cuda/queue.cc
           vulkan/adapter.cc vulkan/argument_slots.cc vulkan/backend.cc vulkan/commands.cc vulkan/kernel.cc
           vulkan/logical_device.cc vulkan/memory.cc vulkan/queue.cc vulkan/recorder.cc vulkan/reusable_commands.cc
           vulkan/status.cc vulkan/timeline.cc vulkan/timestamps.cc ${SINTER_VOLK_DIR}/volk.c
-  LINKS absl::cleanup absl::strings TBB::tbb Threads::Threads ${CMAKE_DL_LIBS})
+  LINKS sinter_ir absl::cleanup absl::strings TBB::tbb Threads::Threads ${CMAKE_DL_LIBS})
 target_include_directories(sinter_backends SYSTEM PUBLIC ${SINTER_VULKAN_INCLUDE_DIR} ${SINTER_VOLK_DIR})
 
 # FlatBuffers and xxHash are used through their headers alone.

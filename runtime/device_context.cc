@@ -1,5 +1,6 @@
 #include "runtime/device_context.h"
 
+#include <algorithm>
 #include <atomic>
 #include <cstdlib>
 
@@ -17,15 +18,23 @@ constinit std::mutex opening_mutex;
 // Set once the thread has given its streams back. Destructors that run later may still use tensors.
 constinit thread_local bool thread_is_ending = false;
 
+DeviceProperties completed(DeviceProperties properties, Device device, const Capabilities& capabilities) {
+  properties.backend = backend_name(device.kind);
+  properties.runs_generated_kernels = capabilities.runs_generated_kernels;
+  return properties;
+}
+
 }  // namespace
 
 DeviceContext::DeviceContext(Device device, std::unique_ptr<Backend> backend)
     : device_(device),
       backend_(std::move(backend)),
+      capabilities_(backend_->capabilities()),
+      properties_(completed(backend_->properties(), device, capabilities_)),
       memory_(*backend_),
       check_words_(*backend_),
       kernels_(*backend_),
-      plans_(backend_->properties(), kernels_) {}
+      plans_(properties_, kernels_) {}
 
 DeviceContext* DeviceContext::find(Device device) {
   DeviceContext* context = last_opened;
@@ -135,12 +144,18 @@ void DeviceContext::prepare_for_exit() {
 
 std::vector<Device> devices() {
   std::vector<Device> result;
-  for (const DeviceKind kind : {DeviceKind::kCuda, DeviceKind::kVulkan, DeviceKind::kCpu}) {
-    for (const DeviceListing& listing : list_devices(kind)) result.push_back(listing.device);
+  std::vector<DeviceKind> kinds = device_kinds();
+  std::rotate(kinds.begin(), kinds.begin() + 1, kinds.end());  // The CPU comes last.
+  for (const DeviceKind kind : kinds) {
+    for (const FoundDevice& found : list_devices(kind)) result.push_back({kind, found.index});
   }
   return result;
 }
 
 const DeviceProperties& properties(Device device) { return DeviceContext::open(device).properties(); }
+
+const Capabilities& capabilities(Device device) { return DeviceContext::open(device).capabilities(); }
+
+std::optional<MemoryUsage> memory_usage(Device device) { return DeviceContext::open(device).backend().memory_usage(); }
 
 }  // namespace sinter

@@ -26,7 +26,10 @@ class DeviceContext {
 
   [[nodiscard]] Device device() const { return device_; }
   [[nodiscard]] const Backend& backend() const { return *backend_; }
-  [[nodiscard]] const DeviceProperties& properties() const { return backend_->properties(); }
+  [[nodiscard]] const DeviceProperties& properties() const { return properties_; }
+  [[nodiscard]] const Capabilities& capabilities() const { return capabilities_; }
+  /// What its pool holds for reuse, which the backend reports as used.
+  [[nodiscard]] std::int64_t idle_bytes() { return memory_.idle_bytes(); }
   [[nodiscard]] PlanCache& plans() { return plans_; }
 
   /// The calling thread's stream. When the thread ends it waits for its work, and leaves the stream to a later thread.
@@ -44,6 +47,8 @@ class DeviceContext {
 
   Device device_;
   std::unique_ptr<Backend> backend_;
+  Capabilities capabilities_;
+  DeviceProperties properties_;
   MemoryPool memory_;
   CheckWords check_words_;
   KernelCache kernels_;

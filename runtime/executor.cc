@@ -112,6 +112,14 @@ class StepContext final : public RunContext {
       run_for_provider(step, "a host call", "inside a host call", function);
     });
   }
+  void call_with_stream(const std::function<void(void*)>& function) override {
+    // Its launches might be held back for a replay, and the library's work would overtake them.
+    if (!kernels_.empty()) {
+      throw Error(ErrorCode::kProviderFailed,
+                  "a step that has kernels may not also put a library's work on the stream");
+    }
+    queue_->call_with_stream(function);
+  }
 
  private:
   [[nodiscard]] const Step& step() const { return *step_; }

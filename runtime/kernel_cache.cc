@@ -87,7 +87,8 @@ void KernelCache::fill(Entry& entry, const Bytes& description) const {
     }
   }
   if (entry.kernel == nullptr) {
-    const KernelBinary binary = backend_->finalize(compile_kernel(device.target, description));
+    std::optional<KernelBinary> own = described_binary(description);
+    const KernelBinary binary = backend_->finalize(own ? std::move(*own) : compile_kernel(device.target, description));
     entry.kernel = backend_->load(binary);
     ++counters.kernels_compiled;
     DiskStore::global().save(EntryKind::kKernel, key, encode(binary));

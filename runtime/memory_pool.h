@@ -51,6 +51,12 @@ class MemoryPool {
     std::int64_t live_before_;
   };
 
+  /// What it has allocated, and no buffer has now.
+  std::int64_t idle_bytes() {
+    const std::lock_guard lock(mutex_);
+    return reserved_bytes_ - live_bytes_;
+  }
+
   /// What a request is rounded up to.
   static std::int64_t size_class(std::int64_t bytes);
 

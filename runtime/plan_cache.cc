@@ -13,9 +13,11 @@ namespace {
 Bytes encode_build_and_device(const DeviceProperties& device) {
   // Naming every member makes it a compile error to add one and leave it out of the key.
   const auto& [name, target, is_software, compute_units, max_workgroup_size, max_shared_bytes, max_argument_bytes,
-               bytes_per_second, flops_per_second, matrix_flops_per_second, launch_seconds] = device;
+               bytes_per_second, flops_per_second, matrix_flops_per_second, launch_seconds, transfer_bytes_per_second,
+               backend, runs_generated_kernels] = device;
   return encode(build_id(), name, target, is_software, compute_units, max_workgroup_size, max_shared_bytes,
-                max_argument_bytes, bytes_per_second, flops_per_second, matrix_flops_per_second, launch_seconds);
+                max_argument_bytes, bytes_per_second, flops_per_second, matrix_flops_per_second, launch_seconds,
+                transfer_bytes_per_second, backend, runs_generated_kernels);
 }
 
 }  // namespace

@@ -9,7 +9,6 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/types/span.h"
 #include "runtime/backend.h"
-#include "runtime/launch_list.h"
 #include "runtime/loaded_plan.h"
 
 namespace sinter {

@@ -9,6 +9,7 @@
 #include "runtime/backend.h"
 #include "runtime/pending_limits.h"
 #include "sinter/error.h"
+#include "sinter/routing.h"
 
 namespace sinter {
 namespace {
@@ -18,6 +19,7 @@ struct Settings {
   std::optional<Device> device;
   std::optional<std::string> cache_dir;
   Limits limits;
+  Routing routing;
 };
 
 Settings& settings() {
@@ -50,8 +52,8 @@ Device choose_device() {
     }
   }
   for (const DeviceKind kind : {DeviceKind::kCuda, DeviceKind::kVulkan}) {
-    for (const DeviceListing& listing : list_devices(kind)) {
-      if (!listing.is_software && can_open(listing.device)) return listing.device;
+    for (const auto [index, is_software] : list_devices(kind)) {
+      if (!is_software && can_open({kind, index})) return {kind, index};
     }
   }
   return Device::cpu();
@@ -95,6 +97,17 @@ std::string cache_dir() {
 void set_cache_dir(const std::string& folder) {
   const std::lock_guard lock(settings().mutex);
   settings().cache_dir = folder;
+}
+
+Routing routing() {
+  const std::lock_guard lock(settings().mutex);
+  return settings().routing;
+}
+
+void set_routing(const Routing& routing) {
+  for (const Device device : routing.attached) properties(device);
+  const std::lock_guard lock(settings().mutex);
+  settings().routing = routing;
 }
 
 Limits limits() {

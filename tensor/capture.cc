@@ -140,9 +140,9 @@ void Capture::judge_buffer(std::span<const NodeId> owners) {
 }
 
 Bytes Capture::key(PlanOptions options) const {
-  const auto [fuse] = options;  // A new option fails to compile here until it is part of the key.
+  const auto [fuse, optional_kernels] = options;  // A new option fails to compile here until it is part of the key.
   ArchiveWriter write;
-  write(fuse, outputs_);
+  write(fuse, optional_kernels, outputs_);
   // Every replay makes a key, so it leaves out what the op or the node before implies.
   std::string_view tag;
   for (const Entry& entry : entries_) {

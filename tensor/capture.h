@@ -30,6 +30,8 @@ class Capture {
   [[nodiscard]] RunArguments arguments() const;
   /// The inputs, by slot.
   [[nodiscard]] std::vector<Storage> inputs() const;
+  /// The value of a node of `graph()`.
+  [[nodiscard]] Tensor tensor(NodeId id) const { return entries_[id].value->handle(); }
   /// The exact number of pending ops, and the bytes that only they keep alive.
   [[nodiscard]] Backlog backlog() const { return backlog_; }
 

@@ -45,6 +45,14 @@ class LazyValue final {
     return *tensor.value_;
   }
 
+  /// A further handle to a value that has one.
+  [[nodiscard]] Tensor handle() {
+    retain();
+    Tensor tensor;
+    tensor.value_ = this;
+    return tensor;
+  }
+
   /// A thread keeps the memory of the values that it has dropped, up to a limit, for those that it records next.
   static void* operator new(std::size_t size);
   static void operator delete(void* memory);

@@ -65,6 +65,7 @@ double time_copy(DeviceContext& device, std::int64_t bytes) {
 
 // In bytes a second, read and written. Devices are never destroyed, and neither is what is known of them.
 double copy_rate(DeviceContext& device) {
+  if (!device.capabilities().ops.contains(Op::kNegative, f32)) return device.properties().bytes_per_second;
   static auto* const rates = new std::map<const DeviceContext*, double>;
   static constinit std::mutex mutex;
   const std::lock_guard lock(mutex);

@@ -1,6 +1,7 @@
 #include "tensor/record.h"
 
 #include "ir/view.h"
+#include "passes/calls.h"
 #include "runtime/provider_scope.h"
 #include "sinter/settings.h"
 #include "tensor/budget.h"
@@ -48,10 +49,8 @@ void shorten_view(LazyValue& value) {
   value.complete(source.storage, dropped);
 }
 
-}  // namespace
-
-Tensor record(Op op, DType dtype, Shape shape, std::span<Tensor> operands, Attributes attributes,
-              const Origin& origin) {
+[[gnu::always_inline]] inline Tensor record_op(Op op, DType dtype, Shape&& shape, std::span<Tensor> operands,
+                                               Attributes&& attributes, const Origin& origin, bool enforces_budget) {
   ProviderScope::check_outside();
   Tensor result = LazyValue::make(LazyValue::of(operands.front()).device, dtype, std::move(shape));
   LazyValue& value = LazyValue::of(result);
@@ -64,8 +63,20 @@ Tensor record(Op op, DType dtype, Shape shape, std::span<Tensor> operands, Attri
   }
 
   if (op == Op::kView) shorten_view(value);
-  if (value.pending() && !value.traced && charge_to_budget(value)) enforce_budget(result);
+  if (value.pending() && !value.traced && charge_to_budget(value) && enforces_budget) enforce_budget(result);
   return result;
+}
+
+}  // namespace
+
+Tensor record(Op op, DType dtype, Shape shape, std::span<Tensor> operands, Attributes attributes,
+              const Origin& origin) {
+  return record_op(op, dtype, std::move(shape), operands, std::move(attributes), origin, true);
+}
+
+Tensor record_unbudgeted(Op op, DType dtype, Shape shape, std::span<Tensor> operands, Attributes attributes,
+                         const Origin& origin) {
+  return record_op(op, dtype, std::move(shape), operands, std::move(attributes), origin, false);
 }
 
 Tensor record_source(Op op, DType dtype, Shape shape, std::uint64_t bits, Device device, const Origin& origin) {
@@ -108,6 +119,7 @@ GraphSnapshot snapshot(std::span<const Tensor> outputs) {
   lock.unlock();
 
   result.graph.outputs.resize(outputs.size());
+  settle_calls(result.graph, [](NodeId) { return false; });
   for (const Storage& input : inputs) {
     Bytes& bytes = result.inputs.emplace_back(static_cast<std::size_t>(input.buffer->bytes()));
     roots.front()->device.default_stream().download(bytes, input);

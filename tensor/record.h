@@ -26,6 +26,10 @@ struct Origin {
 /// Records an op on its operands' device, moving from `operands`. The attributes leave out a check slot.
 Tensor record(Op op, DType dtype, Shape shape, std::span<Tensor> operands, Attributes attributes, const Origin& origin);
 
+/// The same, but it never evaluates the result, however much is pending.
+Tensor record_unbudgeted(Op op, DType dtype, Shape shape, std::span<Tensor> operands, Attributes attributes,
+                         const Origin& origin);
+
 /// Records a scalar or a constant that has the value `bits`, or an iota.
 Tensor record_source(Op op, DType dtype, Shape shape, std::uint64_t bits, Device device, const Origin& origin);
 
@@ -43,8 +47,8 @@ struct GraphSnapshot {
   std::vector<std::uint64_t> scalars;
 };
 
-/// The pending graph of `outputs`, none of them empty, before any pass and with its inputs downloaded. It computes
-/// nothing. `graph.outputs` matches `outputs` one to one.
+/// The pending graph of `outputs`, none of them empty, before any pass, with named ops decomposed and inputs
+/// downloaded. It computes nothing. `graph.outputs` matches `outputs` one to one.
 GraphSnapshot snapshot(std::span<const Tensor> outputs);
 
 }  // namespace sinter

@@ -4,8 +4,8 @@
 #include <limits>
 #include <utility>
 
-#include "ir/archive.h"
 #include "runtime/loans.h"
+#include "tensor/routed_run.h"
 #include "tensor/service.h"
 
 namespace sinter {
@@ -13,18 +13,6 @@ namespace {
 
 // A program moves in the same arguments call after call. Any further plans are left to the device's cache.
 constexpr std::size_t kMostVariants = 4;
-
-// All that the planner may read. The first word sets it apart from the keys of captures.
-Bytes key_of(const Graph& graph, PlanOptions options) {
-  const auto [fuse] = options;  // A new option fails to compile here until it is part of the key.
-  ArchiveWriter write;
-  write(std::string_view("traced"), fuse, graph.outputs);
-  for (const Node& node : graph.nodes) {
-    write(node.op, node.dtype, node.shape, node.operands, node.attributes, node.strict, node.rounded, node.dead,
-          node.tag);
-  }
-  return write.take();
-}
 
 const Tensor& tensor_of(const TracedGraph::Input& input, Replay::Arguments arguments) {
   return input.constant.defined() ? input.constant : *arguments[input.argument].tensor;
@@ -37,7 +25,10 @@ bool is_moved_in(const TracedGraph::Input& input, Replay::Arguments arguments) {
 }  // namespace
 
 Replay::Replay(TracedGraph traced, PlanOptions options)
-    : traced_(std::move(traced)), options_(options), result_of_(traced_.graph.size()) {
+    : traced_(std::move(traced)),
+      options_(options),
+      is_routed_(needs_routing(traced_.graph, *traced_.device)),
+      result_of_(traced_.graph.size()) {
   for (std::size_t i = 0; i < traced_.results.size(); ++i) result_of_[traced_.graph.outputs[i]] = traced_.results[i];
 }
 
@@ -49,7 +40,7 @@ const Replay::Variant* Replay::find_variant(const DeadInputs& dead) const {
 Replay::Variant Replay::add_variant(const DeadInputs& dead) const {
   Graph graph = traced_.graph;
   for (const std::uint32_t slot : dead) graph[traced_.inputs[slot].node].dead = true;
-  Variant variant{dead, plan_for(*traced_.device, key_of(graph, options_), graph, options_)};
+  Variant variant{dead, plan_for(*traced_.device, plan_key(graph, options_), graph, options_)};
 
   Variant evicted;  // Outlives the lock: unloading kernels can be slow.
   const std::lock_guard lock(lazy_graph_mutex);
@@ -63,6 +54,10 @@ Replay::Variant Replay::add_variant(const DeadInputs& dead) const {
 }
 
 void Replay::prepare(Arguments arguments) const {
+  if (is_routed_) {
+    prepare_routed(*traced_.device, traced_.graph, options_);
+    return;
+  }
   DeadInputs dead;
   for (std::uint32_t slot = 0; slot < traced_.inputs.size(); ++slot) {
     if (is_moved_in(traced_.inputs[slot], arguments)) dead.push_back(slot);
@@ -114,18 +109,38 @@ void Replay::evaluate_inputs(Arguments arguments) const {
   evaluate(inputs);
 }
 
+std::vector<std::uint64_t> Replay::scalars_for(random::State first_draw) const {
+  std::vector<std::uint64_t> scalars = traced_.scalars;
+  for (const std::uint32_t slot : traced_.seeds) scalars[slot] = first_draw.seed;
+  for (const std::uint32_t slot : traced_.counters) scalars[slot] += first_draw.counter;
+  return scalars;
+}
+
+void Replay::run_across_devices(Arguments arguments, random::State first_draw, std::span<Tensor* const> results) const {
+  evaluate_inputs(arguments);
+  RoutedArguments bound{.scalars = scalars_for(first_draw), .checks = traced_.checks};
+  for (const TracedGraph::Input& input : traced_.inputs)
+    bound.inputs.push_back(storage_of(tensor_of(input, arguments)));
+  std::vector<Storage> outputs = run_routed(*traced_.device, traced_.graph, options_, bound);
+  for (std::size_t i = 0; i < outputs.size(); ++i) {
+    const Node& node = traced_.graph[traced_.graph.outputs[i]];
+    *results[traced_.results[i]] = LazyValue::make(*traced_.device, node.dtype, node.shape, std::move(outputs[i]));
+  }
+}
+
 // While the lock is released for planning, other threads may drop their handles to the arguments, so they are bound
 // again. Such changes only go one way, which is why this ends.
 void Replay::run(Arguments arguments, random::State first_draw, std::span<Tensor* const> results) const {
+  if (is_routed_) {
+    run_across_devices(arguments, first_draw, results);
+    return;
+  }
   Stream& stream = traced_.device->default_stream();
   stream.throttle();
   release_ended_loans();
   Variant added;  // Kept here too, since other threads may evict it at once.
   for (;;) {
-    RunArguments bound{.scalars = traced_.scalars, .checks = traced_.checks};
-    for (const std::uint32_t slot : traced_.seeds) bound.scalars[slot] = first_draw.seed;
-    for (const std::uint32_t slot : traced_.counters) bound.scalars[slot] += first_draw.counter;
-
+    RunArguments bound{.scalars = scalars_for(first_draw), .checks = traced_.checks};
     DeadInputs dead;
     std::unique_lock lock(lazy_graph_mutex);
     if (!bind_inputs(arguments, bound, dead)) {

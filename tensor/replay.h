@@ -39,11 +39,15 @@ class Replay {
   [[nodiscard]] bool bind_inputs(Arguments arguments, RunArguments& bound, DeadInputs& dead) const;
   [[nodiscard]] DeadInputs dead_inputs(Arguments arguments) const;
   void evaluate_inputs(Arguments arguments) const;
+  [[nodiscard]] std::vector<std::uint64_t> scalars_for(random::State first_draw) const;
+  void run_across_devices(Arguments arguments, random::State first_draw, std::span<Tensor* const> results) const;
   [[nodiscard]] const Variant* find_variant(const DeadInputs& dead) const;
   Variant add_variant(const DeadInputs& dead) const;
 
   TracedGraph traced_;
   PlanOptions options_;
+  /// Whether the device lacks some of the ops. There are then no variants.
+  bool is_routed_;
   /// By node, for outputs: the position among the function's results.
   std::vector<std::size_t> result_of_;
   /// The newest last. Guarded by `lazy_graph_mutex`, which a run holds anyway.

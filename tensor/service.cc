@@ -12,6 +12,7 @@
 #include "sinter/settings.h"
 #include "tensor/capture.h"
 #include "tensor/measuring.h"
+#include "tensor/routed_run.h"
 
 namespace sinter {
 namespace {
@@ -50,9 +51,11 @@ class Service {
 
   explicit Service(ProviderRegistry& registry) : registry_(&registry) {
     const ProviderScope scope(kWhilePlanning);
+    seal_backends();
     registry.seal();
     ArchiveWriter identity;
     for (const auto& provider : registry.providers()) identity(provider->name(), provider->revision());
+    identity(registry.kernels().identity());
     providers_.identity = identity.take();
     providers_.resolver = [&registry](std::string_view name, std::uint32_t revision, ByteView state) {
       const std::shared_ptr<const Provider> provider = registry.find(name);
@@ -91,6 +94,39 @@ std::shared_ptr<const LoadedPlan> prepare(DeviceContext& device, ByteView key, c
   }
 }
 
+// The caller holds the lock.
+RoutedArguments routed_arguments(const Capture& capture) {
+  RunArguments arguments = capture.arguments();
+  return {capture.inputs(), std::move(arguments.scalars), std::move(arguments.checks)};
+}
+
+// In a graph that is routed: computed again, they might go another way, and get other bits.
+void store_held_values(Graph& graph) {
+  for (NodeId id = 0; id < graph.size(); ++id) {
+    if (graph[id].held) graph.outputs.push_back(id);
+  }
+}
+
+void evaluate_routed(DeviceContext& device, Roots roots, PlanOptions options) {
+  std::vector<Tensor> values;  // These two outlive the lock.
+  std::vector<Tensor> dropped;
+  std::unique_lock lock(lazy_graph_mutex);
+  roots.erase(std::remove_if(roots.begin(), roots.end(), std::not_fn(&LazyValue::pending)), roots.end());
+  if (roots.empty()) return;
+  const Capture capture(roots);
+  Graph graph = capture.graph();
+  store_held_values(graph);
+  for (const NodeId id : graph.outputs) values.push_back(capture.tensor(id));
+  const RoutedArguments arguments = routed_arguments(capture);
+  lock.unlock();
+
+  std::vector<Storage> outputs = run_routed(device, graph, options, arguments);
+  const std::lock_guard commit_lock(lazy_graph_mutex);
+  for (std::size_t i = 0; i < values.size(); ++i) {
+    if (LazyValue& value = LazyValue::of(values[i]); value.pending()) value.complete(std::move(outputs[i]), dropped);
+  }
+}
+
 // While the lock is released for planning, other threads may evaluate parts of the graph or drop their handles, so it
 // is captured again. Such changes only go one way, which is why this ends.
 void evaluate_on(DeviceContext& device, Roots roots, const std::shared_ptr<Buffer>& destination = nullptr) {
@@ -116,24 +152,13 @@ void evaluate_on(DeviceContext& device, Roots roots, const std::shared_ptr<Buffe
     }
     const Graph graph = capture.graph();
     lock.unlock();
+    if (needs_routing(graph, device)) {
+      evaluate_routed(device, std::move(roots), options);
+      return;
+    }
     prepared = prepare(device, key, graph, options);
     prepared_key = std::move(key);
   }
-}
-
-Explanation explain_by_running(DeviceContext& device, Graph graph, const RunArguments& arguments) {
-  for (Node& node : graph.nodes) node.dead = false;
-  Explanation explanation;
-  std::shared_ptr<const LoadedPlan> plan;
-  try {
-    const ProviderScope scope(kWhilePlanning);
-    const auto make_plan = [&](Planner& planner) { return planner.plan(graph, current_options(), &explanation); };
-    plan = device.plans().load(Service::instance().with_planner(device, make_plan), graph);
-  } catch (...) {
-    throw Error(*current_failure(ErrorCode::kProviderFailed));
-  }
-  measure_segments(explanation, device, plan, arguments);
-  return explanation;
 }
 
 }  // namespace
@@ -173,18 +198,58 @@ Explanation explain_evaluation(std::span<const Tensor> tensors, ExplainOptions o
   }
   const Capture capture(roots);
   Graph graph = capture.graph();
-  RunArguments arguments;
-  std::vector<Storage> inputs;  // Once the lock is released, other threads may drop the values that own them.
-  if (options.measure) {
-    arguments = capture.arguments();
-    inputs = capture.inputs();
-    for (std::size_t slot = 0; slot < inputs.size(); ++slot) arguments.buffers[slot] = inputs[slot].buffer;
-  }
+  RunArguments arguments = capture.arguments();
+  // Once the lock is released, other threads may drop the values that own the inputs.
+  const RoutedArguments owned = options.measure ? routed_arguments(capture) : RoutedArguments{};
+  for (std::size_t slot = 0; slot < owned.inputs.size(); ++slot) arguments.buffers[slot] = owned.inputs[slot].buffer;
   lock.unlock();
-  if (options.measure) return explain_by_running(device, std::move(graph), arguments);
-  const ProviderScope scope(kWhilePlanning);
-  return Service::instance().with_planner(device,
-                                          [&](Planner& planner) { return planner.explain(graph, current_options()); });
+  if (!needs_routing(graph, device)) {
+    return explain_graph(device, std::move(graph), current_options(), options.measure ? &arguments : nullptr);
+  }
+  store_held_values(graph);
+  return explain_routed(device, graph, current_options(), options.measure ? &owned : nullptr);
+}
+
+Explanation explain_graph(DeviceContext& device, Graph graph, PlanOptions options, const RunArguments* measured) {
+  for (Node& node : graph.nodes) node.dead &= measured == nullptr;
+  Explanation explanation;
+  std::shared_ptr<const LoadedPlan> loaded;
+  try {
+    const ProviderScope scope(kWhilePlanning);
+    const auto make_plan = [&](Planner& planner) { return planner.plan(graph, options, &explanation); };
+    Plan plan = Service::instance().with_planner(device, make_plan);
+    if (measured == nullptr) return explanation;
+    loaded = device.plans().load(std::move(plan), graph);
+  } catch (...) {
+    throw Error(*current_failure(ErrorCode::kProviderFailed));
+  }
+  measure_segments(explanation, device, loaded, *measured);
+  return explanation;
+}
+
+std::vector<Graph> pending_graphs(std::span<const Tensor> tensors) {
+  std::vector<Graph> graphs;
+  std::vector<const DeviceContext*> seen;
+  const std::lock_guard lock(lazy_graph_mutex);
+  for (; !tensors.empty(); tensors = tensors.subspan(1)) {
+    const LazyValue& first = LazyValue::of(tensors.front());
+    if (!first.pending() || std::ranges::count(seen, &first.device) > 0) continue;
+    seen.push_back(&first.device);
+    graphs.push_back(Capture(pending_on_one_device(tensors)).graph());
+  }
+  return graphs;
+}
+
+// The first word sets it apart from the keys of captures.
+Bytes plan_key(const Graph& graph, PlanOptions options) {
+  const auto [fuse, optional_kernels] = options;  // A new option fails to compile here until it is part of the key.
+  ArchiveWriter write;
+  write(std::string_view("traced"), fuse, optional_kernels, graph.outputs);
+  for (const Node& node : graph.nodes) {
+    write(node.op, node.dtype, node.shape, node.operands, node.attributes, node.strict, node.rounded, node.dead,
+          node.tag);
+  }
+  return write.take();
 }
 
 std::shared_ptr<const LoadedPlan> plan_for(DeviceContext& device, ByteView key, const Graph& graph,

@@ -27,7 +27,7 @@ struct Event::State {
   absl::InlinedVector<std::pair<const Submission*, NodeId>, 2> values;
 };
 
-/// Seals the provider registry. Calls after the first do nothing.
+/// Seals the registries of providers, kernels and backends. Calls after the first do nothing.
 void start_service();
 
 /// Enqueues the work for those of `tensors` that are pending on this thread's streams, which makes them complete.
@@ -37,6 +37,13 @@ void evaluate_into(const Tensor& tensor, const std::shared_ptr<Buffer>& destinat
 /// How `evaluate` would do it.
 Explanation explain_evaluation(std::span<const Tensor> tensors, ExplainOptions options);
 
+/// How a graph would run on a device that has all of its ops. It is timed with `measured`, unless that is null.
+Explanation explain_graph(DeviceContext& device, Graph graph, PlanOptions options, const RunArguments* measured);
+/// What the tensors wait for, with one graph for each device.
+std::vector<Graph> pending_graphs(std::span<const Tensor> tensors);
+
+/// All that the planner may read of a graph that has no held node, and of the options.
+Bytes plan_key(const Graph& graph, PlanOptions options);
 /// The plan for a graph that was not captured, from a cache or else from the planner. `key` holds all that the planner
 /// may read of `graph` and `options`. The caller holds no lock.
 std::shared_ptr<const LoadedPlan> plan_for(DeviceContext& device, ByteView key, const Graph& graph,

@@ -11,7 +11,7 @@
 
 namespace sinter {
 
-/// The backend that drives a device.
+/// The backend that drives a device. `register_backend` gives further values.
 enum class DeviceKind : std::uint8_t { kCpu, kCuda, kVulkan };
 
 /// The name of a device. Making one opens nothing.
@@ -19,7 +19,7 @@ struct SINTER_API Device {
   static Device cpu() { return {DeviceKind::kCpu, 0}; }
   static Device cuda(int index = 0) { return {DeviceKind::kCuda, index}; }
   static Device vulkan(int index = 0) { return {DeviceKind::kVulkan, index}; }
-  /// Reads "cpu", "cuda", "cuda:N", "vulkan" or "vulkan:N".
+  /// Reads "cpu", or the name of another backend with or without an index, as in "cuda" and "vulkan:1".
   static Device parse(std::string_view text);
 
   friend bool operator==(const Device&, const Device&) = default;
@@ -35,6 +35,7 @@ SINTER_API std::ostream& operator<<(std::ostream& out, Device device);
 
 /// All that the code generator knows of a device. It is part of every kernel's cache key.
 struct Target {
+  /// The kind of code: machine code, PTX or SPIR-V. It is one of the built-in kinds, whatever the backend.
   DeviceKind kind = DeviceKind::kCpu;
   /// "sm_90" on CUDA; LLVM's name for the instruction set on a CPU, such as "x86-64-v3"; empty on Vulkan.
   std::string architecture;
@@ -70,6 +71,12 @@ struct DeviceProperties {
   /// The same for f16 and bf16 matrix products.
   double matrix_flops_per_second = 0;
   double launch_seconds = 0;
+  /// Of a copy between the host's ordinary memory and the device. The default is that of a PCIe bus.
+  double transfer_bytes_per_second = 1e10;
+
+  /// Sinter fills in these two, from the backend's name and capabilities.
+  std::string backend;
+  bool runs_generated_kernels = true;
 };
 
 /// The devices that can be opened on this machine, the CPU last.

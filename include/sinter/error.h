@@ -21,7 +21,7 @@ enum class ErrorCode : std::uint8_t {
   kDeviceMismatch,       ///< The operands are on different devices.
   kIndexOutOfRange,      ///< An index tensor pointed outside its axis.
   kDuplicateProvider,    ///< A provider of that name is already registered.
-  kServiceRunning,       ///< The registry was changed after the first tensor op.
+  kServiceRunning,       ///< A registry was changed after the first tensor op.
   kProviderFailed,       ///< A provider threw, or made an offer that is not valid.
   kDeviceUnavailable,    ///< The device, or its driver, is not there.
   kDeviceFailure,        ///< The driver reported an error.
@@ -32,6 +32,10 @@ enum class ErrorCode : std::uint8_t {
   kBadFile,              ///< A file's contents are not valid.
   kInternal,             ///< A fault in Sinter itself.
   kTracedValue,          ///< A value that stands for any call of a traced function was read, or outlived the trace.
+  kDuplicateBackend,     ///< A backend of that name is already registered.
+  kDuplicateKernel,      ///< A kernel of that name, op, backend and dtypes is already registered.
+  kVersionMismatch,      ///< A provider, a kernel, a backend or a file is for another version of Sinter's interface.
+  kMissingProvider,      ///< A saved program needs a provider or a kernel that is not registered.
 };
 
 /// Every failure in Sinter.

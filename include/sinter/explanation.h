@@ -1,11 +1,13 @@
 // What `explain` reports: the steps of a plan, and why each went to its provider.
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <iosfwd>
 #include <string>
 #include <vector>
 
+#include "sinter/device.h"
 #include "sinter/export.h"
 #include "sinter/graph.h"
 
@@ -51,6 +53,8 @@ struct ExplainedSegment {
   std::vector<LosingBid> losing_bids;
   /// Each distinct refusal for one of its ops.
   std::vector<RefusedBid> refusals;
+  /// Where it runs, as `to_string(Device)` gives it, if the graph is routed. Otherwise it is empty.
+  std::string device;
 };
 
 /// One answer in the layout round.
@@ -65,6 +69,44 @@ struct ExplainedLayout {
   double score = 0;
   /// Why it lost, or was refused. Empty if it won.
   std::string objection;
+};
+
+/// The choice between the decomposition of a named op and a registered kernel, for calls that are alike.
+struct ExplainedCall {
+  std::string op;
+  /// Where the first of them was recorded, and how many there are.
+  Location location;
+  int calls = 0;
+  /// The kernel that costs least, or empty if all refuse.
+  std::string kernel;
+  /// The time that the whole graph saves by that kernel. The decomposition runs if this is negative.
+  double score = 0;
+  /// Why each other kernel does not run, as "name: reason".
+  std::vector<std::string> objections;
+};
+
+/// Ops that the tensors' own device lacks, and where they go.
+struct ExplainedRoute {
+  /// What the first of them needs, such as "add in f32", and where it was recorded.
+  std::string lacking;
+  Location location;
+  int ops = 0;
+  Device device;
+  /// Their estimated time there, with the copies in and out.
+  double seconds = 0;
+  /// Why each other device that has them does not get them, as "vulkan:0: reason".
+  std::vector<std::string> objections;
+};
+
+/// A copy of a value from one device to another.
+struct ExplainedMove {
+  Device from;
+  Device to;
+  DType dtype = f32;
+  Shape shape;
+  double seconds = 0;
+  /// The number of segments that come before it.
+  std::size_t position = 0;
 };
 
 /// How a graph would run.
@@ -86,6 +128,12 @@ struct SINTER_API Explanation {
   double copy_bytes_per_second = 0;
   /// The memory that intermediate values share.
   std::int64_t arena_bytes = 0;
+  /// One for each kind of call that has both a decomposition and a registered kernel.
+  std::vector<ExplainedCall> calls;
+  /// Both are empty if the graph runs wholly on its device. Otherwise `graph` holds one part after another, each with
+  /// inputs of its own, and `seconds` includes the moves.
+  std::vector<ExplainedRoute> routes;
+  std::vector<ExplainedMove> moves;
 
   /// A report to read, a paragraph to a segment.
   [[nodiscard]] std::string text() const;

@@ -16,8 +16,15 @@ enum class Op : std::uint8_t {
 #undef SINTER_OP
 };
 
+/// Every primitive, in the order of the enumeration.
+inline constexpr Op kAllOps[] = {
+#define SINTER_OP(enumerator, ...) Op::enumerator,
+#include "sinter/ops.def"
+#undef SINTER_OP
+};
+
 /// How the elements of a result depend on those of the operands.
-enum class OpClass : std::uint8_t { kSource, kMovement, kElementwise, kReduction, kContraction, kAlongAxis };
+enum class OpClass : std::uint8_t { kSource, kMovement, kElementwise, kReduction, kContraction, kAlongAxis, kNamed };
 /// The dtypes that an op accepts. `kBits` is the integers and `boolean`.
 enum class DTypeSet : std::uint8_t { kAny, kNumeric, kFloating, kInteger, kBits };
 /// How an op's dtype follows from its operands'.

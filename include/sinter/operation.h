@@ -45,8 +45,12 @@ class SINTER_API RunContext {
   /// not be given the launch until the plan's last step has run.
   virtual void launch(int kernel, std::uint32_t groups, ByteView arguments) = 0;
   /// Enqueues a function, to run once the earlier work of the stream is done. It must capture by value. What it throws
-  /// reaches the event and the results of this run. Only the CPU can do this; other devices throw `kUnsupported`.
+  /// reaches the event and the results of this run. Throws `kUnsupported` unless the device's memory is the host's.
   virtual void call_on_host(std::function<void()> function) = 0;
+  /// Calls the function at once, so that a library can enqueue work in this step's place. On CUDA its argument is the
+  /// `CUstream`, whose context is current. The other built-in devices throw `kUnsupported`. It is for a step that
+  /// has no `kernels`.
+  virtual void call_with_stream(const std::function<void(void* stream)>& function) = 0;
 };
 
 /// One step of a plan. It is immutable, and may run on several streams at once.
@@ -60,7 +64,7 @@ class SINTER_API Operation {
   /// The bytes from which `Provider::restore` makes an equal operation, in this process or another.
   [[nodiscard]] virtual Bytes save() const = 0;
 
-  /// The descriptions of the generated kernels that `run` launches.
+  /// The descriptions of the kernels that `run` launches: generated ones, or those of `describe_kernel`.
   [[nodiscard]] virtual std::vector<Bytes> kernels() const { return {}; }
   /// Memory that the step needs besides its inputs and outputs.
   [[nodiscard]] virtual std::int64_t scratch_bytes() const { return 0; }

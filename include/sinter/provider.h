@@ -19,6 +19,9 @@
 
 namespace sinter {
 
+/// Raised whenever a provider that was built against the older header would no longer work.
+inline constexpr std::uint32_t kProviderInterfaceVersion = 1;
+
 /// Bidding goes in rounds, each settled before the next begins. The first takes `LayoutOffer`s, and rewrites the graph.
 /// The others take `Offer`s for the nodes that are still open.
 enum class Round : std::uint8_t { kLayouts, kSegments, kPacking };
@@ -153,13 +156,25 @@ class SINTER_API Provider {
   [[nodiscard]] virtual std::unique_ptr<Fuser> make_fuser(const DeviceProperties& device) const = 0;
   /// Undoes `Operation::save`. If it throws, the plan is made afresh.
   [[nodiscard]] virtual std::unique_ptr<Operation> restore(ByteView state) const = 0;
+
+  /// That of the header against which the subclass was compiled.
+  [[nodiscard]] std::uint32_t interface_version() const { return interface_version_; }
+
+ protected:
+  explicit Provider(std::uint32_t interface_version = kProviderInterfaceVersion)
+      : interface_version_(interface_version) {}
+
+ private:
+  // It stays the first member in every version, so that any library can read it.
+  std::uint32_t interface_version_;
 };
 
 /// The reserved provider name under which an op that nobody wins runs alone.
 inline constexpr std::string_view kUnfusedProvider = "unfused";
 
 /// Adds a provider after those already there; of two equal scores, the earlier provider's wins.
-/// Throws `kDuplicateProvider` if the name is taken, and `kServiceRunning` after the first tensor op.
+/// Throws `kVersionMismatch`, `kDuplicateProvider` if the name is taken, and `kServiceRunning` after the first tensor
+/// op.
 SINTER_API void register_provider(std::shared_ptr<const Provider> provider);
 /// Removes a provider, built-in or not. An unknown name is no error. Throws `kServiceRunning` after the first tensor
 /// op.

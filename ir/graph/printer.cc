@@ -31,6 +31,8 @@ std::string attributes_text(const Node& node) {
       return absl::StrCat(" bits=0x", absl::Hex(node.bits()));
     case Op::kView:
       return absl::StrCat(" offset=", values[0], " strides=", to_string(node.view().strides));
+    case Op::kCall:
+      return absl::StrCat(" output=", values[0]);
     case Op::kConcat:
     case Op::kScan:
     case Op::kArgSort:

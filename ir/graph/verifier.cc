@@ -4,6 +4,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "ir/graph/printer.h"
+#include "ir/named_call.h"
 #include "sinter/graph.h"
 
 namespace sinter {
@@ -34,6 +35,7 @@ class NodeVerifier {
   [[nodiscard]] std::size_t attribute_count() const {
     if (node_.op == Op::kView) return 1 + node_.shape.size();
     if (checks_indices(node_.op)) return 2;
+    if (info_.op_class == OpClass::kNamed) return node_.op == Op::kCall ? node_.attributes.size() : 0;
     const bool has_none =
         node_.op == Op::kIota || info_.op_class == OpClass::kElementwise || info_.op_class == OpClass::kContraction;
     return has_none ? 0 : 1;
@@ -63,7 +65,7 @@ class NodeVerifier {
   [[nodiscard]] int first_value() const { return node_.op == Op::kWhere ? 1 : 0; }
 
   void check_operand_dtypes() const {
-    if (node_.operands.empty()) return;
+    if (node_.operands.empty() || node_.op == Op::kCall) return;
     const DType dtype = operand(first_value()).dtype;
     require(contains(info_.dtypes, dtype), "the op is not defined for this dtype");
     if (checks_indices(node_.op)) {
@@ -109,10 +111,20 @@ class NodeVerifier {
     if (node_.op == Op::kMatmul) check_matmul();
     if (info_.op_class == OpClass::kReduction) check_reduction();
     if (info_.op_class == OpClass::kAlongAxis) check_along_axis();
-    if (info_.op_class == OpClass::kElementwise) {
+    if (node_.op == Op::kCall) check_call();
+    if (node_.op == Op::kEither) require(operand(1).op == Op::kCall, "the second operand must be a call");
+    if (info_.op_class == OpClass::kElementwise || node_.op == Op::kEither) {
       for (const NodeId id : node_.operands) {
         require(graph_[id].shape == node_.shape, "the operands must have the shape of the result");
       }
+    }
+  }
+
+  void check_call() const {
+    try {
+      named_call(node_);
+    } catch (const Error& error) {
+      require(false, error.what());
     }
   }
 

@@ -85,6 +85,9 @@ class Interpreter {
   }
 
   [[nodiscard]] Elements evaluate(const Node& node) const {
+    if (node.op_class() == OpClass::kNamed) {
+      throw Error(ErrorCode::kUnsupported, "the interpreter cannot run a kernel of " + std::string(node.tag));
+    }
     if (node.op == Op::kView) return view(node);
     if (node.op == Op::kConcat) return concat(node);
     if (node.op == Op::kTake) return take(node);

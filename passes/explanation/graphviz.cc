@@ -58,6 +58,11 @@ std::string Explanation::graphviz() const {
       absl::StrAppend(&out, "  n", id, " [", node_label(graph, id), ", style=rounded];\n");
   }
   for (std::size_t i = 0; i < segments.size(); ++i) append_cluster(graph, segments[i], i + 1, out);
+  for (std::size_t i = 0; i < moves.size(); ++i) {
+    const std::size_t next = moves[i].position;
+    const std::string when = next < segments.size() ? absl::StrCat("before ", next + 1, ".") : "at the end";
+    absl::StrAppend(&out, "  move", i, " [", label({move_text(moves[i]), when}), ", shape=note];\n");
+  }
   return out + "}\n";
 }
 

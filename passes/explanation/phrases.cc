@@ -37,9 +37,14 @@ std::string source_text(const Location& location) {
 }
 
 std::string headline(const ExplainedSegment& segment) {
-  return absl::StrCat(printable(segment.provider), ": ", duration_text(segment.seconds), ", ",
-                      score_text(segment.score),
+  return absl::StrCat(printable(segment.provider), segment.device.empty() ? "" : " on ", segment.device, ": ",
+                      duration_text(segment.seconds), ", ", score_text(segment.score),
                       segment.summary.empty() ? "" : absl::StrCat(" (", printable(segment.summary), ")"));
+}
+
+std::string move_text(const ExplainedMove& move) {
+  return absl::StrCat("copy ", std::string(name(move.dtype)), to_string(move.shape), " from ", to_string(move.from),
+                      " to ", to_string(move.to), ": ", duration_text(move.seconds));
 }
 
 std::vector<std::string> detail_lines(const ExplainedSegment& segment) {

@@ -24,6 +24,9 @@ std::string score_text(double score);
 /// The segment's provider, time, score and summary, on one line.
 std::string headline(const ExplainedSegment& segment);
 
+/// As "copy f32(2, 3) from cuda:0 to cpu: 12.50 us".
+std::string move_text(const ExplainedMove& move);
+
 /// One line for the segment's measured time, if it has one, and one for each of its losing bids and refusals.
 std::vector<std::string> detail_lines(const ExplainedSegment& segment);
 

@@ -108,6 +108,33 @@ std::string layout_line(const ExplainedLayout& layout) {
                       source.empty() ? "" : " at ", source, ": ", absl::StrJoin(facts, ", "));
 }
 
+std::string at_text(const Location& location) { return location.line() == 0 ? "" : " at " + source_text(location); }
+
+void append_objections(std::span<const std::string> objections, std::string& out) {
+  for (const std::string& objection : objections) absl::StrAppend(&out, "; not ", printable(objection));
+  out += "\n";
+}
+
+void append_call(const ExplainedCall& call, std::string& out) {
+  absl::StrAppend(&out, "    ", printable(call.op), at_text(call.location), ", ", counted(call.calls, "call"), ": ");
+  const std::string kernel = absl::StrCat("kernel \"", printable(call.kernel), "\"");
+  if (call.kernel.empty()) {
+    out += "the decomposition runs";
+  } else if (call.score < 0) {
+    absl::StrAppend(&out, "the decomposition runs, since ", kernel, " ", score_text(call.score));
+  } else {
+    absl::StrAppend(&out, kernel, " runs, and ", score_text(call.score), " against the decomposition");
+  }
+  append_objections(call.objections, out);
+}
+
+void append_route(const ExplainedRoute& route, std::string& out) {
+  absl::StrAppend(&out, "    it lacks ", printable(route.lacking), at_text(route.location), ": ",
+                  counted(route.ops, "op"), " to ", to_string(route.device), ", ", duration_text(route.seconds),
+                  " with the copies");
+  append_objections(route.objections, out);
+}
+
 }  // namespace
 
 std::string Explanation::text() const {
@@ -121,10 +148,19 @@ std::string Explanation::text() const {
     absl::StrAppendFormat(&out, "Measured %s; a copy moves %.1f GB/s\n", duration_text(measured_seconds),
                           copy_bytes_per_second / 1e9);
   }
+  if (!routes.empty()) out += "\nRoutes\n";
+  for (const ExplainedRoute& route : routes) append_route(route, out);
+  if (!calls.empty()) out += "\nCalls\n";
+  for (const ExplainedCall& call : calls) append_call(call, out);
   if (!layouts.empty()) out += "\nLayouts\n";
   for (const ExplainedLayout& layout : by_source_line(layouts))
     absl::StrAppend(&out, "    ", layout_line(layout), "\n");
-  for (std::size_t i = 0; i < segments.size(); ++i) append_paragraph(graph, segments[i], i + 1, out);
+  auto move = moves.begin();
+  for (std::size_t i = 0; i <= segments.size(); ++i) {
+    if (move != moves.end() && move->position == i) out += "\n";
+    for (; move != moves.end() && move->position == i; ++move) absl::StrAppend(&out, move_text(*move), "\n");
+    if (i < segments.size()) append_paragraph(graph, segments[i], i + 1, out);
+  }
   return out;
 }
 

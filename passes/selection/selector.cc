@@ -126,7 +126,9 @@ class Selector {
     const double seconds = appraiser_.seconds(offer);
     const double score = appraiser_.score(segment, owned, seconds);
     if (log_ != nullptr) log_->add_offer(owned, {bidders_[bidder].name, score, static_cast<int>(offer.nodes.size())});
-    if (const double merit = score + appraiser_.prospect(segment, owned); merit >= 0) {
+    // A loss is still worth taking where no generated kernel could run the op instead.
+    const bool has_fallback = state_.costs().device().runs_generated_kernels && graph_[anchor].op != Op::kCall;
+    if (const double merit = score + appraiser_.prospect(segment, owned); merit >= 0 || !has_fallback) {
       queue_.push_back({merit, bidder, anchor, state_.time(), seconds, std::move(offer)});
       std::push_heap(queue_.begin(), queue_.end());
     }

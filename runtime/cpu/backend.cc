@@ -78,7 +78,8 @@ DeviceProperties describe_host(int threads) {
           .bytes_per_second = std::min(threads * kCoreBytesPerSecond, kSocketBytesPerSecond),
           .flops_per_second = flops,
           .matrix_flops_per_second = flops,
-          .launch_seconds = kLaunchSeconds};
+          .launch_seconds = kLaunchSeconds,
+          .transfer_bytes_per_second = kCoreBytesPerSecond};
 }
 
 class CpuBackend final : public Backend {
@@ -86,6 +87,9 @@ class CpuBackend final : public Backend {
   CpuBackend() : pool_(thread_limit), properties_(describe_host(pool_.threads())) {}
 
   [[nodiscard]] const DeviceProperties& properties() const override { return properties_; }
+  [[nodiscard]] Capabilities capabilities() const override {
+    return {.ops = OpSet::everything(), .runs_generated_kernels = true};
+  }
 
   std::optional<Address> allocate(std::int64_t bytes) override {
     const std::uint64_t size = align_to(std::max<std::int64_t>(bytes, 1), kBufferAlignment);
@@ -105,11 +109,8 @@ class CpuBackend final : public Backend {
     return {.host = start.as<void>(), .device = start};
   }
 
-  // The host has no register of its memory to consult, and no queues but Sinter's.
+  // The host has no register of its memory to consult.
   void check_borrowable(Address /*start*/, std::int64_t /*bytes*/) const override {}
-  void wait_for_borrowers() const noexcept override {}
-
-  KernelBinary finalize(KernelBinary binary) override { return binary; }
 
   std::unique_ptr<LoadedKernel> load(const KernelBinary& binary) override {
     return std::make_unique<MappedKernel>(binary);
@@ -126,7 +127,12 @@ class CpuBackend final : public Backend {
 
 }  // namespace
 
-std::unique_ptr<Backend> open_backend() { return std::make_unique<CpuBackend>(); }
+std::vector<FoundDevice> list_devices() { return {{.index = 0}}; }
+
+std::unique_ptr<Backend> open_backend(int index) {
+  if (index != 0) throw Error(ErrorCode::kDeviceUnavailable, "the CPU is one device");
+  return std::make_unique<CpuBackend>();
+}
 
 }  // namespace cpu
 }  // namespace sinter

@@ -13,7 +13,8 @@ void set_cpu_threads(int threads);
 
 namespace cpu {
 
-std::unique_ptr<Backend> open_backend();
+std::vector<FoundDevice> list_devices();
+std::unique_ptr<Backend> open_backend(int index);
 
 }  // namespace cpu
 }  // namespace sinter

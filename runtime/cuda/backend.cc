@@ -104,6 +104,17 @@ class CudaBackend final : public Backend {
 
   [[nodiscard]] const DeviceProperties& properties() const override { return properties_; }
   [[nodiscard]] const Context& context() const { return context_; }
+  [[nodiscard]] Capabilities capabilities() const override {
+    return {.ops = OpSet::everything(), .runs_generated_kernels = true, .native_bf16 = true};
+  }
+
+  [[nodiscard]] std::optional<MemoryUsage> memory_usage() const override {
+    const ContextScope scope(context_);
+    std::size_t free = 0;
+    std::size_t total = 0;
+    if (driver().memory_info.unchecked(&free, &total) != Status::kSuccess) return std::nullopt;
+    return MemoryUsage{static_cast<std::int64_t>(free), static_cast<std::int64_t>(total - free)};
+  }
 
   std::optional<Address> allocate(std::int64_t bytes) override {
     const ContextScope scope(context_);
@@ -158,10 +169,10 @@ class CudaBackend final : public Backend {
 
 }  // namespace
 
-std::vector<DeviceListing> list_devices() {
-  std::vector<DeviceListing> usable;
+std::vector<FoundDevice> list_devices() {
+  std::vector<FoundDevice> usable;
   for (int index = 0; index < device_count(); ++index) {
-    if (capability_of(device_at(index)) >= kOldestCapability) usable.push_back({.device = Device::cuda(index)});
+    if (capability_of(device_at(index)) >= kOldestCapability) usable.push_back({.index = index});
   }
   return usable;
 }

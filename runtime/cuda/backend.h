@@ -10,7 +10,7 @@
 namespace sinter::cuda {
 
 /// Throws if the driver is missing or does not start.
-std::vector<DeviceListing> list_devices();
+std::vector<FoundDevice> list_devices();
 /// `index` is the driver's own ordinal. `adopted` is a context on that device to use in place of the primary one.
 std::unique_ptr<Backend> open_backend(int index, ContextHandle adopted = nullptr);
 

@@ -148,6 +148,7 @@ struct Driver {
 
   Entry<DevicePointer*, std::size_t> allocate{"cuMemAlloc_v2"};
   Entry<DevicePointer> free{"cuMemFree_v2"};
+  Entry<std::size_t*, std::size_t*> memory_info{"cuMemGetInfo_v2"};
   Entry<void**, std::size_t, unsigned> allocate_host{"cuMemHostAlloc"};
   Entry<void*> free_host{"cuMemFreeHost"};
   Entry<DevicePointer*, void*, unsigned> host_device_pointer{"cuMemHostGetDevicePointer_v2"};

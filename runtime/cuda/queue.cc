@@ -166,8 +166,9 @@ class StreamQueue final : public Queue {
 
   std::unique_ptr<Recording> make_recording() override { return make_graph(context_, stream_); }
 
-  void call_on_host(std::function<void()> /*function*/) override {
-    throw Error(ErrorCode::kUnsupported, "a host call cannot reach the memory of a CUDA device");
+  void call_with_stream(const std::function<void(void*)>& function) override {
+    const ContextScope scope(context_);
+    function(stream_);
   }
 
   void wait_for(const std::shared_ptr<const Fence>& fence) override {

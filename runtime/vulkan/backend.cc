@@ -20,6 +20,12 @@ class VulkanBackend final : public Backend {
 
   [[nodiscard]] const DeviceProperties& properties() const override { return device_.adapter().properties; }
 
+  [[nodiscard]] Capabilities capabilities() const override {
+    Capabilities declared{.ops = OpSet::everything(), .runs_generated_kernels = true};
+    if (!properties().target.has_f64) declared.ops.remove(f64);
+    return declared;
+  }
+
   std::optional<Address> allocate(std::int64_t bytes) override { return memory_.allocate(bytes); }
 
   void free(Address address) override { memory_.free(address); }
@@ -30,15 +36,7 @@ class VulkanBackend final : public Backend {
     return memory;
   }
 
-  void check_borrowable(Address /*start*/, std::int64_t /*bytes*/) const override {
-    throw Error(ErrorCode::kUnsupported, "a Vulkan device cannot use the caller's memory");
-  }
-
-  void wait_for_borrowers() const noexcept override {}  // Nothing is ever lent.
-
-  /// Drivers keep compiled pipelines on disk themselves.
-  KernelBinary finalize(KernelBinary binary) override { return binary; }
-
+  /// Drivers keep compiled pipelines on disk themselves, so there is nothing to finalize.
   std::unique_ptr<LoadedKernel> load(const KernelBinary& binary) override {
     return std::make_unique<PipelineKernel>(device_, layout_.get(), binary);
   }
@@ -54,11 +52,11 @@ class VulkanBackend final : public Backend {
 
 }  // namespace
 
-std::vector<DeviceListing> list_devices() {
-  std::vector<DeviceListing> usable;
+std::vector<FoundDevice> list_devices() {
+  std::vector<FoundDevice> usable;
   for (const Adapter& adapter : find_adapters()) {
     if (!adapter.missing.empty()) break;
-    usable.push_back({Device::vulkan(static_cast<int>(usable.size())), adapter.properties.is_software});
+    usable.push_back({static_cast<int>(usable.size()), adapter.properties.is_software});
   }
   return usable;
 }

@@ -9,7 +9,7 @@
 namespace sinter::vulkan {
 
 /// Throws if the driver is missing or does not start.
-std::vector<DeviceListing> list_devices();
+std::vector<FoundDevice> list_devices();
 /// `index` counts the usable devices: discrete GPUs, then other hardware, then software.
 std::unique_ptr<Backend> open_backend(int index);
 

@@ -57,7 +57,7 @@ class VulkanQueue final : public Queue {
       const std::size_t bytes = std::min(kStagingChunkBytes, source.size() - done);
       const MappedMemory staged = take_staging(bytes);
       std::copy_n(source.data() + done, bytes, static_cast<std::byte*>(staged.host));
-      copy({destination.value + done}, staged.device, bytes);
+      transfer({destination.value + done}, staged.device, bytes);
     }
   }
 
@@ -65,7 +65,7 @@ class VulkanQueue final : public Queue {
     for (std::size_t done = 0; done < destination.size(); done += kStagingChunkBytes) {
       const std::size_t bytes = std::min(kStagingChunkBytes, destination.size() - done);
       const MappedMemory staged = take_staging(bytes);
-      copy(staged.device, {source.value + done}, bytes);
+      transfer(staged.device, {source.value + done}, bytes);
       TimelineFence(timeline_, recorder_.flush()).wait();
       std::copy_n(static_cast<const std::byte*>(staged.host), bytes, destination.data() + done);
     }
@@ -80,14 +80,6 @@ class VulkanQueue final : public Queue {
 
   std::unique_ptr<Recording> make_recording() override {
     return make_reusable_commands(device_, timeline_, recorder_, slots_);
-  }
-
-  void copy(Address /*destination*/, Address /*source*/, std::int64_t /*bytes*/) override {
-    throw Error(ErrorCode::kUnsupported, "a Vulkan device cannot copy to the caller's memory");
-  }
-
-  void call_on_host(std::function<void()> /*function*/) override {
-    throw Error(ErrorCode::kUnsupported, "a host call cannot reach the memory of a Vulkan device");
   }
 
   /// The fence's work is already on the timeline, and ends in a barrier that holds back all that is submitted later.
@@ -123,7 +115,7 @@ class VulkanQueue final : public Queue {
     return {.host = static_cast<std::byte*>(chunk.host) + offset, .device = {chunk.device.value + offset}};
   }
 
-  void copy(Address destination, Address source, std::size_t bytes) {
+  void transfer(Address destination, Address source, std::size_t bytes) {
     const BufferOffset to = memory_.locate(destination, bytes);
     const BufferOffset from = memory_.locate(source, bytes);
     const VkBufferCopy region{.srcOffset = from.offset, .dstOffset = to.offset, .size = bytes};

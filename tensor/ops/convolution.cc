@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "sinter/elementwise.h"
+#include "tensor/ops/named_op.h"
 #include "tensor/ops/window.h"
 
 namespace sinter {
@@ -246,6 +247,17 @@ Tensor as_weighted_sum(const Recorder& r, Tensor x, Tensor filters, const Convol
   return r.reduce(Op::kSum, std::move(terms), axis_range(rank + 2, 2 * rank + 2), false);
 }
 
+OpAttributes attributes_of(const ConvTransposeOptions& options, int rank) {
+  const auto list = [rank](const Extents& setting) {
+    return rank == 1 ? Shape{setting[0]} : Shape{setting[0], setting[1]};
+  };
+  return {{"stride", list(options.stride)},
+          {"padding", list(options.padding)},
+          {"output_padding", list(options.output_padding)},
+          {"dilation", list(options.dilation)},
+          {"groups", options.groups}};
+}
+
 Tensor convolve(std::string_view name, int rank, Direction direction, Tensor x, Tensor weight,
                 std::optional<Tensor> bias, const ConvTransposeOptions& options, Location location) {
   const Call call(name, location, {&x, &weight, tensor_in(bias)});
@@ -263,6 +275,7 @@ Tensor convolve(std::string_view name, int rank, Direction direction, Tensor x, 
   Shape batched = x.shape();
   if (x.ndim() == rank + 1) batched.insert(batched.begin(), 1);
 
+  const NamedComposition named(name, location, {&x, &weight, tensor_in(bias)});
   const Recorder r = call.composition();
   const auto contract = c.inputs == 1 && c.groups > 1 ? as_weighted_sum : as_matmul;
   Tensor filters = as_filters(r, r.cast(std::move(weight), dtype), c, direction);
@@ -272,7 +285,7 @@ Tensor convolve(std::string_view name, int rank, Direction direction, Tensor x, 
     Tensor shift = r.reshape(r.cast(r.cast(std::move(*bias), dtype), result.dtype()), per_channel);
     result = r.apply(Op::kAdd, std::move(result), std::move(shift));
   }
-  return r.reshape(r.cast(std::move(result), dtype), shape);
+  return named.offer(r.reshape(r.cast(std::move(result), dtype), shape), [&] { return attributes_of(options, rank); });
 }
 
 ConvTransposeOptions widened(const ConvOptions& options) {

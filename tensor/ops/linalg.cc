@@ -7,6 +7,7 @@
 #include "sinter/elementwise.h"
 #include "sinter/nn.h"
 #include "tensor/ops/call.h"
+#include "tensor/ops/named_op.h"
 
 namespace sinter {
 namespace {
@@ -85,11 +86,12 @@ Tensor linear(Tensor x, Tensor weight, std::optional<Tensor> bias, Location loca
     call.fail(ErrorCode::kShapeMismatch, absl::StrFormat("needs a bias of shape (%d)", shape.back()));
   }
 
+  const NamedComposition named("linear", location, {&x, &weight, tensor_in(bias)});
   const Recorder r = call.composition();
   Tensor matrix = r.permute(r.cast(std::move(weight), dtype), {1, 0});
   Tensor product = multiply_rows(r, r.cast(std::move(x), dtype), std::move(matrix));
   if (bias) product = r.apply(Op::kAdd, std::move(product), r.cast(std::move(*bias), dtype));
-  return r.reshape(std::move(product), shape);
+  return named.offer(r.reshape(std::move(product), shape));
 }
 
 }  // namespace sinter

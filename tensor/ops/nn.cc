@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "absl/strings/str_format.h"
+#include "tensor/ops/named_op.h"
 #include "tensor/ops/promotion.h"
 
 namespace sinter {
@@ -88,61 +89,78 @@ Shape shape_of(const Tensor& weight) { return weight.defined() ? weight.shape() 
 Tensor relu(Tensor x, Location location) {
   const Call call("relu", location, {&x});
   call.check_dtype(x.dtype(), DTypeSet::kNumeric);
-  return call.composition().apply(Op::kMaximum, std::move(x), literal(0));
+  const NamedComposition named("relu", location, {&x});
+  return named.offer(call.composition().apply(Op::kMaximum, std::move(x), literal(0)));
 }
 
 Tensor elu(Tensor x, double alpha, Location location) {
   const Call call("elu", location, {&x});
-  return in_working_type(call, std::move(x), [&](const Recorder& r, const Tensor& wide) {
+  const NamedComposition named("elu", location, {&x});
+  Tensor result = in_working_type(call, std::move(x), [&](const Recorder& r, const Tensor& wide) {
     Tensor tail = r.apply(Op::kMultiply, r.apply(Op::kExpm1, wide), argument(alpha));
     return r.select(r.apply(Op::kLess, literal(0), wide), wide, std::move(tail));
   });
+  return named.offer(std::move(result), [&] { return OpAttributes{{"alpha", alpha}}; });
 }
 
 Tensor silu(Tensor x, Location location) {
   const Call call("silu", location, {&x});
   const Op sigmoid = as_factor(Op::kSigmoid, x);
-  return in_working_type(call, std::move(x), [&](const Recorder& r, const Tensor& wide) {
+  const NamedComposition named("silu", location, {&x});
+  Tensor result = in_working_type(call, std::move(x), [&](const Recorder& r, const Tensor& wide) {
     return r.apply(Op::kMultiply, wide, r.apply(sigmoid, wide));
   });
+  return named.offer(std::move(result));
 }
 
 Tensor gelu(Tensor x, GeluForm form, Location location) {
   const Call call("gelu", location, {&x});
   const Op sigmoid = as_factor(Op::kSigmoid, x);
-  return in_working_type(call, std::move(x), [&](const Recorder& r, const Tensor& wide) {
+  const NamedComposition named("gelu", location, {&x});
+  Tensor result = in_working_type(call, std::move(x), [&](const Recorder& r, const Tensor& wide) {
     return form == GeluForm::kTanh ? tanh_gelu(r, wide, sigmoid) : exact_gelu(r, wide);
   });
+  return named.offer(std::move(result), [&] { return OpAttributes{{"tanh", form == GeluForm::kTanh}}; });
 }
 
 Tensor softmax(Tensor x, int axis, Location location) {
   const Call call("softmax", location, {&x});
   const AxisList axes = {call.axis(axis, x.ndim())};
   const Op exp = as_factor(Op::kExp, x);
-  return in_working_type(call, std::move(x), [&](const Recorder& r, const Tensor& wide) {
+  const NamedComposition named("softmax", location, {&x});
+  Tensor result = in_working_type(call, std::move(x), [&](const Recorder& r, const Tensor& wide) {
     const Tensor weights = r.apply(exp, below_maximum(r, wide, axes));
     return r.apply(Op::kMultiply, weights, r.apply(Op::kDivide, literal(1), r.reduce(Op::kSum, weights, axes, true)));
   });
+  return named.offer(std::move(result), [&] { return OpAttributes{{"axis", axes[0]}}; });
 }
 
 Tensor log_softmax(Tensor x, int axis, Location location) {
   const Call call("log_softmax", location, {&x});
   const AxisList axes = {call.axis(axis, x.ndim())};
-  return in_working_type(call, std::move(x), [&](const Recorder& r, const Tensor& wide) {
+  const NamedComposition named("log_softmax", location, {&x});
+  Tensor result = in_working_type(call, std::move(x), [&](const Recorder& r, const Tensor& wide) {
     const Tensor shifted = below_maximum(r, wide, axes);
     Tensor total = r.reduce(Op::kSum, r.apply(Op::kExp, shifted), axes, true);
     return r.apply(Op::kSubtract, shifted, r.apply(Op::kLog, std::move(total)));
   });
+  return named.offer(std::move(result), [&] { return OpAttributes{{"axis", axes[0]}}; });
 }
 
 Tensor layer_norm(Tensor x, const Shape& normalized_shape, std::optional<Tensor> weight, std::optional<Tensor> bias,
                   double eps, Location location) {
   const Call call("layer_norm", location, {&x, tensor_in(weight), tensor_in(bias)});
   const AxisList axes = normalized_axes(call, x, normalized_shape, {tensor_in(weight), tensor_in(bias)}, eps);
-  return in_working_type(call, std::move(x), [&](const Recorder& r, const Tensor& wide) {
-    Tensor result = over_root_mean_square(r, r.apply(Op::kSubtract, wide, r.mean(wide, axes, true)), axes, eps);
-    result = with_parameter(r, Op::kMultiply, std::move(result), std::move(weight));
-    return with_parameter(r, Op::kAdd, std::move(result), std::move(bias));
+  const bool has_weight = weight.has_value();
+  const bool has_bias = bias.has_value();
+  const NamedComposition named("layer_norm", location, {&x, tensor_in(weight), tensor_in(bias)});
+  Tensor result = in_working_type(call, std::move(x), [&](const Recorder& r, const Tensor& wide) {
+    Tensor normal = over_root_mean_square(r, r.apply(Op::kSubtract, wide, r.mean(wide, axes, true)), axes, eps);
+    normal = with_parameter(r, Op::kMultiply, std::move(normal), std::move(weight));
+    return with_parameter(r, Op::kAdd, std::move(normal), std::move(bias));
+  });
+  return named.offer(std::move(result), [&] {
+    return OpAttributes{{"axis", axes[0]}, {"eps", eps}, {"weight", has_weight}, {"bias", has_bias}};
   });
 }
 
@@ -157,9 +175,11 @@ Tensor rms_norm(Tensor x, const Shape& normalized_shape, std::optional<Tensor> w
   const double epsilon =
       eps.value_or(x.dtype() == f64 ? std::numeric_limits<double>::epsilon() : std::numeric_limits<float>::epsilon());
   const AxisList axes = normalized_axes(call, x, normalized_shape, {tensor_in(weight)}, epsilon);
-  return in_working_type(call, std::move(x), [&](const Recorder& r, const Tensor& wide) {
+  const NamedComposition named("rms_norm", location, {&x, tensor_in(weight)});
+  Tensor result = in_working_type(call, std::move(x), [&](const Recorder& r, const Tensor& wide) {
     return with_parameter(r, Op::kMultiply, over_root_mean_square(r, wide, axes, epsilon), std::move(weight));
   });
+  return named.offer(std::move(result), [&] { return OpAttributes{{"axis", axes[0]}, {"eps", epsilon}}; });
 }
 
 Tensor rms_norm(Tensor x, Tensor weight, std::optional<double> eps, Location location) {

@@ -301,7 +301,7 @@ TEST_P(BackendContract, ItsObjectsMayBeDestroyedAfterMain) {
 std::vector<Device> all_devices() {
   std::vector<Device> all;
   for (const DeviceKind kind : {DeviceKind::kCpu, DeviceKind::kCuda, DeviceKind::kVulkan}) {
-    for (const DeviceListing& listing : list_devices(kind)) all.push_back(listing.device);
+    for (const FoundDevice& found : list_devices(kind)) all.push_back({kind, found.index});
   }
   return all;
 }

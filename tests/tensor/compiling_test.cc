@@ -41,6 +41,7 @@ class GatedBackend final : public Backend {
   }
 
   [[nodiscard]] const DeviceProperties& properties() const override { return cpu_->properties(); }
+  [[nodiscard]] Capabilities capabilities() const override { return cpu_->capabilities(); }
   std::optional<Address> allocate(std::int64_t bytes) override { return cpu_->allocate(bytes); }
   void free(Address address) override { cpu_->free(address); }
   MappedMemory allocate_mapped(std::int64_t bytes) override { return cpu_->allocate_mapped(bytes); }

@@ -6,11 +6,12 @@
 #include <cstring>
 #include <vector>
 
+#include "sinter/export.h"
 #include "sinter/operation.h"
 
 namespace sinter {
 
-class LoadedKernel;
+class SINTER_API LoadedKernel;
 
 /// It owns the arguments, and not the kernels.
 class LaunchList {
