@@ -119,6 +119,7 @@ class StepContext final : public RunContext {
                   "a step that has kernels may not also put a library's work on the stream");
     }
     queue_->call_with_stream(function);
+    ++counters.kernels_launched;
   }
 
  private:
