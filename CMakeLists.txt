@@ -14,6 +14,7 @@ foreach(folder IN ITEMS ir codegen runtime fusers passes tensor io)
   add_subdirectory(${folder})
 endforeach()
 sinter_define_libraries()
+add_subdirectory(conformance)
 include(cmake/install.cmake)
 
 if(SINTER_BUILD_PROGRAMS)

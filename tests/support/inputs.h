@@ -1,39 +1,25 @@
-// Inputs for tests, made on the host and uploaded to the default device, and ways to read results back.
+// Inputs for tests, and ways to read results back: those of the conformance library.
 #pragma once
 
-#include <cstdint>
 #include <vector>
 
-#include "sinter/operation.h"
-#include "sinter/tensor.h"
+#include "conformance/reference/inputs.h"
+#include "sinter/settings.h"
 
 namespace sinter::test {
 
-/// Numbers of any dtype: a long double holds them all exactly.
-using Values = std::vector<long double>;
-
-/// A stored tensor of `values`, each rounded to `dtype`. No op is recorded.
-Tensor tensor_of(const Values& values, const Shape& shape, DType dtype);
-/// The same, of one axis.
-Tensor tensor_of(const Values& values, DType dtype);
-
-/// A stored tensor of random elements: floats in (-2, 2), integers over their whole range. The same seed gives the same
-/// elements on every machine.
-Tensor random_tensor(const Shape& shape, DType dtype, std::uint64_t seed);
-/// The same with elements in [low, high), which are rounded down for an integer dtype.
-Tensor random_tensor(const Shape& shape, DType dtype, std::uint64_t seed, double low, double high);
-
-/// The values at which ops on `dtype` tend to go wrong: zeros, extremes, ties, infinities, NaN, and a few plain ones.
-Values special_values(DType dtype);
+using conformance::bytes_of;
+using conformance::random_tensor;
+using conformance::special_values;
+using conformance::tensor_of;
+using conformance::Values;
+using conformance::values_of;
 
 /// The dtypes that the default device can compute in.
-std::vector<DType> supported_dtypes();
-
-/// Computes the tensor and gives its bytes as they are stored.
-Bytes bytes_of(const Tensor& x);
-/// Computes the tensor and gives its elements.
-Values values_of(const Tensor& x);
-/// The elements of dense data.
-Values values_of(ByteView data, DType dtype);
+inline std::vector<DType> supported_dtypes() {
+  std::vector<DType> dtypes(std::begin(kAllDTypes), std::end(kAllDTypes));
+  if (!properties(default_device()).target.has_f64) std::erase(dtypes, f64);
+  return dtypes;
+}
 
 }  // namespace sinter::test

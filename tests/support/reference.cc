@@ -1,13 +1,9 @@
 #include "tests/support/reference.h"
 
 #include <algorithm>
-#include <iomanip>
 #include <iterator>
-#include <limits>
-#include <numeric>
 #include <sstream>
 
-#include "ir/interpreter/element.h"
 #include "ir/interpreter/interpreter.h"
 #include "sinter/eval.h"
 
@@ -15,7 +11,6 @@ namespace sinter::test {
 namespace {
 
 // Enough to see a pattern in what is wrong.
-constexpr int kMostElementsReported = 4;
 constexpr int kMostOutputsReported = 12;
 
 std::vector<Tensor> with_elements(std::span<const Tensor> tensors) {
@@ -24,56 +19,19 @@ std::vector<Tensor> with_elements(std::span<const Tensor> tensors) {
   return kept;
 }
 
-int digits_of(DType dtype) {
-  return is_floating(dtype) && dtype != f64 ? std::numeric_limits<float>::max_digits10
-                                            : std::numeric_limits<long double>::max_digits10;
-}
-
 }  // namespace
 
-Reference::Reference(std::span<const Tensor> outputs) {
-  const std::vector<Tensor> tensors = with_elements(outputs);
-  if (tensors.empty()) return;
-  GraphSnapshot taken = snapshot(tensors);
-  verify(taken.graph);
-  graph_ = taken.graph;
-  taken.graph.outputs.resize(graph_.size());
-  std::iota(taken.graph.outputs.begin(), taken.graph.outputs.end(), 0);
-  values_ = interpret(taken.graph, taken.inputs, taken.scalars);
-  tolerances_ = derive_tolerances(graph_, values_, !properties(tensors[0].device()).target.preserves_subnormals);
-}
-
-std::string Reference::describe_mismatches(NodeId id, const Tensor& actual) const {
-  const Node& node = graph_[id];
-  if (actual.dtype() != node.dtype || actual.shape() != node.shape) return "  it has another dtype or shape\n";
-  const Values found = values_of(actual);
-  const Values expected = values_of(values_[id], node.dtype);
-  std::ostringstream text;
-  int wrong = 0;
-  for (std::size_t i = 0; i < found.size(); ++i) {
-    if (is_within(found[i], expected[i], tolerances_[id][i]) || ++wrong > kMostElementsReported) continue;
-    text << std::setprecision(digits_of(node.dtype)) << "  [" << i << "] is " << found[i] << ", not " << expected[i]
-         << std::setprecision(3) << " within " << tolerances_[id][i];
-    for (std::size_t k = 0; k < node.operands.size() && node.op_class() == OpClass::kElementwise; ++k) {
-      const DType dtype = graph_[node.operands[k]].dtype;
-      text << (k == 0 ? ", for " : ", ") << dtype << ' ' << std::setprecision(digits_of(dtype))
-           << decode_element(load_element(values_[node.operands[k]], i, dtype), dtype);
-    }
-    text << '\n';
-  }
-  if (wrong > kMostElementsReported) text << "  " << wrong << " elements in all\n";
-  return text.str();
-}
+Reference::Reference(std::span<const Tensor> outputs) : expected_(with_elements(outputs)) {}
 
 testing::AssertionResult Reference::matches(std::span<const Tensor> outputs) const {
   const std::vector<Tensor> tensors = with_elements(outputs);
-  if (tensors.size() != graph_.outputs.size()) return testing::AssertionFailure() << "the number of outputs differs";
+  if (tensors.size() != graph().outputs.size()) return testing::AssertionFailure() << "the number of outputs differs";
   eval(tensors);
   std::ostringstream text;
   int wrong = 0;
   for (std::size_t i = 0; i < tensors.size(); ++i) {
-    const Node& node = graph_[graph_.outputs[i]];
-    const std::string mismatches = describe_mismatches(graph_.outputs[i], tensors[i]);
+    const Node& node = graph()[graph().outputs[i]];
+    const std::string mismatches = expected_.mismatches(i, tensors[i]);
     if (mismatches.empty() || ++wrong > kMostOutputsReported) continue;
     text << "output " << i << ", " << node.tag << (node.tag.empty() ? "" : "'s ") << info(node.op).name << " to "
          << node.dtype << ' ' << node.shape << " at " << node.location.file_name() << ':' << node.location.line()
@@ -101,8 +59,9 @@ Values interpreted(const Tensor& x) {
 }
 
 testing::AssertionResult same_values(const Values& actual, const Values& expected) {
-  const auto [found, wanted] = std::mismatch(actual.begin(), actual.end(), expected.begin(), expected.end(),
-                                             [](long double a, long double b) { return is_within(a, b, 0); });
+  const auto [found, wanted] =
+      std::mismatch(actual.begin(), actual.end(), expected.begin(), expected.end(),
+                    [](long double a, long double b) { return conformance::is_within(a, b, 0); });
   if (found == actual.end() && wanted == expected.end()) return testing::AssertionSuccess();
   return testing::AssertionFailure() << testing::PrintToString(actual) << " differs from "
                                      << testing::PrintToString(expected) << " at " << found - actual.begin();

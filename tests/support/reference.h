@@ -4,10 +4,10 @@
 #include <span>
 #include <vector>
 
+#include "conformance/reference/expectation.h"
 #include "gtest/gtest.h"
 #include "tensor/record.h"
 #include "tests/support/inputs.h"
-#include "tests/support/tolerance.h"
 
 namespace sinter::test {
 
@@ -21,15 +21,10 @@ class Reference {
   [[nodiscard]] testing::AssertionResult matches(std::span<const Tensor> outputs) const;
 
   /// The graph as it was recorded.
-  [[nodiscard]] const Graph& graph() const { return graph_; }
+  [[nodiscard]] const Graph& graph() const { return expected_.graph(); }
 
  private:
-  [[nodiscard]] std::string describe_mismatches(NodeId id, const Tensor& actual) const;
-
-  Graph graph_;
-  // By node.
-  std::vector<Bytes> values_;
-  std::vector<Tolerances> tolerances_;
+  conformance::Expectation expected_;
 };
 
 /// Evaluates tensors that are still pending, together, and compares them with the interpreter.

@@ -1,4 +1,4 @@
-#include "tests/support/inputs.h"
+#include "conformance/reference/inputs.h"
 
 #include <cmath>
 #include <numbers>
@@ -6,9 +6,8 @@
 
 #include "ir/interpreter/element.h"
 #include "sinter/creation.h"
-#include "sinter/settings.h"
 
-namespace sinter::test {
+namespace sinter::conformance {
 namespace {
 
 Values special_floats(DType dtype) {
@@ -38,46 +37,46 @@ Values special_integers(DType dtype) {
   return values;
 }
 
-}  // namespace
-
-Tensor tensor_of(const Values& values, const Shape& shape, DType dtype) {
-  Bytes data;
-  for (const long double value : values) append_element(data, encode_element(value, dtype), dtype);
-  return tensor(data, shape, dtype);
-}
-
-Tensor tensor_of(const Values& values, DType dtype) { return tensor_of(values, {std::ssize(values)}, dtype); }
-
-Tensor random_tensor(const Shape& shape, DType dtype, std::uint64_t seed) {
-  if (is_floating(dtype)) return random_tensor(shape, dtype, seed, -2, 2);
-  std::mt19937_64 engine(seed);
-  Bytes data;
-  for (std::int64_t i = 0; i < element_count(shape); ++i) {
-    append_element(data, dtype == boolean ? engine() & 1 : engine(), dtype);
-  }
-  return tensor(data, shape, dtype);
-}
-
-Tensor random_tensor(const Shape& shape, DType dtype, std::uint64_t seed, double low, double high) {
+Values uniform_values(std::int64_t count, DType dtype, std::uint64_t seed, double low, double high) {
   // The engine's output is fixed by the standard; that of the distributions is not.
   std::mt19937_64 engine(seed);
-  Values values(element_count(shape));
+  Values values(count);
   for (long double& value : values) {
     value = low + (high - low) * (static_cast<long double>(engine()) * 0x1p-64L);
     if (!is_floating(dtype)) value = std::floor(value);
   }
-  return tensor_of(values, shape, dtype);
+  return values;
+}
+
+}  // namespace
+
+Tensor tensor_of(const Values& values, const Shape& shape, DType dtype, std::optional<Device> device) {
+  Bytes data;
+  for (const long double value : values) append_element(data, encode_element(value, dtype), dtype);
+  return tensor(data, shape, dtype, device);
+}
+
+Tensor tensor_of(const Values& values, DType dtype) { return tensor_of(values, {std::ssize(values)}, dtype); }
+
+Values random_values(std::int64_t count, DType dtype, std::uint64_t seed) {
+  if (is_floating(dtype)) return uniform_values(count, dtype, seed, -2, 2);
+  std::mt19937_64 engine(seed);
+  Bytes data;
+  for (std::int64_t i = 0; i < count; ++i) append_element(data, dtype == boolean ? engine() & 1 : engine(), dtype);
+  return values_of(data, dtype);
+}
+
+Tensor random_tensor(const Shape& shape, DType dtype, std::uint64_t seed) {
+  return tensor_of(random_values(element_count(shape), dtype, seed), shape, dtype);
+}
+
+Tensor random_tensor(const Shape& shape, DType dtype, std::uint64_t seed, double low, double high) {
+  return tensor_of(uniform_values(element_count(shape), dtype, seed, low, high), shape, dtype);
 }
 
 Values special_values(DType dtype) {
   if (dtype == boolean) return {0, 1};
   return is_floating(dtype) ? special_floats(dtype) : special_integers(dtype);
-}
-
-std::vector<DType> supported_dtypes() {
-  std::vector<DType> dtypes(std::begin(kAllDTypes), std::end(kAllDTypes));
-  if (!properties(default_device()).target.has_f64) std::erase(dtypes, f64);
-  return dtypes;
 }
 
 Bytes bytes_of(const Tensor& x) {
@@ -94,4 +93,4 @@ Values values_of(ByteView data, DType dtype) {
   return values;
 }
 
-}  // namespace sinter::test
+}  // namespace sinter::conformance

@@ -11,7 +11,7 @@
 #include "sinter/graph.h"
 #include "sinter/operation.h"
 
-namespace sinter::test {
+namespace sinter::conformance {
 
 /// For each element, the distance allowed. 0 means the same value, down to the sign of a zero; infinity means any.
 using Tolerances = std::vector<double>;
@@ -22,4 +22,4 @@ std::vector<Tolerances> derive_tolerances(const Graph& graph, std::span<const By
 /// Whether `actual` is acceptable. NaN matches any NaN.
 bool is_within(long double actual, long double expected, double tolerance);
 
-}  // namespace sinter::test
+}  // namespace sinter::conformance

@@ -1,4 +1,4 @@
-#include "tests/support/tolerance.h"
+#include "conformance/reference/tolerance.h"
 
 #include <algorithm>
 #include <array>
@@ -6,13 +6,13 @@
 #include <cstring>
 #include <limits>
 
+#include "conformance/reference/inputs.h"
 #include "ir/interpreter/element.h"
 #include "ir/interpreter/interpreter.h"
 #include "ir/interpreter/positions.h"
 #include "ir/interpreter/scalar_ops.h"
-#include "tests/support/inputs.h"
 
-namespace sinter::test {
+namespace sinter::conformance {
 namespace {
 
 constexpr double kAnything = HUGE_VAL;
@@ -322,4 +322,4 @@ bool is_within(long double actual, long double expected, double tolerance) {
   return distance(actual, expected) <= tolerance;
 }
 
-}  // namespace sinter::test
+}  // namespace sinter::conformance

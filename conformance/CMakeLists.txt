@@ -1,0 +1,13 @@
+# The comparison with the interpreter, which Sinter's own tests use too. Whoever links it supplies the rest of Sinter.
+add_library(sinter_reference STATIC reference/expectation.cc reference/inputs.cc reference/tolerance.cc)
+target_include_directories(sinter_reference PUBLIC ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include)
+
+# The interpreter has no state, so this library can have a hidden copy. All else comes from the one libsinter.
+add_library(sinter_conformance SHARED
+  cases.cc check.cc claims.cc contract.cc generated_code.cc operands.cc ops.cc report.cc
+  $<TARGET_OBJECTS:sinter_interpreter>)
+add_library(sinter::conformance ALIAS sinter_conformance)
+target_link_libraries(sinter_conformance PUBLIC sinter PRIVATE sinter_reference Threads::Threads)
+target_link_options(sinter_conformance PRIVATE LINKER:--no-undefined)
+set_target_properties(sinter_conformance PROPERTIES
+  EXPORT_NAME conformance VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR} INSTALL_RPATH $ORIGIN)

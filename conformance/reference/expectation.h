@@ -1,0 +1,33 @@
+// What the reference interpreter says that some tensors ought to be.
+#pragma once
+
+#include <span>
+#include <string>
+#include <vector>
+
+#include "conformance/reference/tolerance.h"
+#include "sinter/tensor.h"
+
+namespace sinter::conformance {
+
+/// Make it before the tensors are evaluated: what has been computed by then counts as an input.
+class Expectation {
+ public:
+  /// Each tensor has elements. Nothing is compiled or run on their device.
+  explicit Expectation(std::span<const Tensor> outputs);
+
+  /// Computes `actual`, and gives a line for each of its first few elements that are too far from those of this output.
+  /// tolerance.h says how close they must be. It is empty if they all are.
+  [[nodiscard]] std::string mismatches(std::size_t output, const Tensor& actual) const;
+
+  /// The graph as it was recorded.
+  [[nodiscard]] const Graph& graph() const { return graph_; }
+
+ private:
+  Graph graph_;
+  // By node.
+  std::vector<Bytes> values_;
+  std::vector<Tolerances> tolerances_;
+};
+
+}  // namespace sinter::conformance
