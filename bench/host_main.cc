@@ -1,11 +1,5 @@
 // Times the host's own work on the default device: sinter-host-bench [SECTION...]
-#include <dlfcn.h>
-#include <sys/wait.h>
-#include <unistd.h>
-
 #include <algorithm>
-#include <array>
-#include <chrono>
 #include <cstdio>
 #include <cstdlib>
 #include <filesystem>
@@ -17,6 +11,8 @@
 #include <vector>
 
 #include "bench/host_graphs.h"
+#include "bench/host_processes.h"
+#include "bench/host_saved.h"
 #include "examples/classify/resnet.h"
 #include "sinter/sinter.h"
 
@@ -28,13 +24,6 @@ using st::Tensor;
 using Tensors = std::vector<Tensor>;
 
 constexpr std::int64_t kBatch = 2;
-
-template <typename Work>
-double seconds(const Work& work) {
-  const auto start = std::chrono::steady_clock::now();
-  work();
-  return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
-}
 
 template <typename Measure>
 double median_of(std::size_t count, const Measure& measure) {
@@ -207,30 +196,11 @@ FirstCall first_call(const GraphKind& kind) {
   const Blocks blocks = kind.prepare(kBatch);
   st::synchronize();
   const double time = seconds([&] { st::eval(blocks(2)).wait(); });
-  return {time, dlopen("libsinter_codegen.so", RTLD_LAZY | RTLD_NOLOAD) != nullptr};
+  return {time, compiler_is_loaded()};
 }
 
-// Sinter starts nothing before its first use, so until this process opens a device its children are new to it.
 FirstCall first_call_in_a_child(const GraphKind& kind) {
-  std::array<int, 2> ends{};
-  const pid_t child = pipe(ends.data()) == 0 ? fork() : -1;
-  if (child < 0) throw std::runtime_error("cannot start a process");
-  FirstCall call;
-  if (child == 0) {
-    try {
-      call = first_call(kind);
-      std::_Exit(write(ends[1], &call, sizeof call) == sizeof call ? EXIT_SUCCESS : EXIT_FAILURE);
-    } catch (const std::exception& error) {
-      std::cerr << error.what() << '\n';
-      std::_Exit(EXIT_FAILURE);
-    }
-  }
-  close(ends[1]);
-  const bool answered = read(ends[0], &call, sizeof call) == sizeof call;
-  close(ends[0]);
-  waitpid(child, nullptr, 0);
-  if (!answered) throw std::runtime_error(std::string("the first call of ") + kind.name + " failed");
-  return call;
+  return in_a_child(std::string("the first call of ") + kind.name, [&] { return first_call(kind); });
 }
 
 void starting() {
@@ -247,10 +217,10 @@ void starting() {
   }
 }
 
-// In the order in which they run. The first must precede any use of a device.
+// In the order in which they run. The first two must precede any use of a device.
 constexpr std::pair<std::string_view, void (*)()> kSections[] = {
-    {"start", starting}, {"record", recording},      {"launch", launching}, {"compile", replaying},
-    {"resnet", resnet},  {"batch", new_batch_sizes}, {"scale", scaling},
+    {"start", starting},    {"saved", saved_resnet}, {"record", recording},      {"launch", launching},
+    {"compile", replaying}, {"resnet", resnet},      {"batch", new_batch_sizes}, {"scale", scaling},
 };
 
 // An empty disk cache, for as long as it lives.
@@ -288,7 +258,7 @@ void run(const std::vector<std::string_view>& wanted) {
   const FreshCache cache;
   std::setvbuf(stdout, nullptr, _IOLBF, 0);  // Some lines take many seconds.
   for (const auto& [name, section] : kSections) {
-    if (section != starting) open_device();
+    if (section != starting && section != saved_resnet) open_device();
     if (wanted.empty() || std::ranges::count(wanted, name) > 0) section();
   }
   std::cout << "On " << st::properties(st::default_device()).name << '\n';

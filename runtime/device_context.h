@@ -30,6 +30,7 @@ class DeviceContext {
   [[nodiscard]] const Capabilities& capabilities() const { return capabilities_; }
   /// What its pool holds for reuse, which the backend reports as used.
   [[nodiscard]] std::int64_t idle_bytes() { return memory_.idle_bytes(); }
+  [[nodiscard]] KernelCache& kernels() { return kernels_; }
   [[nodiscard]] PlanCache& plans() { return plans_; }
 
   /// The calling thread's stream. When the thread ends it waits for its work, and leaves the stream to a later thread.

@@ -52,7 +52,7 @@ struct KernelCache::Entry {
   std::shared_ptr<const LoadedKernel> kernel;
 };
 
-std::vector<std::shared_ptr<const LoadedKernel>> KernelCache::get(std::span<const Bytes> descriptions) {
+Kernels KernelCache::get(std::span<const Bytes> descriptions) {
   const std::int64_t capacity = std::max(limits().cached_kernels, std::ssize(descriptions));
   std::vector<std::shared_ptr<Entry>> entries;
   std::vector<std::size_t> missing;
@@ -64,20 +64,49 @@ std::vector<std::shared_ptr<const LoadedKernel>> KernelCache::get(std::span<cons
   }
   run_in_parallel(missing.size(), [&](std::size_t i) { fill(*entries[missing[i]], descriptions[missing[i]]); });
 
-  std::vector<std::shared_ptr<const LoadedKernel>> kernels;
+  Kernels kernels;
   kernels.reserve(entries.size());
   for (const auto& entry : entries) kernels.push_back(entry->kernel);
   return kernels;
+}
+
+std::vector<SavedKernel> KernelCache::compile_to_save(std::span<const Bytes> descriptions) const {
+  check_open();
+  std::vector<SavedKernel> saved(descriptions.size());
+  run_in_parallel(saved.size(), [&](std::size_t i) {
+    KernelBinary generated = compile_kernel(backend_->properties().target, descriptions[i]);
+    saved[i] = {descriptions[i], backend_->finalize(generated)};
+    if (saved[i].finalized.code != generated.code) saved[i].generated = std::move(generated);
+    ++counters.kernels_compiled;
+  });
+  return saved;
+}
+
+Kernels KernelCache::load_saved(std::span<const SavedKernel> saved) const {
+  check_open();
+  Kernels kernels(saved.size());
+  run_in_parallel(saved.size(), [&](std::size_t i) {
+    try {
+      kernels[i] = backend_->load(saved[i].finalized);
+    } catch (const Error&) {
+      if (saved[i].generated.code.empty()) throw;
+      kernels[i] = backend_->load(backend_->finalize(saved[i].generated));
+    }
+  });
+  return kernels;
+}
+
+void KernelCache::check_open() const {
+  if (!closed_) return;
+  throw Error(ErrorCode::kDeviceUnavailable, "cannot load a kernel on " + backend_->properties().name +
+                                                 ": the process is exiting, and its driver has shut down");
 }
 
 void KernelCache::fill(Entry& entry, const Bytes& description) const {
   const std::lock_guard lock(entry.mutex);
   if (entry.ready) return;
   const DeviceProperties& device = backend_->properties();
-  if (closed_) {
-    throw Error(ErrorCode::kDeviceUnavailable,
-                "cannot load a kernel on " + device.name + ": the process is exiting, and its driver has shut down");
-  }
+  check_open();
   // A finalized binary is for one model of device.
   const Bytes key = encode(CompileRequest{std::string(build_id()), device.target, description}, device.name);
   if (const std::optional<Bytes> saved = DiskStore::load(EntryKind::kKernel, key)) {

@@ -8,8 +8,11 @@
 
 #include "runtime/backend.h"
 #include "runtime/lru_cache.h"
+#include "runtime/saved_kernel.h"
 
 namespace sinter {
+
+using Kernels = std::vector<std::shared_ptr<const LoadedKernel>>;
 
 /// The kernels of one device. It may be used from any thread.
 class KernelCache {
@@ -18,13 +21,21 @@ class KernelCache {
 
   /// The kernel for each description. Those that are missing are made in parallel and only once, however many threads
   /// want them; a thread waits for no kernel but its own. A failure is not remembered.
-  std::vector<std::shared_ptr<const LoadedKernel>> get(std::span<const Bytes> descriptions);
+  Kernels get(std::span<const Bytes> descriptions);
+
+  /// Compiles generated kernels in parallel, and loads none. These two neither read nor fill the caches: they do not
+  /// have what a binary was finalized from, and a file's code must not reach other programs through them.
+  [[nodiscard]] std::vector<SavedKernel> compile_to_save(std::span<const Bytes> descriptions) const;
+  /// Loads such kernels in parallel.
+  [[nodiscard]] Kernels load_saved(std::span<const SavedKernel> saved) const;
+
   /// From now on a kernel that is not in memory is `kDeviceUnavailable`: the process is exiting.
   void close() { closed_ = true; }
 
  private:
   struct Entry;
 
+  void check_open() const;
   void fill(Entry& entry, const Bytes& description) const;
 
   Backend* backend_;

@@ -49,6 +49,11 @@ std::shared_ptr<const LoadedPlan> PlanCache::add(ByteView key, const Graph& grap
 
 std::shared_ptr<const LoadedPlan> PlanCache::load(Plan plan, const Graph& graph) const {
   check_plan(plan, graph);
+  return with_kernels(std::move(plan), graph, [this](std::span<const Bytes> wanted) { return kernels_->get(wanted); });
+}
+
+std::shared_ptr<const LoadedPlan> with_kernels(Plan plan, const Graph& graph,
+                                               const std::function<Kernels(std::span<const Bytes>)>& find) {
   auto loaded = std::make_shared<LoadedPlan>();
   std::vector<Bytes> descriptions;
   for (const Step& step : plan.steps) {
@@ -56,7 +61,7 @@ std::shared_ptr<const LoadedPlan> PlanCache::load(Plan plan, const Graph& graph)
     loaded->kernels.emplace_back(own.size());
     std::ranges::move(own, std::back_inserter(descriptions));
   }
-  const std::vector<std::shared_ptr<const LoadedKernel>> kernels = kernels_->get(descriptions);
+  const Kernels kernels = find(descriptions);
   auto next = kernels.begin();
   for (auto& step_kernels : loaded->kernels) {
     for (auto& kernel : step_kernels) kernel = *next++;

@@ -18,6 +18,10 @@ struct ProviderSet {
   Resolver resolver;
 };
 
+/// Makes a plan that has been checked ready to run. `find` gives the kernel for each of some descriptions.
+std::shared_ptr<const LoadedPlan> with_kernels(Plan plan, const Graph& graph,
+                                               const std::function<Kernels(std::span<const Bytes>)>& find);
+
 /// The plans of one device. It may be used from any thread.
 class PlanCache {
  public:

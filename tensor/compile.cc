@@ -8,55 +8,10 @@
 #include "runtime/lru_cache.h"
 #include "runtime/provider_scope.h"
 #include "sinter/settings.h"
-#include "tensor/generator.h"
 #include "tensor/lazy_value.h"
-#include "tensor/replay.h"
+#include "tensor/trace.h"
 
 namespace sinter::detail {
-
-/// What a function does for one signature.
-class Trace {
- public:
-  Trace(TracedFunction function, std::shared_ptr<const void> tree)
-      : aliases_(std::move(function.aliases)), draws_(function.draws), tree_(std::move(tree)) {
-    for (TracedGraph& graph : function.graphs)
-      replays_.emplace_back(std::move(graph), PlanOptions{.fuse = fusion_enabled()});
-  }
-
-  [[nodiscard]] const void* tree() const { return tree_.get(); }
-
-  void prepare(Replay::Arguments arguments) const {
-    // An argument that is returned as it is has a second handle during the run, so it is never overwritten.
-    std::vector<ArgumentTensor> expected(arguments.begin(), arguments.end());
-    for (const TracedFunction::Alias& alias : aliases_) {
-      if (alias.kind == Kind::kArgument) expected[alias.source].moved = nullptr;
-    }
-    for (const Replay& replay : replays_) replay.prepare(expected);
-  }
-
-  void run(Replay::Arguments arguments, std::span<Tensor* const> results) const {
-    for (const auto& [result, kind, source, constant] : aliases_) {
-      if (kind != Kind::kEarlierResult)
-        *results[result] = kind == Kind::kArgument ? *arguments[source].tensor : constant;
-    }
-    const random::State first_draw = draws_ == 0 ? random::State{} : generator.take(draws_);
-    for (const Replay& replay : replays_) replay.run(arguments, first_draw, results);
-    for (const TracedFunction::Alias& alias : aliases_) {
-      if (alias.kind == Kind::kEarlierResult) *results[alias.result] = *results[alias.source];
-    }
-    for (const ArgumentTensor& argument : arguments) {
-      if (argument.moved != nullptr) *argument.moved = {};
-    }
-  }
-
- private:
-  using Kind = TracedFunction::Alias::Kind;
-
-  std::vector<Replay> replays_;
-  std::vector<TracedFunction::Alias> aliases_;
-  std::uint64_t draws_;
-  std::shared_ptr<const void> tree_;
-};
 
 /// The traces of one function, by signature.
 class TraceCache {
@@ -77,7 +32,8 @@ class TraceCache {
     for (const ArgumentTensor& argument : arguments)
       stand_ins.push_back(tracing.stand_in(*argument.tensor, stand_ins.size()));
     FlatResult result = call(stand_ins);
-    return std::make_shared<Trace>(tracing.finish(std::move(result.tensors)), std::move(result.tree));
+    return std::make_shared<Trace>(tracing.finish(std::move(result.tensors)), PlanOptions{.fuse = fusion_enabled()},
+                                   std::move(result.tree));
   }
 
   CompileOptions options_;
@@ -145,3 +101,15 @@ void run_trace(const Trace& trace, std::span<const ArgumentTensor> arguments, st
 bool is_tracing() { return Tracing::current() != nullptr; }
 
 }  // namespace sinter::detail
+
+namespace sinter {
+
+Traced::Traced(std::shared_ptr<const detail::Trace> trace, std::span<const detail::ArgumentTensor> arguments)
+    : trace_(std::move(trace)) {
+  for (const auto& [tensor, moved] : arguments) {
+    Argument& argument = arguments_.emplace_back();
+    if (tensor->defined()) argument = {{tensor->dtype(), tensor->shape()}, tensor->device(), true, moved != nullptr};
+  }
+}
+
+}  // namespace sinter

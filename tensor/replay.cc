@@ -24,11 +24,13 @@ bool is_moved_in(const TracedGraph::Input& input, Replay::Arguments arguments) {
 
 }  // namespace
 
-Replay::Replay(TracedGraph traced, PlanOptions options)
+Replay::Replay(TracedGraph traced, PlanOptions options, std::vector<Variant> saved)
     : traced_(std::move(traced)),
       options_(options),
-      is_routed_(needs_routing(traced_.graph, *traced_.device)),
-      result_of_(traced_.graph.size()) {
+      is_saved_(!saved.empty()),
+      is_routed_(!is_saved_ && needs_routing(traced_.graph, *traced_.device)),
+      result_of_(traced_.graph.size()),
+      variants_(std::move(saved)) {
   for (std::size_t i = 0; i < traced_.results.size(); ++i) result_of_[traced_.graph.outputs[i]] = traced_.results[i];
 }
 
@@ -54,6 +56,7 @@ Replay::Variant Replay::add_variant(const DeadInputs& dead) const {
 }
 
 void Replay::prepare(Arguments arguments) const {
+  if (is_saved_) return;
   if (is_routed_) {
     prepare_routed(*traced_.device, traced_.graph, options_);
     return;
@@ -148,6 +151,7 @@ void Replay::run(Arguments arguments, random::State first_draw, std::span<Tensor
       evaluate_inputs(arguments);
       continue;
     }
+    if (is_saved_ && find_variant(dead) == nullptr) dead = {};
     const Variant* variant = added.plan != nullptr && added.dead == dead ? &added : find_variant(dead);
     if (variant == nullptr) {
       lock.unlock();

@@ -18,16 +18,6 @@ namespace sinter {
 class Replay {
  public:
   using Arguments = std::span<const detail::ArgumentTensor>;
-
-  Replay(TracedGraph traced, PlanOptions options);
-
-  /// Makes the plans for calls that move in none of their arguments, and the same ones as here.
-  void prepare(Arguments arguments) const;
-  /// Enqueues the work on this thread's stream, after that of any pending arguments, and sets the graph's own among
-  /// `results`. `first_draw` is the generator's state. The arguments that it may have overwritten become undefined.
-  void run(Arguments arguments, random::State first_draw, std::span<Tensor* const> results) const;
-
- private:
   /// Slots, in ascending order.
   using DeadInputs = SmallVector<std::uint32_t, 8>;
 
@@ -36,6 +26,18 @@ class Replay {
     std::shared_ptr<const LoadedPlan> plan;
   };
 
+  /// Given plans from a file, one of them with no dead input, it makes no others: that one serves any other call.
+  Replay(TracedGraph traced, PlanOptions options, std::vector<Variant> saved = {});
+
+  /// Makes the plans for calls that move in none of their arguments, and the same ones as here.
+  void prepare(Arguments arguments) const;
+  /// Enqueues the work on this thread's stream, after that of any pending arguments, and sets the graph's own among
+  /// `results`. `first_draw` is the generator's state. The arguments that it may have overwritten become undefined.
+  void run(Arguments arguments, random::State first_draw, std::span<Tensor* const> results) const;
+
+  [[nodiscard]] const TracedGraph& traced() const { return traced_; }
+
+ private:
   [[nodiscard]] bool bind_inputs(Arguments arguments, RunArguments& bound, DeadInputs& dead) const;
   [[nodiscard]] DeadInputs dead_inputs(Arguments arguments) const;
   void evaluate_inputs(Arguments arguments) const;
@@ -46,6 +48,7 @@ class Replay {
 
   TracedGraph traced_;
   PlanOptions options_;
+  bool is_saved_;
   /// Whether the device lacks some of the ops. There are then no variants.
   bool is_routed_;
   /// By node, for outputs: the position among the function's results.

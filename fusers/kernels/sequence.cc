@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <limits>
 #include <utility>
 
 #include "absl/container/inlined_vector.h"
@@ -93,6 +94,17 @@ bool has_room_for_arguments(const Launch& launch) {
          sizeof(PackHeader) + (std::size_t{launch.members} * launch.member_bytes) <= bytes;
 }
 
+bool fits_its_kernel(const Launch& launch) {
+  const auto kernel = decode<KernelDescription>(launch.description);
+  const std::size_t members = std::max(launch.members, 1U);
+  const bool has_its_size =
+      launch.members == 0
+          ? kernel.pack_bytes == 0 && launch.arguments.size() == kernel.argument_bytes()
+          : launch.arguments.size() == kernel.pack_bytes && launch.member_bytes == kernel.argument_bytes();
+  return has_its_size && launch.buffers.size() == members * kernel.buffer_count &&
+         launch.scalars.size() == members * kernel.scalar_count;
+}
+
 // A member's kernels, with its buffers and scalars numbered as in the whole, and its scratch moved up by `offset`.
 KernelSequence renumber(const PackMember& member, const Segment& whole, std::int64_t offset) {
   const auto in_whole = [&](std::vector<NodeId> Segment::* list, std::int64_t index) {
@@ -131,6 +143,27 @@ std::unique_ptr<Operation> restore_kernels(ByteView state) {
     throw Error(ErrorCode::kBadFile, "a saved launch has no room for its arguments");
   }
   return make_operation(std::move(sequence));
+}
+
+bool check_generated_kernels(const Operation& operation) {
+  const auto* generated = dynamic_cast<const GeneratedKernels*>(&operation);
+  if (generated == nullptr) return false;
+  const KernelSequence& sequence = generated->sequence();
+  const auto is_in_range = [&](const Binding& binding) {
+    const bool in_scratch = binding.kind == Binding::Kind::kScratch;
+    return binding.kind <= Binding::Kind::kScratch && binding.index >= 0 &&
+           binding.index < (in_scratch ? sequence.scratch_bytes : std::numeric_limits<int>::max());
+  };
+  for (const Launch& launch : sequence.launches) {
+    if (!fits_its_kernel(launch)) throw Error(ErrorCode::kBadFile, "a launch's arguments are not its kernel's");
+    if (!std::ranges::all_of(launch.buffers, is_in_range)) {
+      throw Error(ErrorCode::kBadFile, "a launch's buffer is out of range");
+    }
+  }
+  if (sequence.copy < -1 || sequence.copy >= std::ssize(sequence.launches)) {
+    throw Error(ErrorCode::kBadFile, "a step's copy is not one of its launches");
+  }
+  return true;
 }
 
 Bytes kernels_packing_key(const Operation& operation, const DeviceProperties& device) {

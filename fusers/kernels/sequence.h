@@ -37,4 +37,8 @@ auto fields(Record<KernelSequence> auto& s) {
 
 std::unique_ptr<Operation> make_operation(KernelSequence sequence);
 
+/// Whether the operation is from `make_operation`. If so, throws `kBadFile` unless each launch has the arguments that
+/// its kernel reads, and scratch offsets within the scratch.
+bool check_generated_kernels(const Operation& operation);
+
 }  // namespace sinter

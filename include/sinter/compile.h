@@ -12,6 +12,7 @@
 #include <utility>
 #include <vector>
 
+#include "sinter/call.h"
 #include "sinter/error.h"
 #include "sinter/export.h"
 #include "sinter/small_vector.h"
@@ -94,6 +95,34 @@ concept TreeFunction = (Tree<std::remove_cvref_t<Arguments>> && ...) && Tree<Res
 
 }  // namespace detail
 
+/// What a compiled function does for one signature, to be given to `save_program`. It keeps the captures alive.
+class SINTER_API Traced {
+ public:
+  /// One tensor among the arguments.
+  struct Argument {
+    TensorType type;
+    Device device;
+    bool defined = false;
+    bool moved = false;
+  };
+
+  /// `Compiled::trace` makes it.
+  Traced(std::shared_ptr<const detail::Trace> trace, std::span<const detail::ArgumentTensor> arguments);
+  /// Moving copies too, so that none is ever empty.
+  Traced(const Traced&) = default;
+  Traced& operator=(const Traced&) = default;
+  ~Traced() = default;
+
+  /// In the order of `for_each_tensor`.
+  [[nodiscard]] const std::vector<Argument>& arguments() const { return arguments_; }
+  /// For Sinter's own use.
+  [[nodiscard]] const detail::Trace* trace() const { return trace_.get(); }
+
+ private:
+  std::shared_ptr<const detail::Trace> trace_;
+  std::vector<Argument> arguments_;
+};
+
 /// What `compile` returns. Copies share their traces, and may be called from any number of threads at once.
 template <typename Function>
 class Compiled {
@@ -135,6 +164,15 @@ class Compiled {
     detail::FlatArguments flat;
     const detail::FoundTrace found = trace_for(flat, std::forward<Arguments>(arguments)...);
     detail::prepare_trace(*found.trace, flat.tensors);
+  }
+
+  /// Traces the function for such arguments, which are read as by `prepare`, and neither plans nor runs it.
+  template <typename... Arguments>
+    requires detail::TreeFunction<Function, Arguments...>
+  [[nodiscard]] Traced trace(Arguments&&... arguments) const {
+    detail::FlatArguments flat;
+    detail::FoundTrace found = trace_for(flat, std::forward<Arguments>(arguments)...);
+    return {std::move(found.trace), flat.tensors};
   }
 
  private:

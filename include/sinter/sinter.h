@@ -36,6 +36,7 @@
 #include "sinter/per_axis.h"
 #include "sinter/pooling.h"
 #include "sinter/profile.h"
+#include "sinter/program.h"
 #include "sinter/provider.h"
 #include "sinter/random.h"
 #include "sinter/reduction.h"

@@ -153,8 +153,10 @@ class NodeVerifier {
 
   void check_concat() const {
     std::int64_t total = 0;
-    for (const NodeId id : node_.operands) total += extent_along_axis(graph_[id]);
-    require(total == node_.shape[node_.axis()], "the operands' extents must add up to the result's");
+    bool overflows = false;
+    for (const NodeId id : node_.operands)
+      overflows |= __builtin_add_overflow(total, extent_along_axis(graph_[id]), &total);
+    require(!overflows && total == node_.shape[node_.axis()], "the operands' extents must add up to the result's");
   }
 
   void check_take() const {

@@ -1,0 +1,190 @@
+#include "io/program/manifest.h"
+
+#include <algorithm>
+#include <set>
+
+#include "absl/strings/escaping.h"
+#include "absl/strings/str_cat.h"
+#include "io/program/container.h"
+#include "ir/intern.h"
+
+namespace sinter::manifest {
+namespace {
+
+void require(bool condition, const char* problem) {
+  if (!condition) refuse_program(std::string("in its manifest, ") + problem);
+}
+
+[[noreturn]] void refuse_name(const char* kind, const std::string& name) {
+  refuse_program(absl::StrCat("its manifest has the unknown ", kind, " \"", absl::CHexEscape(name), "\""));
+}
+
+Op op_named(const std::string& name) {
+  const Op* op = std::ranges::find(kAllOps, name, [](Op each) { return info(each).name; });
+  if (op == std::end(kAllOps)) refuse_name("op", name);
+  return *op;
+}
+
+class FunctionChecker {
+ public:
+  FunctionChecker(const ManifestT& manifest, const FunctionT& function) : manifest_(manifest), function_(function) {}
+
+  void check() const {
+    for (const auto& input : function_.inputs) {
+      type_of(*input->type);
+      require(input->device < manifest_.devices.size(), "an input's device is not there");
+    }
+    for (const auto& output : function_.outputs) check_output(*output);
+    for (std::size_t i = 0; i < function_.graphs.size(); ++i) check_graph(i);
+  }
+
+ private:
+  // Returns the device of the argument or weight.
+  std::uint32_t check_given(Source source, std::uint64_t index, const TensorType& type) const {
+    if (source == Source::Argument) {
+      require(index < function_.inputs.size(), "an argument is not there");
+      require(type_of(*function_.inputs[index]->type) == type, "an argument is read as another type");
+      return function_.inputs[index]->device;
+    }
+    require(source == Source::Weight, "a tensor has no source");
+    require(index < manifest_.weights.size(), "a weight is not there");
+    const TensorType weight = type_of(*manifest_.weights[index]->type);
+    require(weight.dtype == type.dtype && bytes_of(weight) == bytes_of(type), "a weight is read as another type");
+    return manifest_.weights[index]->device;
+  }
+
+  void check_output(const OutputT& output) const {
+    const TensorType type = type_of(*output.type);
+    if (output.source != Source::Computed) {
+      check_given(output.source, output.value, type);
+      return;
+    }
+    require(output.graph < function_.graphs.size() && output.value < function_.graphs[output.graph]->nodes.size(),
+            "an output's node is not there");
+    const NodeT& node = *function_.graphs[output.graph]->nodes[output.value];
+    require(op_named(node.op) != Op::kInput && type_of(*node.type) == type, "an output is not what its node computes");
+  }
+
+  void check_graph(std::size_t index) const {
+    const GraphT& saved = *function_.graphs[index];
+    require(saved.device < manifest_.devices.size(), "a graph's device is not there");
+    const sinter::Graph graph = graph_of(function_, index);
+    require(!graph.outputs.empty(), "a graph has no output");
+    try {
+      verify(graph);
+    } catch (const Error& error) {
+      require(false, error.what());
+    }
+    for (NodeId id = 0; id < graph.size(); ++id) {
+      const NodeT& node = *saved.nodes[id];
+      if (graph[id].op == Op::kInput) {
+        require(check_given(node.source, node.value, type_of(*node.type)) == saved.device,
+                "a graph reads a tensor of another device");
+      } else if (graph[id].op == Op::kScalar) {
+        require(node.source >= Source::Number && node.source <= Source::Counter, "a scalar has no source");
+      } else {
+        require(node.source == Source::Computed, "a node that is computed has a source");
+      }
+    }
+  }
+
+  const ManifestT& manifest_;
+  const FunctionT& function_;
+};
+
+void check(const ManifestT& manifest) {
+  require(!manifest.functions.empty(), "there is no function");
+  for (const auto& device : manifest.devices) require(device->index >= 0, "a device's index is negative");
+  std::set<std::string_view> names;
+  for (const auto& weight : manifest.weights) {
+    type_of(*weight->type);
+    require(weight->device < manifest.devices.size(), "a weight's device is not there");
+    require(weight->name.empty() || names.insert(weight->name).second, "two weights have one name");
+  }
+  for (const auto& function : manifest.functions) FunctionChecker(manifest, *function).check();
+}
+
+}  // namespace
+
+Bytes encode(const ManifestT& manifest) {
+  flatbuffers::FlatBufferBuilder builder;
+  FinishManifestBuffer(builder, Manifest::Pack(builder, &manifest));
+  const ByteView bytes = std::as_bytes(std::span(builder.GetBufferPointer(), builder.GetSize()));
+  return {bytes.begin(), bytes.end()};
+}
+
+ManifestT decode(const Bytes& bytes) {
+  const auto* data = reinterpret_cast<const std::uint8_t*>(bytes.data());
+  // The verifier asserts its limit on the size, and does not report it. By default it allows too few tables.
+  const std::size_t size = bytes.size() < FLATBUFFERS_MAX_BUFFER_SIZE ? bytes.size() : 0;
+  constexpr flatbuffers::uoffset_t kMostDepth = 64;
+  flatbuffers::Verifier verifier(data, size, kMostDepth, size / sizeof(flatbuffers::soffset_t));
+  if (!VerifyManifestBuffer(verifier)) refuse_program("its manifest is not well formed");
+  ManifestT manifest;
+  GetManifest(data)->UnPackTo(&manifest);
+  check(manifest);
+  return manifest;
+}
+
+std::unique_ptr<TypeT> save_type(const TensorType& type) {
+  auto saved = std::make_unique<TypeT>();
+  saved->dtype = name(type.dtype);
+  saved->shape.assign(type.shape.begin(), type.shape.end());
+  return saved;
+}
+
+TensorType type_of(const TypeT& type) {
+  const DType* dtype = std::ranges::find(kAllDTypes, type.dtype, [](DType each) { return name(each); });
+  if (dtype == std::end(kAllDTypes)) refuse_name("dtype", type.dtype);
+  require(type.shape.size() <= kMaxRank, "a shape has too many axes");
+  std::int64_t bytes = item_size(*dtype);
+  for (const std::int64_t extent : type.shape) {
+    require(extent >= 0, "an extent is negative");
+    require(!__builtin_mul_overflow(bytes, std::max<std::int64_t>(extent, 1), &bytes), "a shape is too large");
+  }
+  return {*dtype, Shape(type.shape.begin(), type.shape.end())};
+}
+
+std::string type_text(const TensorType& type) { return std::string(name(type.dtype)) + to_string(type.shape); }
+
+std::uint64_t bytes_of(const TensorType& type) { return element_count(type.shape) * item_size(type.dtype); }
+
+std::vector<std::uint64_t> stored_weight_bytes(const ManifestT& manifest) {
+  std::vector<std::uint64_t> sizes;
+  for (const auto& weight : manifest.weights) {
+    if (weight->name.empty()) sizes.push_back(bytes_of(type_of(*weight->type)));
+  }
+  return sizes;
+}
+
+sinter::Graph graph_of(const FunctionT& function, std::size_t index) {
+  sinter::Graph graph;
+  std::int64_t inputs = 0;
+  std::int64_t scalars = 0;
+  std::int64_t checks = 0;
+  graph.nodes.reserve(function.graphs[index]->nodes.size());
+  for (const auto& saved : function.graphs[index]->nodes) {
+    const auto [dtype, shape] = type_of(*saved->type);
+    sinter::Node node{.op = op_named(saved->op),
+                      .dtype = dtype,
+                      .shape = shape,
+                      .operands = {saved->operands.begin(), saved->operands.end()},
+                      .attributes = Attributes(saved->attributes.begin(), saved->attributes.end()),
+                      .strict = saved->strict,
+                      .rounded = saved->rounded,
+                      .tag = intern(saved->tag)};
+    if (node.op == Op::kInput) node.attributes.push_back(inputs++);
+    if (node.op == Op::kScalar) node.attributes.push_back(scalars++);
+    if (checks_indices(node.op)) node.attributes.push_back(checks++);
+    graph.nodes.push_back(std::move(node));
+  }
+  std::vector<bool> is_output(graph.size());
+  for (const auto& output : function.outputs) {
+    if (output->source != Source::Computed || output->graph != index || is_output[output->value]) continue;
+    is_output[output->value] = true;
+    graph.outputs.push_back(static_cast<NodeId>(output->value));
+  }
+  return graph;
+}
+
+}  // namespace sinter::manifest
