@@ -36,3 +36,15 @@ if(TARGET custom_provider)
     COMMAND ${CMAKE_COMMAND} -DPROGRAM=$<TARGET_FILE:custom_provider> -DFOLDER=${PROJECT_BINARY_DIR}/tests/cache/custom_provider
             -P ${CMAKE_CURRENT_SOURCE_DIR}/custom_provider_test.cmake)
 endif()
+
+# The tests of the package run it on the CPU.
+if(TARGET custom_kernel)
+  foreach(device IN ITEMS vulkan cuda)
+    add_test(NAME custom_kernel.${device} COMMAND custom_kernel)
+    set_tests_properties(custom_kernel.${device} PROPERTIES
+      ENVIRONMENT "SINTER_DEVICE=${device};SINTER_CACHE_DIR=${PROJECT_BINARY_DIR}/tests/cache/custom_kernel")
+  endforeach()
+  set_property(TEST custom_kernel.vulkan APPEND PROPERTY ENVIRONMENT VK_INSTANCE_LAYERS=VK_LAYER_KHRONOS_validation)
+  set_tests_properties(custom_kernel.vulkan PROPERTIES FAIL_REGULAR_EXPRESSION "Validation (Error|Warning)")
+  set_tests_properties(custom_kernel.cuda PROPERTIES SKIP_REGULAR_EXPRESSION "cannot open cuda")
+endif()
