@@ -160,7 +160,9 @@ std::unique_ptr<Backend> open_backend(Device device) {
     std::unique_ptr<Backend> backend = factory_of(device.kind)->open(device.index);
     if (backend == nullptr) throw std::runtime_error("its backend returned null");
     const DeviceProperties& found = backend->properties();
-    if (!(found.bytes_per_second > 0 && found.flops_per_second > 0 && found.transfer_bytes_per_second > 0)) {
+    const bool has_rates =
+        found.bytes_per_second > 0 && found.flops_per_second > 0 && found.transfer_bytes_per_second > 0;
+    if (!has_rates) {
       throw std::runtime_error("bytes_per_second, flops_per_second and transfer_bytes_per_second must be positive");
     }
     return backend;

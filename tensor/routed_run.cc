@@ -121,6 +121,7 @@ class Traveller {
   std::vector<Storage> finish() {
     carry(journey_.route.last_moves);
     std::vector<Storage> outputs;
+    outputs.reserve(journey_.route.graph.outputs.size());
     for (const NodeId id : journey_.route.graph.outputs) outputs.push_back(read(id, kHome));
     return outputs;
   }

@@ -116,6 +116,7 @@ void evaluate_routed(DeviceContext& device, Roots roots, PlanOptions options) {
   const Capture capture(roots);
   Graph graph = capture.graph();
   store_held_values(graph);
+  values.reserve(graph.outputs.size());
   for (const NodeId id : graph.outputs) values.push_back(capture.tensor(id));
   const RoutedArguments arguments = routed_arguments(capture);
   lock.unlock();

@@ -42,6 +42,14 @@ void add_input(Match& match, const Graph& graph, NodeId id, bool as_view) {
   match.sources.push_back(as_view ? node.operands[0] : id);
 }
 
+void add_inputs(Match& match, const Graph& graph, NodeId id, absl::FunctionRef<bool(NodeId)> as_view) {
+  if (graph[id].op == Op::kView) {
+    add_input(match, graph, id, true);
+  } else {
+    for (const NodeId operand : graph[id].operands) add_input(match, graph, operand, as_view(operand));
+  }
+}
+
 // False if the kernel's names are not the op's.
 bool add_outputs(Match& match, const NamedCall& named) {
   const std::vector<std::string>& wanted = match.kernel->outputs;
@@ -87,6 +95,25 @@ std::optional<std::string> appraise(const Graph& graph, NodeId id, const CostMod
   return std::nullopt;
 }
 
+// A kernel that leaves a view to be copied first is charged for that.
+void choose(std::vector<Match>& accepted, const Graph& graph, const CostModel& costs,
+            absl::FunctionRef<bool(NodeId)> is_view, Matches& matches) {
+  const auto total_seconds = [&](const Match& match) {
+    double seconds = match.seconds;
+    for (const NodeId& source : match.sources) {
+      if (is_view(source)) seconds += costs.seconds(CostModel::work(graph, {&source, 1}, {&source, 1}));
+    }
+    return seconds;
+  };
+  const auto best = std::ranges::min_element(accepted, {}, total_seconds);
+  for (const Match& other : accepted) {
+    if (&other == &*best) continue;
+    matches.objections.push_back(absl::StrFormat("%s: it takes %.2f us, against %.2f", other.kernel->name,
+                                                 1e6 * total_seconds(other), 1e6 * total_seconds(*best)));
+  }
+  matches.best = std::move(*best);
+}
+
 }  // namespace
 
 Matcher::Matcher(const KernelRegistry& registry, const DeviceProperties& device, bool optional_kernels)
@@ -98,8 +125,8 @@ Matcher::Matcher(const KernelRegistry& registry, const DeviceProperties& device,
 
 Matches Matcher::match(const Graph& graph, NodeId id, absl::FunctionRef<bool(NodeId)> can_absorb) const {
   const Node& node = graph[id];
-  const auto is_for = [](std::string_view op) { return [op](const auto& kernel) { return kernel->op == op; }; };
-  if (node.op != Op::kCall && std::ranges::none_of(kernels_, is_for(info(node.op).name))) return {};
+  const auto is_for_primitive = [&](const auto& kernel) { return kernel->op == info(node.op).name; };
+  if (node.op != Op::kCall && std::ranges::none_of(kernels_, is_for_primitive)) return {};
   const NamedCall named = call_of(graph, node);
   const auto is_view = [&](NodeId operand) { return graph[operand].op == Op::kView && can_absorb(operand); };
 
@@ -110,11 +137,7 @@ Matches Matcher::match(const Graph& graph, NodeId id, absl::FunctionRef<bool(Nod
     const auto attempt = [&](bool with_views) -> std::optional<std::string> {
       Match match{kernel, {named.op, named.attributes}};
       if (!add_outputs(match, named)) return "the op's outputs are " + absl::StrJoin(named.output_names, ", ");
-      if (node.op == Op::kView) {
-        add_input(match, graph, id, true);
-      } else {
-        for (const NodeId operand : node.operands) add_input(match, graph, operand, with_views && is_view(operand));
-      }
+      add_inputs(match, graph, id, [&](NodeId operand) { return with_views && is_view(operand); });
       std::optional<std::string> refusal = appraise(graph, id, costs_, match);
       if (!refusal) accepted.push_back(std::move(match));
       return refusal;
@@ -123,24 +146,7 @@ Matches Matcher::match(const Graph& graph, NodeId id, absl::FunctionRef<bool(Nod
     if (has_views && !attempt(true)) continue;
     if (const auto refusal = attempt(false)) matches.objections.push_back(kernel->name + ": " + *refusal);
   }
-  if (accepted.empty()) return matches;
-
-  // One that leaves a view to be copied first is charged for that.
-  const auto total_seconds = [&](const Match& match) {
-    double seconds = match.seconds;
-    for (const NodeId& source : match.sources) {
-      if (is_view(source))
-        seconds += costs_.seconds(CostModel::work(graph, std::span(&source, 1), std::span(&source, 1)));
-    }
-    return seconds;
-  };
-  const auto best = std::ranges::min_element(accepted, {}, total_seconds);
-  for (const Match& other : accepted) {
-    if (&other == &*best) continue;
-    matches.objections.push_back(absl::StrFormat("%s: it takes %.2f us, against %.2f", other.kernel->name,
-                                                 1e6 * total_seconds(other), 1e6 * total_seconds(*best)));
-  }
-  matches.best = std::move(*best);
+  if (!accepted.empty()) choose(accepted, graph, costs_, is_view, matches);
   return matches;
 }
 

@@ -1,6 +1,6 @@
 // Registered backends, and routing the ops that they lack.
+#include <algorithm>
 #include <atomic>
-#include <cmath>
 #include <thread>
 
 #include "gmock/gmock.h"
@@ -166,8 +166,8 @@ TEST_F(Routes, WhatADeviceLacksRunsOnTheCpuAndComesBack) {
   EXPECT_TRUE(runs_wholly_on(y, Device::cpu()));
 
   const Explanation explanation = explain(y);
-  std::vector<std::string> places;
-  for (const ExplainedSegment& segment : explanation.segments) places.push_back(segment.device);
+  std::vector<std::string> places(explanation.segments.size());
+  std::ranges::transform(explanation.segments, places.begin(), &ExplainedSegment::device);
   EXPECT_THAT(places, ElementsAre("mock:0", "cpu", "mock:0", "cpu", "mock:0"));
   EXPECT_EQ(explanation.moves.size(), 4);
   EXPECT_THAT(explanation.text(), HasSubstr("it lacks exp in f32 at " __FILE__));
