@@ -3,6 +3,7 @@
 #include <sys/resource.h>
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <iostream>
 #include <string_view>
@@ -58,6 +59,25 @@ void register_scale(float factor) {
       {.op = "scale", .name = "by_hand", .backend = "cpu", .dtypes = {st::f32}, .code = st::HostCode{run}});
 }
 
+// The same op in x86-64 machine code, which ignores its input and fills the four outputs with `value`.
+void register_fill(float value) {
+  st::Bytes code;
+  const auto emit = [&](std::initializer_list<unsigned> bytes) {
+    for (const unsigned byte : bytes) code.push_back(static_cast<std::byte>(byte));
+  };
+  const auto bits = std::bit_cast<std::uint32_t>(value);
+  emit({0x48, 0x8b, 0x07});  // mov rax, [rdi]
+  for (unsigned offset = 0; offset < 16; offset += 4) {
+    emit({0xc7, 0x40, offset, bits, bits >> 8, bits >> 16, bits >> 24});  // mov dword [rax + offset], bits
+  }
+  emit({0xc3});  // ret
+  const auto launch = [](const st::KernelCall& /*call*/, const st::KernelBuffers& buffers) {
+    return st::KernelLaunch{.arguments = st::argument_block(buffers.outputs[0])};
+  };
+  const st::DeviceCode fill{{.name = "fill", .code = code}, launch};
+  st::register_kernel({.op = "scale", .name = "by_hand", .backend = "cpu", .dtypes = {st::f32}, .code = fill});
+}
+
 void apply(std::string_view setting) {
   const std::size_t equals = setting.find('=');
   const std::string name(setting.substr(0, equals));
@@ -71,6 +91,8 @@ void apply(std::string_view setting) {
     setrlimit(RLIMIT_FSIZE, &limit);
   } else if (name == "scale") {
     register_scale(static_cast<float>(number));
+  } else if (name == "fill") {
+    register_fill(static_cast<float>(number));
   } else {
     st::remove_provider(name);
     if (number != 0) st::register_provider(std::make_shared<AbsProvider>(name, number));

@@ -232,9 +232,8 @@ TEST_F(ProgramFileTest, AnotherBuildsCodeIsNotRead) {
   EXPECT_THAT(program({x})[0].to_vector<float>(), ElementsAre(15, 42, 5, 7));
 }
 
-// The CPU has no driver to refuse anything.
 TEST_F(ProgramFileTest, ABinaryThatTheDriverRefusesIsMadeAgainFromItsSourceOrElseFromTheGraph) {
-  if (default_device() == Device::cpu()) return;
+  if (default_device() == Device::cpu()) GTEST_SKIP() << "The CPU has no driver to refuse anything";
   const auto spoil = [](Parts& p) { std::ranges::fill(p.kernel().finalized.code, std::byte{0}); };
   EXPECT_EQ(run_altered([&](Parts& p) {
               if (p.kernel().generated.code.empty()) p.kernel().generated = p.kernel().finalized;

@@ -107,7 +107,7 @@ TEST_F(ProgramProcessesTest, AnotherRevisionIsRecompiledOrElseAnError) {
 }
 
 TEST_F(ProgramProcessesTest, AnotherDeviceIsRecompiledOrElseAnError) {
-  if (default_device() == Device::cpu()) return;  // The runs on the other backends cover it.
+  if (default_device() == Device::cpu()) GTEST_SKIP() << "The runs on the other backends cover it";
   ASSERT_EQ(run("save-matmul"), "saved");
   const std::string device = to_string(default_device());
   const std::string reason = "whose backend is cpu, not " + backend_name(default_device().kind);
@@ -126,6 +126,12 @@ TEST_F(ProgramProcessesTest, ARegisteredKernelRunsItsPresentCode) {
   } else {
     EXPECT_THAT(run("run", "scale=3"), StartsWith("sum=30 recompiled, since it is routed across devices"));
   }
+}
+
+TEST_F(ProgramProcessesTest, ARegisteredBinaryComesFromTheRegistryAndNotFromTheFile) {
+  if (!properties(default_device()).target.architecture.starts_with("x86-64")) GTEST_SKIP() << "The code is for x86-64";
+  ASSERT_EQ(run("save-scale", "fill=2"), "saved");
+  EXPECT_EQ(run_deployed("fill=3"), "sum=12");
 }
 
 TEST_F(ProgramProcessesTest, ASaveThatIsKilledLeavesTheEarlierFile) {
