@@ -121,6 +121,7 @@ void check_threads(Backend& backend) {
   };
   {
     std::vector<std::jthread> threads;
+    threads.reserve(kThreads);
     for (unsigned i = 0; i < kThreads; ++i) {
       threads.emplace_back([&, i] { workers[i].failure = failure_of([&] { work(workers[i], i); }); });
     }
