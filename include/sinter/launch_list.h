@@ -18,8 +18,8 @@ class LaunchList {
  public:
   /// What `Queue::launch` takes.
   struct Launch {
-    friend bool operator==(const Launch& a, const Launch& b) {
-      return a.kernel == b.kernel && a.groups == b.groups && same_bytes(a.arguments, b.arguments);
+    bool operator==(const Launch& other) const {
+      return kernel == other.kernel && groups == other.groups && same_bytes(arguments, other.arguments);
     }
 
     const LoadedKernel* kernel;
