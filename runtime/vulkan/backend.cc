@@ -7,6 +7,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "runtime/vulkan/kernel.h"
+#include "runtime/vulkan/pipeline_cache.h"
 #include "runtime/vulkan/queue.h"
 #include "sinter/error.h"
 
@@ -36,9 +37,19 @@ class VulkanBackend final : public Backend {
     return memory;
   }
 
-  /// Drivers keep compiled pipelines on disk themselves, so there is nothing to finalize.
+  /// A driver may have a cache of its own, but not on the machine to which a saved program is taken.
+  KernelBinary finalize(KernelBinary binary) override {
+    if (properties().is_software) return binary;  // It compiles at the first dispatch, and puts nothing in a cache.
+    const Owned<VkPipelineCache> cache = create_pipeline_cache(device_, {});
+    const PipelineKernel compiled(device_, layout_.get(), binary, cache.get());
+    append_cache(binary.code, device_, cache.get());
+    return binary;
+  }
+
   std::unique_ptr<LoadedKernel> load(const KernelBinary& binary) override {
-    return std::make_unique<PipelineKernel>(device_, layout_.get(), binary);
+    const ByteView data = split_code(binary.code).cache;
+    const Owned<VkPipelineCache> cache = data.empty() ? nullptr : create_pipeline_cache(device_, data);
+    return std::make_unique<PipelineKernel>(device_, layout_.get(), binary, cache.get());
   }
 
   std::unique_ptr<Queue> make_queue() override { return vulkan::make_queue(device_, timeline_, memory_); }

@@ -4,6 +4,7 @@
 #include <cstring>
 #include <vector>
 
+#include "runtime/vulkan/pipeline_cache.h"
 #include "sinter/error.h"
 
 namespace sinter::vulkan {
@@ -14,10 +15,11 @@ constexpr std::uint32_t kSpirvMagic = 0x07230203;
 std::uint32_t divide_rounding_up(std::uint32_t count, std::uint32_t divisor) { return (count - 1) / divisor + 1; }
 
 Owned<VkShaderModule> create_module(const LogicalDevice& device, const KernelBinary& binary) {
-  std::vector<std::uint32_t> words(binary.code.size() / sizeof(std::uint32_t));
+  const ByteView spirv = split_code(binary.code).spirv;
+  std::vector<std::uint32_t> words(spirv.size() / sizeof(std::uint32_t));
   const std::size_t bytes = words.size() * sizeof(std::uint32_t);
-  if (bytes > 0) std::memcpy(words.data(), binary.code.data(), bytes);
-  if (words.empty() || bytes != binary.code.size() || words.front() != kSpirvMagic) {
+  if (bytes > 0) std::memcpy(words.data(), spirv.data(), bytes);
+  if (words.empty() || bytes != spirv.size() || words.front() != kSpirvMagic) {
     throw Error(ErrorCode::kDeviceFailure, "the code of kernel " + binary.name + " is not SPIR-V");
   }
   const VkShaderModuleCreateInfo info{
@@ -46,7 +48,8 @@ Owned<VkPipelineLayout> create_kernel_layout(const LogicalDevice& device) {
                        "creating a pipeline layout");
 }
 
-PipelineKernel::PipelineKernel(const LogicalDevice& device, VkPipelineLayout layout, const KernelBinary& binary)
+PipelineKernel::PipelineKernel(const LogicalDevice& device, VkPipelineLayout layout, const KernelBinary& binary,
+                               VkPipelineCache cache)
     : device_(device), layout_(layout) {
   const Owned<VkShaderModule> module = create_module(device, binary);
   VkComputePipelineCreateInfo info{.sType = VK_STRUCTURE_TYPE_COMPUTE_PIPELINE_CREATE_INFO,
@@ -64,7 +67,7 @@ PipelineKernel::PipelineKernel(const LogicalDevice& device, VkPipelineLayout lay
     if (device.adapter().must_request_subgroup_size) info.stage.pNext = &size_request;
   }
   VkPipeline pipeline = VK_NULL_HANDLE;
-  check(device.api().vkCreateComputePipelines(device.handle(), VK_NULL_HANDLE, 1, &info, nullptr, &pipeline),
+  check(device.api().vkCreateComputePipelines(device.handle(), cache, 1, &info, nullptr, &pipeline),
         "compiling kernel " + binary.name);
   pipeline_ = device.own(pipeline, device.api().vkDestroyPipeline);
 }

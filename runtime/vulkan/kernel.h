@@ -21,8 +21,9 @@ Owned<VkPipelineLayout> create_kernel_layout(const LogicalDevice& device);
 /// A compute pipeline.
 class PipelineKernel final : public LoadedKernel {
  public:
-  /// `device` and `layout` must outlive the kernel.
-  PipelineKernel(const LogicalDevice& device, VkPipelineLayout layout, const KernelBinary& binary);
+  /// `device` and `layout` must outlive the kernel. `cache` may be null.
+  PipelineKernel(const LogicalDevice& device, VkPipelineLayout layout, const KernelBinary& binary,
+                 VkPipelineCache cache);
 
   /// Records one dispatch, with no barrier.
   void record(VkCommandBuffer commands, std::uint32_t groups, ByteView push_constants) const;
