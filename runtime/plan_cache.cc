@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <iterator>
 
+#include "ir/archive.h"
 #include "runtime/counters.h"
 #include "runtime/disk_store.h"
 #include "sinter/settings.h"
@@ -31,8 +32,14 @@ std::shared_ptr<const LoadedPlan> PlanCache::add(ByteView key, const Graph& grap
   std::shared_ptr<const LoadedPlan> plan;
   if (const std::optional<Bytes> saved = DiskStore::load(EntryKind::kPlan, disk_key)) {
     try {
-      plan = load(restore_plan(*saved, providers.resolver), graph);
-      ++counters.plans_restored;
+      Bytes assumptions;
+      Bytes steps;
+      ArchiveReader read(*saved);
+      read(assumptions, steps);
+      if (providers.hold(assumptions)) {
+        plan = load(restore_plan(steps, providers.resolver), graph);
+        ++counters.plans_restored;
+      }
     } catch (...) {  // NOLINT(bugprone-empty-catch): a miss. A fault that is not the entry's shows again below.
     }
   }
@@ -40,7 +47,7 @@ std::shared_ptr<const LoadedPlan> PlanCache::add(ByteView key, const Graph& grap
     plan = load(make_plan(), graph);
     ++counters.plans_built;
     try {
-      DiskStore::global().save(EntryKind::kPlan, disk_key, save_plan(plan->plan));
+      DiskStore::global().save(EntryKind::kPlan, disk_key, encode(providers.assumptions(), save_plan(plan->plan)));
     } catch (...) {  // NOLINT(bugprone-empty-catch): an operation that cannot be saved can still run.
     }
   }

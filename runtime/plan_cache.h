@@ -16,6 +16,9 @@ struct ProviderSet {
   /// Their names and revisions, in order, in any canonical encoding.
   Bytes identity;
   Resolver resolver;
+  /// What the plans made so far assume of the machine besides, and whether that is true of it now.
+  std::function<Bytes()> assumptions;
+  std::function<bool(ByteView assumptions)> hold;
 };
 
 /// Makes a plan that has been checked ready to run. `find` gives the kernel for each of some descriptions.

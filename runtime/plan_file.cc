@@ -26,7 +26,8 @@ flatbuffers::Offset<saved::Step> save_step(flatbuffers::FlatBufferBuilder& build
   const auto inputs = map_to_vector(step.inputs, to_saved);
   const auto outputs = map_to_vector(step.outputs, to_saved);
   return saved::CreateStepDirect(builder, step.provider.c_str(), step.revision, &state, &inputs, &outputs,
-                                 &step.scalars, &step.checks, step.scratch_offset, &keep_as);
+                                 &step.scalars, &step.checks, step.scratch_offset, &keep_as,
+                                 step.operation->scratch_bytes());
 }
 
 Step restore_step(const saved::Step& step, const Resolver& resolver) {
@@ -36,6 +37,10 @@ Step restore_step(const saved::Step& step, const Resolver& resolver) {
   if (operation == nullptr) {
     throw Error(ErrorCode::kBadFile,
                 "a saved plan needs revision " + std::to_string(step.revision()) + " of provider '" + provider + "'");
+  }
+  if (operation->scratch_bytes() > step.scratch_bytes()) {
+    throw Error(ErrorCode::kVersionMismatch,
+                "a step of provider '" + provider + "' needs more scratch than when its plan was saved");
   }
   return {.provider = provider,
           .revision = step.revision(),

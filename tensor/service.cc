@@ -61,6 +61,10 @@ class Service {
       const std::shared_ptr<const Provider> provider = registry.find(name);
       return provider != nullptr && provider->revision() == revision ? provider->restore(state) : nullptr;
     };
+    providers_.assumptions = [&registry] { return encode(registry.kernels().found_absent()); };
+    providers_.hold = [&registry](ByteView assumptions) {
+      return registry.kernels().are_absent(decode<std::vector<std::uint32_t>>(assumptions));
+    };
   }
 
   const ProviderRegistry* registry_;

@@ -26,7 +26,7 @@ constexpr std::int64_t kWorkspaceBytes = std::int64_t{32} << 20;
 // With less, its fast kernels cannot read an operand.
 constexpr std::uint32_t kAlignment = 16;
 // A smaller product gains a few microseconds, and its plan would lose more by not being replayed as a graph.
-constexpr double kLeastOperations = 1LL << 34;
+constexpr double least_operations(DType dtype) { return is_half(dtype) ? 0x1p34 : 0x1p31; }
 // A thinner product is bound by memory, where the generated kernels are as fast.
 constexpr std::int64_t kLeastExtent = 128;
 // About the ratio of the two's speeds on large products on Hopper.
@@ -76,9 +76,9 @@ std::optional<std::array<Matrices, 3>> matrices_of(const KernelCall& call) {
 }
 
 std::optional<std::string> refuse(const KernelCall& call, const DeviceProperties& /*device*/) {
-  const Shape& shape = call.outputs.front().shape;
+  const auto& [dtype, shape] = call.outputs.front();
   const std::int64_t depth = call.inputs[0].shape.back();
-  if (2 * static_cast<double>(element_count(shape)) * static_cast<double>(depth) < kLeastOperations ||
+  if (2 * static_cast<double>(element_count(shape)) * static_cast<double>(depth) < least_operations(dtype) ||
       std::min({shape.back(), shape[shape.size() - 2], depth}) < kLeastExtent) {
     return "the product is too small or too thin to gain by it";
   }

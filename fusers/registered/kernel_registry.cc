@@ -7,6 +7,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "ir/archive.h"
+#include "runtime/cuda/ptx.h"
 #include "runtime/interface_version.h"
 
 namespace sinter {
@@ -22,6 +23,13 @@ const char* fault_of(const DeviceCode& code) {
   if (code.binary.code.empty() || code.binary.name.empty()) return "its binary needs code, and the name of its entry";
   if (code.binary.workgroup_size == 0) return "its workgroup size is 0";
   return code.launch ? nullptr : "it has no launch function";
+}
+
+// The driver is given one pointer, and would read one for each parameter.
+const char* ptx_fault(const KernelBinary& binary) {
+  const std::optional<int> parameters = cuda::ptx_parameter_count(binary.code, binary.name);
+  if (!parameters) return "its PTX has no entry of the binary's name";
+  return *parameters > 1 ? "its PTX entry has several parameters; pass them as one struct" : nullptr;
 }
 
 // Null if the kernel is complete.
@@ -44,7 +52,9 @@ const char* find_fault(const Kernel& kernel) {
   if ((kernel.backend == "cpu" || kernel.backend == "vulkan") && std::holds_alternative<LibraryCode>(kernel.code)) {
     return "its backend has no stream to give a library";
   }
-  return std::visit([](const auto& code) { return fault_of(code); }, kernel.code);
+  if (const char* fault = std::visit([](const auto& code) { return fault_of(code); }, kernel.code)) return fault;
+  const auto* device_code = std::get_if<DeviceCode>(&kernel.code);
+  return kernel.backend == "cuda" && device_code != nullptr ? ptx_fault(device_code->binary) : nullptr;
 }
 
 }  // namespace
@@ -109,6 +119,27 @@ Bytes KernelRegistry::identity() const {
           k->available != nullptr, k->refuse != nullptr, k->seconds != nullptr);
   }
   return write.take();
+}
+
+bool KernelRegistry::is_available(const Kernel& kernel) const {
+  if (!kernel.available || kernel.available()) return true;
+  const std::lock_guard lock(mutex_);
+  absent_.insert(&kernel);
+  return false;
+}
+
+std::vector<std::uint32_t> KernelRegistry::found_absent() const {
+  std::vector<std::uint32_t> positions;
+  const std::lock_guard lock(mutex_);
+  for (std::uint32_t i = 0; i < kernels_.size(); ++i) {
+    if (absent_.contains(kernels_[i].get())) positions.push_back(i);
+  }
+  return positions;
+}
+
+bool KernelRegistry::are_absent(std::span<const std::uint32_t> positions) const {
+  const KernelList kernels = all();
+  return std::ranges::none_of(positions, [&](std::uint32_t i) { return is_available(*kernels.at(i)); });
 }
 
 void KernelRegistry::require_unsealed(std::string_view action, std::string_view name) const {

@@ -4,6 +4,8 @@
 #include <atomic>
 #include <memory>
 #include <mutex>
+#include <set>
+#include <span>
 #include <string_view>
 #include <vector>
 
@@ -32,11 +34,18 @@ class KernelRegistry {
   /// All that a plan may depend on, in a canonical encoding. No plan holds a kernel's code.
   [[nodiscard]] Bytes identity() const;
 
+  /// Asks one of the kernels, and remembers a no.
+  [[nodiscard]] bool is_available(const Kernel& kernel) const;
+  /// The positions of those that have said no so far. A plan that is made now is stale once one of them says yes.
+  [[nodiscard]] std::vector<std::uint32_t> found_absent() const;
+  [[nodiscard]] bool are_absent(std::span<const std::uint32_t> positions) const;
+
  private:
   void require_unsealed(std::string_view action, std::string_view name) const;
 
   mutable std::mutex mutex_;
   KernelList kernels_;
+  mutable std::set<const Kernel*> absent_;
   std::atomic<bool> has_named_ops_ = false;
   bool sealed_ = false;
 };

@@ -81,11 +81,12 @@ Work work_of(const Graph& graph, NodeId id, const Match& match) {
 }
 
 // Fills in the match's time, or says why it has none.
-std::optional<std::string> appraise(const Graph& graph, NodeId id, const CostModel& costs, Match& match) {
+std::optional<std::string> appraise(const Graph& graph, NodeId id, const KernelRegistry& registry,
+                                    const CostModel& costs, Match& match) {
   const Kernel& kernel = *match.kernel;
   try {
     if (auto refusal = kernel.refuse ? kernel.refuse(match.call, costs.device()) : std::nullopt) return refusal;
-    if (kernel.available && !kernel.available()) return "it is not available on this machine";
+    if (!registry.is_available(kernel)) return "it is not available on this machine";
     match.seconds = kernel.seconds ? kernel.seconds(match.call, costs.device())
                                    : costs.seconds(work_of(graph, id, match), kernel.efficiency);
   } catch (...) {
@@ -117,7 +118,7 @@ void choose(std::vector<Match>& accepted, const Graph& graph, const CostModel& c
 }  // namespace
 
 Matcher::Matcher(const KernelRegistry& registry, const DeviceProperties& device, bool optional_kernels)
-    : costs_(device), kernels_(registry.all()) {
+    : registry_(&registry), costs_(device), kernels_(registry.all()) {
   std::erase_if(kernels_, [&](const auto& kernel) {
     return kernel->backend != device.backend || (kernel->available && !optional_kernels);
   });
@@ -138,7 +139,7 @@ Matches Matcher::match(const Graph& graph, NodeId id, absl::FunctionRef<bool(Nod
       Match match{kernel, {named.op, named.attributes}};
       if (!add_outputs(match, named)) return "the op's outputs are " + absl::StrJoin(named.output_names, ", ");
       add_inputs(match, graph, id, [&](NodeId operand) { return with_views && is_view(operand); });
-      std::optional<std::string> refusal = appraise(graph, id, costs_, match);
+      std::optional<std::string> refusal = appraise(graph, id, *registry_, costs_, match);
       if (!refusal) accepted.push_back(std::move(match));
       return refusal;
     };

@@ -33,7 +33,7 @@ struct Matches {
 /// Finds the kernels of one device.
 class Matcher {
  public:
-  /// `device` must outlive the matcher. Optional kernels are those that have `Kernel::available`.
+  /// `registry` and `device` must outlive the matcher. Optional kernels are those that have `Kernel::available`.
   Matcher(const KernelRegistry& registry, const DeviceProperties& device, bool optional_kernels = true);
 
   /// For a primitive or a `kCall`. A kernel that reads views is asked first with those operands that `can_absorb`
@@ -46,6 +46,7 @@ class Matcher {
   [[nodiscard]] bool empty() const { return kernels_.empty(); }
 
  private:
+  const KernelRegistry* registry_;
   CostModel costs_;
   KernelList kernels_;
 };

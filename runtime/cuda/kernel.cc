@@ -3,10 +3,10 @@
 
 #include <array>
 #include <string>
-#include <string_view>
 #include <vector>
 
 #include "absl/cleanup/cleanup.h"
+#include "runtime/cuda/ptx.h"
 
 namespace sinter::cuda {
 namespace {
@@ -17,12 +17,6 @@ constexpr std::size_t kLogBytes = 4096;
 // NOLINTNEXTLINE(performance-no-int-to-ptr)
 void* as_option_value(std::uintptr_t number) { return reinterpret_cast<void*>(number); }
 
-// A link takes its target from the context unless it is told, and plain sm_90 has no wgmma.
-bool needs_sm_90a(const KernelBinary& binary) {
-  const std::string_view ptx(reinterpret_cast<const char*>(binary.code.data()), binary.code.size());
-  return ptx.find(".target sm_90a") != std::string_view::npos;
-}
-
 }  // namespace
 
 Bytes assemble(const Context& context, const KernelBinary& binary) {
@@ -31,7 +25,8 @@ Bytes assemble(const Context& context, const KernelBinary& binary) {
   std::array<char, kLogBytes + 1> log{};
   std::vector options{JitOption::kErrorLogBuffer, JitOption::kErrorLogBufferBytes};
   std::vector<void*> values{log.data(), as_option_value(kLogBytes)};
-  if (needs_sm_90a(binary)) {
+  // A link takes its target from the context unless it is told, and plain sm_90 has no wgmma.
+  if (ptx_target(binary.code) == "sm_90a") {
     options.push_back(JitOption::kTarget);
     values.push_back(as_option_value(kJitTargetSm90a));
   }
@@ -62,8 +57,11 @@ ModuleKernel::ModuleKernel(const Context& context, const KernelBinary& binary)
   driver().get_function(&function_, module_, binary.name.c_str());
   // Without this, static and dynamic shared memory together are held to 48 KiB.
   if (shared_bytes_ > 0) {
-    driver().set_function_attribute(function_, FunctionAttribute::kMaxDynamicSharedBytes,
-                                    static_cast<int>(shared_bytes_));
+    const Status status = driver().set_function_attribute.unchecked(
+        function_, FunctionAttribute::kMaxDynamicSharedBytes, static_cast<int>(shared_bytes_));
+    if (status != Status::kSuccess) {
+      fail(status, "giving kernel " + binary.name + " " + std::to_string(shared_bytes_) + " bytes of shared memory");
+    }
   }
   std::move(unload).Cancel();
 }

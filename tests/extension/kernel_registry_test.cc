@@ -56,7 +56,7 @@ const bool kRegistered = [] {
   only(constant_kernel("acosh", "as_quick", 3, 3), 100'005, 100'005);
   only(constant_kernel("acosh", "slow", 4, 0.5), 100'003, 100'006);
   Kernel absent = constant_kernel("acosh", "absent", 5, 100);
-  absent.available = [] { return false; };
+  absent.available = [] { return std::getenv("SINTER_TEST_INSTALLED") != nullptr; };
   only(absent, 100'003, 100'006);
 
   Kernel first_of_view = map_kernel("atanh", "strided", {});
@@ -128,6 +128,24 @@ TEST(RegisteredKernels, ALaterProcessRunsChangedCodeThoughItsPlanIsFromTheCache)
 }
 #endif
 
+// The status is the number of the kernel that ran, and 10 more if the plan was not from the cache.
+[[noreturn]] void exit_with_winner() {
+  const Tensor y = acosh_of_ones(100'003);
+  const auto built = stats().plans_built;
+  const auto winner = static_cast<int>(y.to_vector<float>()[0]);
+  std::exit(winner + (stats().plans_built > built ? 10 : 0));
+}
+
+TEST(RegisteredKernels, ACachedPlanLastsUntilAKernelThatItLackedIsThere) {
+  GTEST_FLAG_SET(death_test_style, "threadsafe");
+  const auto ran = [](int winner) { return [=](int status) { return WEXITSTATUS(status) % 10 == winner; }; };
+  EXPECT_EXIT(exit_with_winner(), ran(1), "");
+  EXPECT_EXIT(exit_with_winner(), testing::ExitedWithCode(1), "");
+  setenv("SINTER_TEST_INSTALLED", "1", 1);
+  EXPECT_EXIT(exit_with_winner(), testing::ExitedWithCode(15), "");
+  unsetenv("SINTER_TEST_INSTALLED");
+}
+
 std::vector<std::string> names_of(const KernelList& kernels) {
   std::vector<std::string> names;
   for (const auto& kernel : kernels) names.push_back(kernel->name);
@@ -164,6 +182,23 @@ TEST(KernelRegistry, RefusesWhatIsIncompleteDuplicateOrOfAnotherVersion) {
   registry.remove("mine");
   EXPECT_THAT(registry.all(), IsEmpty());
   EXPECT_NE(registry.identity(), before);
+}
+
+TEST(KernelRegistry, RefusesPtxWhoseEntryCouldNotTakeTheBlock) {
+  const auto adding = [](std::string_view ptx) {
+    Kernel kernel = machine_code_kernel(0);
+    kernel.backend = "cuda";
+    const ByteView code = std::as_bytes(std::span(ptx));
+    std::get<DeviceCode>(kernel.code).binary.code.assign(code.begin(), code.end());
+    return [kernel] { KernelRegistry().add(kernel); };
+  };
+  EXPECT_NO_THROW(
+      adding(".entry entry2(.param .u64 a, .param .u64 b) {}\n"
+             ".entry\tentry( // .param\n .param .align 8 .b8 a[16] /* .param */) { .param .b32 c; }")());
+  EXPECT_THAT(adding(".visible .entry entry(\r\n.param .u64 a, // )\r\n.param.u32 b) {}"),
+              throws(ErrorCode::kInvalidArgument, "several parameters"));
+  EXPECT_THAT(adding("// .entry entry()\n.entry _Z5entry4Args(.param .u64 a) {} /* .entry entry"),
+              throws(ErrorCode::kInvalidArgument, "no entry"));
 }
 
 struct LaterProvider final : Provider {

@@ -206,6 +206,15 @@ TEST(PlanFile, NeedsTheProviderAtItsRevision) {
   EXPECT_THAT([&] { restore_plan(save_plan(plan), resolve); }, throws(ErrorCode::kBadFile, "revision 8"));
 }
 
+TEST(PlanFile, IsStaleOnceAStepNeedsMoreScratch) {
+  struct Grown final : SavedState {
+    using SavedState::SavedState;
+    [[nodiscard]] std::int64_t scratch_bytes() const override { return 65; }
+  };
+  const auto grow = [](auto, auto, ByteView state) { return std::make_unique<Grown>(state); };
+  EXPECT_THAT([&] { restore_plan(save_plan(example_plan()), grow); }, throws(ErrorCode::kVersionMismatch, "scratch"));
+}
+
 TEST(PlanFile, DamagedBytesGiveAnErrorOrAPlanThatCanBeChecked) {
   const Bytes saved = save_plan(example_plan());
   std::size_t rejected = 0;
