@@ -2,6 +2,8 @@
 #pragma once
 
 #include <algorithm>
+#include <deque>
+#include <memory>
 #include <string>
 #include <utility>
 #include <vector>
@@ -17,7 +19,9 @@ using Ids = std::vector<NodeId>;
 /// A planner for `kFakeDevice`. `unfused` builds what none of `scripts` wins.
 inline Planner fake_planner(const std::vector<Script>& scripts, Script unfused = {}) {
   unfused.name = kUnfusedProvider;
-  ProviderRegistry registry({}, fake_provider(std::move(unfused)));
+  static std::deque<ProviderRegistry> registries;  // Each must outlive its planner.
+  ProviderRegistry& registry =
+      registries.emplace_back(std::vector<std::shared_ptr<const Provider>>{}, fake_provider(std::move(unfused)));
   for (const Script& script : scripts) registry.add(fake_provider(script));
   return {registry, kFakeDevice};
 }
