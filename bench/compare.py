@@ -47,7 +47,7 @@ def make_parser() -> argparse.ArgumentParser:
         help="the folder of sinter-bench (default: build/bin)",
     )
     add("--peers", type=comma_list, default=list(PEERS), help="torch,jax (default), or none")
-    add("--without", type=comma_list, default=[], metavar="PROVIDERS", help="remove these fusion providers")
+    add("--without", type=comma_list, default=[], metavar="NAMES", help="remove these providers or kernels")
     add("--scale", type=positive, default=1.0, help="shrink the workloads; peers then run only with --device cpu")
     add("--save", type=Path, metavar="FILE", help="append each result to FILE as a JSON line")
     add("--load", type=Path, metavar="FILE", help="take the peers' times from a saved FILE")

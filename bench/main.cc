@@ -13,6 +13,7 @@
 #include "bench/sweep.h"
 #include "bench/workloads.h"
 #include "nlohmann/json.hpp"
+#include "sinter/kernel.h"
 #include "sinter/provider.h"
 #include "sinter/settings.h"
 
@@ -134,13 +135,19 @@ void print_json(const Json& record) {
 }
 
 // The library lets an unknown name pass, which here would time the wrong thing.
-void remove_providers(const std::vector<std::string>& names) {
-  const std::vector<std::string> known = st::provider_names();
+void remove_bidders(const std::vector<std::string>& names) {
+  std::vector<std::string> known = st::provider_names();
+  const auto is_known = [&](const std::string& name) { return std::ranges::find(known, name) != known.end(); };
+  for (const auto& kernel : st::registered_kernels()) {
+    if (!is_known(kernel->name)) known.push_back(kernel->name);
+  }
   for (const std::string& name : names) {
-    if (std::ranges::find(known, name) == known.end()) {
-      throw std::invalid_argument("there is no provider '" + name + "'; choose from " + CLI::detail::join(known, ", "));
+    if (!is_known(name)) {
+      throw std::invalid_argument("there is no provider or kernel '" + name + "'; choose from " +
+                                  CLI::detail::join(known, ", "));
     }
     st::remove_provider(name);
+    st::remove_kernels(name);
   }
 }
 
@@ -150,7 +157,7 @@ int run_all(const Options& options) {
     for (const Workload& each : chosen) std::cout << (options.json ? describe(each).dump() : each.name) << '\n';
     return 0;
   }
-  remove_providers(options.without);
+  remove_bidders(options.without);
   st::set_default_device(options.device.empty() ? st::default_device() : st::Device::parse(options.device));
   if (!options.json) print_heading(options);
   int status = 0;
@@ -172,7 +179,8 @@ int main(int argc, char** argv) try {
                  "The workloads to run, all by default; or points such as softmax:bf16:4097");
   app.add_option("-d,--device", options.device, "cpu, cuda[:N] or vulkan[:N]; Sinter's default device otherwise");
   app.add_option("-s,--scale", options.scale, "Multiplies the work, which is sized for a large GPU; try 0.01 on a CPU");
-  app.add_option("--without", options.without, "Remove a fusion provider, such as nhwc_relayout; may be repeated")
+  app.add_option("--without", options.without,
+                 "Remove a provider or a kernel, such as nhwc_relayout or cublaslt; may be repeated")
       ->type_name("PROVIDER")
       ->allow_extra_args(false);
   app.add_flag("-l,--list", options.list, "Print the workloads' names, and with --json their inputs");
