@@ -16,6 +16,8 @@ constexpr std::uint64_t least_alignment(DeviceKind kind) { return kind == Device
 
 /// Refuses all later registrations.
 void seal_backends();
+/// Whether a backend could be registered under this name.
+bool is_backend_name(const std::string& name);
 /// The built-in kinds, then the registered ones.
 std::vector<DeviceKind> device_kinds();
 

@@ -73,12 +73,12 @@ std::optional<int> parse_index(std::string_view digits) {
   return index;
 }
 
+}  // namespace
+
 bool is_backend_name(const std::string& name) {
   const auto is_allowed = [](char c) { return absl::ascii_islower(c) || absl::ascii_isdigit(c) || c == '_'; };
   return !name.empty() && std::ranges::all_of(name, is_allowed);
 }
-
-}  // namespace
 
 DeviceKind register_backend(std::shared_ptr<const BackendFactory> factory) {
   if (!factory) throw Error(ErrorCode::kInvalidArgument, "cannot register a null backend");

@@ -38,9 +38,9 @@ Step restore_step(const saved::Step& step, const Resolver& resolver) {
     throw Error(ErrorCode::kBadFile,
                 "a saved plan needs revision " + std::to_string(step.revision()) + " of provider '" + provider + "'");
   }
-  if (operation->scratch_bytes() > step.scratch_bytes()) {
+  if (operation->scratch_bytes() != step.scratch_bytes()) {
     throw Error(ErrorCode::kVersionMismatch,
-                "a step of provider '" + provider + "' needs more scratch than when its plan was saved");
+                "a step of provider '" + provider + "' needs another amount of scratch than when its plan was saved");
   }
   return {.provider = provider,
           .revision = step.revision(),

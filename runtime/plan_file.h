@@ -17,7 +17,7 @@ using Resolver =
 /// The plan as a FlatBuffer of the schema `plan.fbs`.
 Bytes save_plan(const Plan& plan);
 /// Undoes `save_plan`. Throws `kBadFile` for other bytes or a step that cannot be resolved,
-/// `kVersionMismatch` for one that now needs more scratch, and what `resolver` throws.
+/// `kVersionMismatch` for one that now needs another amount of scratch, and what `resolver` throws.
 Plan restore_plan(const Bytes& bytes, const Resolver& resolver);
 
 /// Throws `kInternal`, naming the rule, unless every slot, index and offset in the plan is one that a run of `graph`

@@ -16,9 +16,9 @@ namespace {
 
 constexpr const char* kWhileRouting = "inside a backend or a kernel that is being asked about an op";
 
-Site site_of(DeviceContext& device) {
+Site site_of(DeviceContext& device, bool optional_kernels = true) {
   return {device.device(), &device.properties(), &device.capabilities(),
-          Matcher(ProviderRegistry::global().kernels(), device.properties())};
+          Matcher(ProviderRegistry::global().kernels(), device.properties(), optional_kernels)};
 }
 
 /// A route, with the devices that its sites stand for.
@@ -202,9 +202,9 @@ void append_part(Explanation& whole, Explanation part, Device device) {
 
 }  // namespace
 
-bool needs_routing(const Graph& graph, DeviceContext& device) {
+bool needs_routing(const Graph& graph, DeviceContext& device, bool optional_kernels) {
   const ProviderScope scope(kWhileRouting);
-  return !site_of(device).has_all(graph);
+  return !site_of(device, optional_kernels).has_all(graph);
 }
 
 std::vector<Storage> run_routed(DeviceContext& home, const Graph& graph, PlanOptions options,

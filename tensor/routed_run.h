@@ -18,7 +18,7 @@ struct RoutedArguments {
 };
 
 /// Whether no single plan on the device may compute the graph. The callers of these functions hold no lock.
-bool needs_routing(const Graph& graph, DeviceContext& device);
+bool needs_routing(const Graph& graph, DeviceContext& device, bool optional_kernels = true);
 
 /// Gives the value of each output, on `home`. It waits at every move, and overwrites no input. The route is found anew
 /// each time, since memory pressure changes; the parts' plans are cached. Throws `kUnsupported` if routing is

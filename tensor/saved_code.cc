@@ -50,7 +50,7 @@ class CodeMaker {
   void add(const PlanRequest& request) {
     SavedPlan& saved = block_.plans.emplace_back();
     DeviceContext& device = *devices_[request.device];
-    if (needs_routing(request.graph, device)) return;
+    if (needs_routing(request.graph, device, /*optional_kernels=*/false)) return;
     Explanation explanation;
     const Plan plan = Planner(ProviderRegistry::global(), device.properties())
                           .plan(request.graph, {.fuse = request.fuse, .optional_kernels = false}, &explanation);
@@ -148,7 +148,7 @@ LoadedCode load_block(const CodeBlock& block, std::span<DeviceContext* const> de
   for (std::size_t i = 0; i < requests.size(); ++i) {
     const auto& [device, graph, fuse] = requests[i];
     if (block.plans[i].plan.empty()) {
-      code.obstacle = "it is routed across devices, and so was saved without plans";
+      code.obstacle = "it is routed across devices or needs an optional kernel, and so was saved without plans";
       continue;
     }
     try {

@@ -2,11 +2,13 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstring>
 #include <set>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "ir/archive.h"
+#include "runtime/backend.h"
 #include "runtime/cuda/ptx.h"
 #include "runtime/interface_version.h"
 
@@ -25,16 +27,28 @@ const char* fault_of(const DeviceCode& code) {
   return code.launch ? nullptr : "it has no launch function";
 }
 
-// The driver is given one pointer, and would read one for each parameter.
-const char* ptx_fault(const KernelBinary& binary) {
+bool is_spirv(const Bytes& code) {
+  constexpr std::uint32_t kMagic = 0x07230203;
+  return code.size() >= sizeof kMagic && std::memcmp(code.data(), &kMagic, sizeof kMagic) == 0;
+}
+
+const char* binary_fault(const KernelBinary& binary, std::string_view backend) {
+  if (backend == "vulkan") return is_spirv(binary.code) ? nullptr : "its code is not SPIR-V";
+  if (backend == "cpu" && (is_spirv(binary.code) || cuda::ptx_target(binary.code).starts_with("sm_"))) {
+    return "its code is for a GPU";
+  }
+  if (backend != "cuda") return nullptr;
   const std::optional<int> parameters = cuda::ptx_parameter_count(binary.code, binary.name);
   if (!parameters) return "its PTX has no entry of the binary's name";
+  // The driver is given one pointer, and would read one for each parameter.
   return *parameters > 1 ? "its PTX entry has several parameters; pass them as one struct" : nullptr;
 }
 
 // Null if the kernel is complete.
 const char* find_fault(const Kernel& kernel) {
   if (kernel.name.empty() || kernel.op.empty() || kernel.backend.empty()) return "it needs a name, an op and a backend";
+  if (!is_backend_name(kernel.backend))
+    return "a backend's name has lower-case letters, digits and underscores, as \"cuda\"";
   if (kernel.dtypes.empty() || !std::ranges::all_of(kernel.dtypes, is_valid)) return "it needs its inputs' dtypes";
   if (!std::isfinite(kernel.efficiency) || kernel.efficiency <= 0) return "its efficiency is not a positive number";
   if (std::set(kernel.outputs.begin(), kernel.outputs.end()).size() != kernel.outputs.size()) {
@@ -54,7 +68,7 @@ const char* find_fault(const Kernel& kernel) {
   }
   if (const char* fault = std::visit([](const auto& code) { return fault_of(code); }, kernel.code)) return fault;
   const auto* device_code = std::get_if<DeviceCode>(&kernel.code);
-  return kernel.backend == "cuda" && device_code != nullptr ? ptx_fault(device_code->binary) : nullptr;
+  return device_code != nullptr ? binary_fault(device_code->binary, kernel.backend) : nullptr;
 }
 
 }  // namespace

@@ -174,6 +174,7 @@ TEST(KernelRegistry, RefusesWhatIsIncompleteDuplicateOrOfAnotherVersion) {
   EXPECT_THAT(adding([](Kernel& k) { k.op = "add"; }), throws(ErrorCode::kInvalidArgument, "a dtype for each input"));
   EXPECT_THAT(adding([](Kernel& k) { k.efficiency = 0; }), throws(ErrorCode::kInvalidArgument, "efficiency"));
   EXPECT_THAT(adding([](Kernel& k) { k.backend = "cuda"; }), throws(ErrorCode::kInvalidArgument, "a host function"));
+  EXPECT_THAT(adding([](Kernel& k) { k.backend = "cuda:0"; }), throws(ErrorCode::kInvalidArgument, "a backend's name"));
   adding([](Kernel&) {})();
   adding([](Kernel& k) { k.dtypes = {f64}; })();
   EXPECT_THAT(adding([](Kernel&) {}), throws(ErrorCode::kDuplicateKernel, "exp(f32) on cpu"));
@@ -184,10 +185,10 @@ TEST(KernelRegistry, RefusesWhatIsIncompleteDuplicateOrOfAnotherVersion) {
   EXPECT_NE(registry.identity(), before);
 }
 
-TEST(KernelRegistry, RefusesPtxWhoseEntryCouldNotTakeTheBlock) {
-  const auto adding = [](std::string_view ptx) {
+TEST(KernelRegistry, RefusesABinaryThatItsBackendCouldNotLaunch) {
+  const auto adding = [](std::string_view ptx, const char* backend = "cuda") {
     Kernel kernel = machine_code_kernel(0);
-    kernel.backend = "cuda";
+    kernel.backend = backend;
     const ByteView code = std::as_bytes(std::span(ptx));
     std::get<DeviceCode>(kernel.code).binary.code.assign(code.begin(), code.end());
     return [kernel] { KernelRegistry().add(kernel); };
@@ -199,6 +200,9 @@ TEST(KernelRegistry, RefusesPtxWhoseEntryCouldNotTakeTheBlock) {
               throws(ErrorCode::kInvalidArgument, "several parameters"));
   EXPECT_THAT(adding("// .entry entry()\n.entry _Z5entry4Args(.param .u64 a) {} /* .entry entry"),
               throws(ErrorCode::kInvalidArgument, "no entry"));
+  EXPECT_THAT(adding(".target\tsm_80", "cpu"), throws(ErrorCode::kInvalidArgument, "for a GPU"));
+  EXPECT_THAT(adding("\x03\x02\x23\x07", "cpu"), throws(ErrorCode::kInvalidArgument, "for a GPU"));
+  EXPECT_THAT(adding(".target sm_80", "vulkan"), throws(ErrorCode::kInvalidArgument, "not SPIR-V"));
 }
 
 struct LaterProvider final : Provider {

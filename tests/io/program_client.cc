@@ -49,14 +49,18 @@ class AbsProvider final : public st::Provider {
   std::uint32_t revision_;
 };
 
-void register_scale(float factor) {
+void register_scale(float factor, const std::function<bool()>& available) {
   const auto run = [factor](const st::KernelCall& call, const st::KernelBuffers& buffers) {
     for (std::int64_t i = 0; i < st::element_count(call.outputs[0].shape); ++i) {
       buffers.outputs[0].as<float>()[i] = factor * buffers.inputs[0].as<float>()[i];
     }
   };
-  st::register_kernel(
-      {.op = "scale", .name = "by_hand", .backend = "cpu", .dtypes = {st::f32}, .code = st::HostCode{run}});
+  st::register_kernel({.op = "scale",
+                       .name = "by_hand",
+                       .backend = "cpu",
+                       .dtypes = {st::f32},
+                       .code = st::HostCode{run},
+                       .available = available});
 }
 
 // The same op in x86-64 machine code, which ignores its input and fills the four outputs with `value`.
@@ -90,7 +94,9 @@ void apply(std::string_view setting) {
     setrlimit(RLIMIT_CORE, &no_core);
     setrlimit(RLIMIT_FSIZE, &limit);
   } else if (name == "scale") {
-    register_scale(static_cast<float>(number));
+    register_scale(static_cast<float>(number), nullptr);
+  } else if (name == "optional_scale") {
+    register_scale(static_cast<float>(number), [] { return true; });
   } else if (name == "fill") {
     register_fill(static_cast<float>(number));
   } else {

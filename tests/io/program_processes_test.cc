@@ -128,6 +128,11 @@ TEST_F(ProgramProcessesTest, ARegisteredKernelRunsItsPresentCode) {
   }
 }
 
+TEST_F(ProgramProcessesTest, AFunctionThatNeedsAnOptionalKernelIsPlannedOnLoading) {
+  ASSERT_EQ(run("save-scale", "optional_scale=2"), "saved");
+  EXPECT_THAT(run("run", "optional_scale=3"), AllOf(StartsWith("sum=30 recompiled"), HasSubstr("optional kernel")));
+}
+
 TEST_F(ProgramProcessesTest, ARegisteredBinaryComesFromTheRegistryAndNotFromTheFile) {
   if (!properties(default_device()).target.architecture.starts_with("x86-64")) GTEST_SKIP() << "The code is for x86-64";
   ASSERT_EQ(run("save-scale", "fill=2"), "saved");
