@@ -29,8 +29,11 @@ constexpr std::uint32_t kAlignment = 16;
 constexpr double least_operations(DType dtype) { return is_half(dtype) ? 0x1p34 : 0x1p31; }
 // A thinner product is bound by memory, where the generated kernels are as fast.
 constexpr std::int64_t kLeastExtent = 128;
-// About the ratio of the two's speeds on large products on Hopper.
-constexpr double kEfficiency = 1.15;
+// Its speed over that of the generated kernels, on large products on Hopper. In f64 only it uses tensor cores.
+constexpr double efficiency(DType dtype) {
+  if (is_half(dtype)) return 1.15;
+  return dtype == f64 ? 5.5 : 1.3;
+}
 constexpr std::int64_t kCachedProblems = 256;
 
 /// An operand as a stack of row-major matrices, or of transposes of such.
@@ -223,7 +226,7 @@ std::vector<Kernel> cublaslt_kernels() {
                        .dtypes = {dtype, dtype},
                        .code = LibraryCode{enqueue},
                        .refuse = refuse,
-                       .efficiency = kEfficiency,
+                       .efficiency = efficiency(dtype),
                        .scratch_bytes = [](const KernelCall&) { return kWorkspaceBytes; },
                        .reads_views = true,
                        .available = [] { return library() != nullptr; }});

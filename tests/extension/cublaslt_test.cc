@@ -1,4 +1,6 @@
 // cuBLASLt as a registered kernel. Only its refusals can be tested without a GPU that has it.
+#include <algorithm>
+
 #include "gmock/gmock.h"
 #include "sinter/sinter.h"
 
@@ -44,9 +46,16 @@ void expect_same_as_generated(const Tensor& a, const Tensor& b) {
   ASSERT_EQ(explanation.segments.size(), 1) << explanation;
   EXPECT_THAT(explanation.segments[0].summary, HasSubstr("\"cublaslt\"")) << explanation;
   eval({by_library});
-  const Tensor difference = astype(matmul(a, b), f64) - astype(by_library, f64);
-  EXPECT_EQ(explain(difference).segments.at(0).provider, "matmul");
-  EXPECT_EQ(max(abs(fusion_barrier(difference))).item<double>(), 0) << a.dtype() << a.shape() << b.shape();
+  // Bands of rows that are too thin for the library.
+  constexpr std::int64_t kBand = 120;
+  const std::int64_t rows = a.shape()[a.shape().size() - 2];
+  for (std::int64_t end = kBand; end < rows + kBand; end += kBand) {
+    const auto band = [&](const Tensor& x) { return slice(x, -2, std::min(end, rows) - kBand, std::min(end, rows)); };
+    const Tensor generated = matmul(band(a), b);
+    ASSERT_NE(explain(generated).segments.back().provider, kKernelProvider);
+    eval({generated});
+    ASSERT_TRUE(all(equal(generated, band(by_library))).item<bool>()) << a.dtype() << a.shape() << b.shape() << end;
+  }
 }
 
 TEST(CublasLt, MatchesTheGeneratedKernelsInEveryLayout) {
@@ -59,6 +68,8 @@ TEST(CublasLt, MatchesTheGeneratedKernelsInEveryLayout) {
   }
   const Tensor right = integers({kDepth, kColumns}, bf16);
   expect_same_as_generated(matrix_transpose(integers({kDepth, kRows}, bf16)), right);
+  expect_same_as_generated(matrix_transpose(integers({kDepth, kRows}, bf16)),
+                           matrix_transpose(integers({kColumns, kDepth}, bf16)));
   expect_same_as_generated(slice(integers({kRows, kDepth + 16}, bf16), 1, 8, kDepth + 8), right);
   expect_same_as_generated(integers({2, 3, 1024, kDepth}, bf16), integers({2, 3, kDepth, 1536}, bf16));
   expect_same_as_generated(integers({kRows, kDepth}, bf16), integers({2, kDepth, kColumns}, bf16));
