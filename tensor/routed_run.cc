@@ -41,7 +41,11 @@ struct Journey {
   }
 
   static std::optional<MemoryUsage> memory_of(DeviceContext& device) {
-    const std::optional<MemoryUsage> reported = device.backend().memory_usage();
+    std::optional<MemoryUsage> reported;
+    try {
+      reported = device.backend().memory_usage();
+    } catch (...) {  // NOLINT(bugprone-empty-catch): a report that fails is no report.
+    }
     if (!reported) return std::nullopt;
     const std::int64_t idle = device.idle_bytes();
     return MemoryUsage{reported->free_bytes + idle, reported->used_bytes - idle};

@@ -87,8 +87,10 @@ std::optional<std::string> appraise(const Graph& graph, NodeId id, const KernelR
   try {
     if (auto refusal = kernel.refuse ? kernel.refuse(match.call, costs.device()) : std::nullopt) return refusal;
     if (!registry.is_available(kernel)) return "it is not available on this machine";
-    match.seconds = kernel.seconds ? kernel.seconds(match.call, costs.device())
-                                   : costs.seconds(work_of(graph, id, match), kernel.efficiency);
+    const Work work = work_of(graph, id, match);
+    match.seconds =
+        kernel.seconds ? kernel.seconds(match.call, costs.device()) : costs.seconds(work, kernel.efficiency);
+    match.usual_seconds = costs.seconds(work);
   } catch (...) {
     return std::string("asking it threw: ") + current_failure(ErrorCode::kProviderFailed)->what();
   }

@@ -21,6 +21,8 @@ struct Match {
   /// For each of the kernel's outputs, its number among the op's.
   std::vector<std::size_t> output_numbers;
   double seconds = 0;
+  /// What the cost model would expect of the same call.
+  double usual_seconds = 0;
 };
 
 struct Matches {

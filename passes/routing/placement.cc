@@ -88,6 +88,19 @@ class Placer {
     return make_segment(graph_, offer);
   }
 
+  // The cost model's time, corrected by what the registered kernels that would have to run say of their own.
+  [[nodiscard]] double seconds_on(const Site& site, const std::vector<NodeId>& group, const Work& work) const {
+    double others = CostModel(*site.properties).seconds(work);
+    double kernels = 0;
+    for (const NodeId id : group) {
+      if (graph_[id].op != Op::kCall && site.capabilities->runs_generated_kernels) continue;
+      const Match best = site.matcher.match(graph_, id).best;
+      others -= best.usual_seconds;
+      kernels += best.seconds;
+    }
+    return std::max(others, 0.0) + kernels;
+  }
+
   void place_group(const std::vector<NodeId>& group) {
     struct Option {
       bool is_short;
@@ -100,7 +113,7 @@ class Placer {
     std::vector<Option> options;
     for (const std::size_t position : takers_[group.front()]) {
       const Site& site = sites_[position];
-      double seconds = CostModel(*site.properties).seconds(work);
+      double seconds = seconds_on(site, group, work);
       double bytes = 0;
       for (const auto* values : {&segment.inputs, &segment.outputs}) {
         for (const NodeId id : *values) {

@@ -53,6 +53,7 @@ class MockBackend final : public Backend {
     return declared;
   }
   [[nodiscard]] std::optional<MemoryUsage> memory_usage() const override {
+    if (model_ == kFaster && free_bytes < 0) throw std::runtime_error("the gauge is broken");
     return model_ == kFaster ? std::optional(MemoryUsage{free_bytes, kMemoryBytes - free_bytes}) : std::nullopt;
   }
 
@@ -99,6 +100,22 @@ const std::vector kEarlyRefusals = {refusal_of("mock"), refusal_of("cuda"), refu
                                     refusal_of("later", kBackendInterfaceVersion + 1)};
 
 Device mock(Model model) { return {kMock, model}; }
+
+// It takes 1.5 s on the CPU, and a second for each element on the fast devices of "mock". The others lack it.
+const CustomOp kSluggish = [] {
+  Kernel kernel = map_kernel("sluggish", "plain", [](float x, const OpAttributes&) { return x; });
+  kernel.seconds = [](const KernelCall&, const DeviceProperties&) { return 1.5; };
+  register_kernel(kernel);
+  kernel.backend = "mock";
+  kernel.refuse = [](const KernelCall&, const DeviceProperties& device) {
+    return device.bytes_per_second < 1e12 ? std::optional<std::string>("too slow") : std::nullopt;
+  };
+  kernel.seconds = [](const KernelCall& call, const DeviceProperties&) {
+    return static_cast<double>(element_count(call.inputs[0].shape));
+  };
+  register_kernel(kernel);
+  return custom_op({.name = "sluggish", .shape_rule = like_first});
+}();
 
 class Routes : public testing::Test {
  protected:
@@ -205,12 +222,22 @@ TEST_F(Routes, TheCheapestAttachedDeviceWinsWithItsCopiesCounted) {
   EXPECT_EQ(product().to_vector<float>().back(), 512);
 }
 
+TEST_F(Routes, AKernelsOwnCostCounts) {
+  set_routing({.attached = {mock(kFast)}});
+  EXPECT_EQ(explain(kSluggish({floats({1}, mock(kLacking))})[0]).routes.at(0).device, mock(kFast));
+  const ExplainedRoute route = explain(kSluggish({floats({1, 2}, mock(kLacking))})[0]).routes.at(0);
+  EXPECT_EQ(route.device, Device::cpu());
+  EXPECT_NEAR(route.seconds, 1.5, 0.01);
+}
+
 TEST_F(Routes, ADeviceThatIsShortOfMemoryIsPassedOverForOneThatDoesNotSay) {
   set_routing({.attached = {mock(kFaster), mock(kFast)}});
   free_bytes = kMemoryBytes / 100;
   const ExplainedRoute route = explain(product()).routes.at(0);
   EXPECT_EQ(route.device, mock(kFast));
   EXPECT_THAT(route.objections, testing::Contains("mock:2: it is short of memory"));
+  free_bytes = -1;
+  EXPECT_EQ(explain(product()).routes.at(0).device, mock(kFaster));
 }
 
 TEST_F(Routes, AnIndexOutOfRangeSpoilsOnlyWhatDependsOnIt) {
