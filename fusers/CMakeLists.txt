@@ -1,6 +1,7 @@
 sinter_component(fusers
   SOURCES cost_model.cc global_registry.cc registry.cc segment.cc unfused.cc
-          registered/kernel_provider.cc registered/kernel_registry.cc registered/kernel_step.cc registered/matching.cc
+          registered/binary_fault.cc registered/kernel_provider.cc registered/kernel_registry.cc
+          registered/kernel_step.cc registered/matching.cc
   LINKS sinter_ir sinter_builtin_fusers sinter_runtime)
 
 sinter_component(builtin_fusers

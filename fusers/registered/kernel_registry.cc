@@ -2,14 +2,13 @@
 
 #include <algorithm>
 #include <cmath>
-#include <cstring>
 #include <set>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "fusers/registered/binary_fault.h"
 #include "ir/archive.h"
 #include "runtime/backend.h"
-#include "runtime/cuda/ptx.h"
 #include "runtime/interface_version.h"
 
 namespace sinter {
@@ -25,23 +24,6 @@ const char* fault_of(const DeviceCode& code) {
   if (code.binary.code.empty() || code.binary.name.empty()) return "its binary needs code, and the name of its entry";
   if (code.binary.workgroup_size == 0) return "its workgroup size is 0";
   return code.launch ? nullptr : "it has no launch function";
-}
-
-bool is_spirv(const Bytes& code) {
-  constexpr std::uint32_t kMagic = 0x07230203;
-  return code.size() >= sizeof kMagic && std::memcmp(code.data(), &kMagic, sizeof kMagic) == 0;
-}
-
-const char* binary_fault(const KernelBinary& binary, std::string_view backend) {
-  if (backend == "vulkan") return is_spirv(binary.code) ? nullptr : "its code is not SPIR-V";
-  if (backend == "cpu" && (is_spirv(binary.code) || cuda::ptx_target(binary.code).starts_with("sm_"))) {
-    return "its code is for a GPU";
-  }
-  if (backend != "cuda") return nullptr;
-  const std::optional<int> parameters = cuda::ptx_parameter_count(binary.code, binary.name);
-  if (!parameters) return "its PTX has no entry of the binary's name";
-  // The driver is given one pointer, and would read one for each parameter.
-  return *parameters > 1 ? "its PTX entry has several parameters; pass them as one struct" : nullptr;
 }
 
 // Null if the kernel is complete.

@@ -201,7 +201,18 @@ TEST(KernelRegistry, RefusesABinaryThatItsBackendCouldNotLaunch) {
   EXPECT_THAT(adding("// .entry entry()\n.entry _Z5entry4Args(.param .u64 a) {} /* .entry entry"),
               throws(ErrorCode::kInvalidArgument, "no entry"));
   EXPECT_THAT(adding(".target\tsm_80", "cpu"), throws(ErrorCode::kInvalidArgument, "for a GPU"));
-  EXPECT_THAT(adding("\x03\x02\x23\x07", "cpu"), throws(ErrorCode::kInvalidArgument, "for a GPU"));
+
+  // A header, and an entry point whose name is "entr" and then the rest.
+  const auto spirv = [](std::initializer_list<std::uint32_t> rest) {
+    std::vector<std::uint32_t> words = {0x07230203, 0x10500, 0, 9, 0, 0x5000f, 5, 1, 0x72746e65};
+    words.insert(words.end(), rest);
+    return std::string(reinterpret_cast<const char*>(words.data()), 4 * words.size());
+  };
+  EXPECT_NO_THROW(adding(spirv({'y'}), "vulkan")());
+  EXPECT_THAT(adding(spirv({'y'}), "cpu"), throws(ErrorCode::kInvalidArgument, "for a GPU"));
+  EXPECT_THAT(adding(spirv({0}), "vulkan"), throws(ErrorCode::kInvalidArgument, "no entry"));
+  EXPECT_THAT(adding(spirv({}), "vulkan"), throws(ErrorCode::kInvalidArgument, "cut short"));
+  EXPECT_THAT(adding(spirv({'y', 0x40047, 2, 34, 0}), "vulkan"), throws(ErrorCode::kInvalidArgument, "descriptor"));
   EXPECT_THAT(adding(".target sm_80", "vulkan"), throws(ErrorCode::kInvalidArgument, "not SPIR-V"));
 }
 
