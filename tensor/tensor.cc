@@ -1,11 +1,24 @@
 #include "sinter/tensor.h"
 
+#include <cstring>
 #include <sstream>
 
+#include "ir/interpreter/element.h"
 #include "runtime/loans.h"
 #include "tensor/service.h"
 
 namespace sinter {
+namespace {
+
+void cast_on_host(ByteView source, DType from, std::span<std::byte> destination, DType to) {
+  const std::size_t size = item_size(to);
+  for (std::size_t i = 0; i < destination.size() / size; ++i) {
+    const std::uint64_t bits = cast_element(load_element(source, i, from), from, to);
+    std::memcpy(&destination[i * size], &bits, size);
+  }
+}
+
+}  // namespace
 
 Tensor::Tensor(const Tensor& other) noexcept : value_(other.value_) {
   if (value_ != nullptr) value_->retain();
@@ -52,7 +65,15 @@ void Tensor::read(DType dtype, std::span<std::byte> destination, Location locati
   evaluate(std::span(&source, 1));
   if (dtype != source.dtype()) {
     source = record(Op::kCast, dtype, shape(), std::span(&source, 1), {}, {.location = location});
-    evaluate(std::span(&source, 1));
+    try {
+      evaluate(std::span(&source, 1));
+    } catch (const Error& error) {
+      if (error.code() != ErrorCode::kCompilerUnavailable) throw;
+      Bytes own = host_vector<std::byte>(size() * item_size(this->dtype()), location);
+      read(this->dtype(), own, location);
+      cast_on_host(own, this->dtype(), destination, dtype);
+      return;
+    }
   }
   value_->device.default_stream().download(destination, storage_of(source));
   release_ended_loans();

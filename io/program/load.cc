@@ -6,8 +6,10 @@
 #include "absl/strings/str_cat.h"
 #include "io/program/container.h"
 #include "io/program/functions.h"
+#include "ir/named_call.h"
 #include "runtime/provider_scope.h"
 #include "sinter/creation.h"
+#include "sinter/kernel.h"
 #include "sinter/settings.h"
 #include "tensor/service.h"
 
@@ -52,6 +54,20 @@ Device device_named(const manifest::DeviceT& saved) {
               "it has tensors on the backend \"" + saved.backend + "\"; register that first, or name another device");
 }
 
+// A call without a decomposition can be planned only with a kernel.
+void require_kernels(const Graph& graph) {
+  std::vector<bool> has_decomposition(graph.size());
+  for (NodeId id = graph.size(); id-- > 0;) {
+    const Node& node = graph[id];
+    if (node.op == Op::kEither) has_decomposition[node.operands[1]] = true;
+    if (node.op != Op::kCall || has_decomposition[id]) continue;
+    if (const std::string op = named_call(node).op; find_kernels(op).empty()) {
+      throw Error(ErrorCode::kMissingProvider,
+                  "it needs a kernel for the op \"" + op + "\", which is missing; register it first");
+    }
+  }
+}
+
 // Its steps are in an order in which nothing reaches a device until all that the file says has been checked.
 class Loader {
  public:
@@ -65,6 +81,9 @@ class Loader {
     find_given_weights();
     requests_ = plan_requests(manifest_);
     code_ = usable_code(code);
+    if (!code_.obstacle.empty()) {
+      for (const PlanRequest& request : requests_) require_kernels(request.graph);
+    }
     read_stored_weights();
     evaluate(weights_);
 

@@ -71,6 +71,11 @@ std::uint64_t wrap_integer(std::uint64_t value, DType dtype) {
   return value & (~std::uint64_t{0} >> (64 - bit_width(dtype)));
 }
 
+std::uint64_t cast_element(std::uint64_t bits, DType from, DType to) {
+  if (is_integer(from) && is_integer(to)) return wrap_integer(decode_integer(bits, from), to);
+  return encode_element(decode_element(bits, from), to);
+}
+
 std::uint64_t load_element(ByteView data, std::size_t index, DType dtype) {
   const auto size = static_cast<std::size_t>(item_size(dtype));
   std::uint64_t bits = 0;

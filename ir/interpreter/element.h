@@ -21,6 +21,9 @@ std::int64_t decode_integer(std::uint64_t bits, DType dtype);
 /// The element of an integer dtype that equals `value` modulo the dtype's range.
 std::uint64_t wrap_integer(std::uint64_t value, DType dtype);
 
+/// The element of `to` that `astype` makes of one of `from`.
+std::uint64_t cast_element(std::uint64_t bits, DType from, DType to);
+
 /// The bits of element `index` of dense data.
 std::uint64_t load_element(ByteView data, std::size_t index, DType dtype);
 

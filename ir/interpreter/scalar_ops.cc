@@ -167,16 +167,11 @@ bool compare(Op op, long double a, long double b) {
   return op == Op::kLess ? a < b : a <= b;
 }
 
-std::uint64_t cast(std::uint64_t bits, DType from, DType to) {
-  if (is_integer(from) && is_integer(to)) return wrap_integer(decode_integer(bits, from), to);
-  return encode_element(decode_element(bits, from), to);
-}
-
 }  // namespace
 
 std::uint64_t apply_to_element(Op op, DType result, DType operand, const std::array<std::uint64_t, 3>& bits) {
   const auto [first, second, third] = bits;
-  if (op == Op::kCast) return cast(first, operand, result);
+  if (op == Op::kCast) return cast_element(first, operand, result);
   if (op == Op::kBitcast || op == Op::kBarrier) return first;
   if (op == Op::kWhere) return first != 0 ? second : third;
   if (op == Op::kRandomBits) return philox(second, first / 4, third)[first % 4];

@@ -160,6 +160,7 @@ void act(std::string_view action, const char* path) {
   if (action == "save-resnet") save_resnet(path);
   if (action == "save-abs") save(path, [](const st::Tensor& x) { return st::abs(x); });
   if (action == "save-matmul") save(path, [](const st::Tensor& x) { return st::matmul(x, x) + 1; });
+  if (action == "save-half") save(path, [](const st::Tensor& x) { return st::astype(x * 1.5, st::bf16); });
   if (action == "save-large") save(path, [w = wave({1 << 20}, 1)](const st::Tensor&) { return w; });
   if (action == "save-scale") {
     const auto same_type = [](std::span<const st::TensorType> in, const st::OpAttributes&) {

@@ -87,6 +87,11 @@ TEST_F(ProgramProcessesTest, AResNetGivesTheSameBitsWithOnlyLibsinter) {
 #endif
 }
 
+TEST_F(ProgramProcessesTest, AnOutputIsReadAsAnotherDTypeWithOnlyLibsinter) {
+  ASSERT_EQ(run("save-half"), "saved");
+  EXPECT_THAT(run_deployed(), MatchesRegex("sum=15( planned)?"));
+}
+
 TEST_F(ProgramProcessesTest, OtherProvidersTheirOrderAndTheThreadsDoNotMatter) {
   ASSERT_EQ(run("save-abs", "mine=1 threads=2"), "saved");
   EXPECT_EQ(run_deployed("other=1 mine=1 elementwise=0 threads=1"), "mine restores; mine restores; sum=10");
@@ -125,6 +130,7 @@ TEST_F(ProgramProcessesTest, ARegisteredKernelRunsItsPresentCode) {
                 AllOf(is_error(ErrorCode::kMissingProvider, "\"by_hand\""), HasSubstr("register it first")));
   } else {
     EXPECT_THAT(run("run", "scale=3"), StartsWith("sum=30 recompiled, since it is routed across devices"));
+    EXPECT_THAT(run("run"), is_error(ErrorCode::kMissingProvider, "\"scale\", which is missing; register it first"));
   }
 }
 
