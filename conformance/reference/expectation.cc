@@ -1,6 +1,5 @@
 #include "conformance/reference/expectation.h"
 
-#include <cmath>
 #include <iomanip>
 #include <limits>
 #include <numeric>
@@ -41,17 +40,10 @@ std::string Expectation::mismatches(std::size_t output, const Tensor& actual) co
   if (actual.dtype() != node.dtype || actual.shape() != node.shape) return "  it has another dtype or shape\n";
   const Values found = values_of(actual);
   const Values expected = values_of(values_[id], node.dtype);
-  // f16 and bf16 pass through f32, which keeps of a NaN only that it is one.
-  const DType from = node.op == Op::kBitcast ? graph_.operand(node).dtype : f32;
-  const auto is_some_nan = [&](std::size_t i) {
-    return is_half(from) && std::isnan(decode_element(load_element(values_[node.operands[0]], i, from), from)) &&
-           std::isnan(decode_element(encode_element(found[i], node.dtype), from));
-  };
   std::ostringstream text;
   int wrong = 0;
   for (std::size_t i = 0; i < found.size(); ++i) {
-    if (is_within(found[i], expected[i], tolerances_[id][i]) || is_some_nan(i) || ++wrong > kMostElementsReported)
-      continue;
+    if (is_within(found[i], expected[i], tolerances_[id][i]) || ++wrong > kMostElementsReported) continue;
     text << std::setprecision(digits_of(node.dtype)) << "  [" << i << "] is " << found[i] << ", not " << expected[i]
          << std::setprecision(3) << " within " << tolerances_[id][i];
     for (std::size_t k = 0; k < node.operands.size() && node.op_class() == OpClass::kElementwise; ++k) {

@@ -163,6 +163,12 @@ class Lowering {
     if (const std::optional<ExprId> contracted = contract(node, position)) return *contracted;
     Expr expr{ExprKind::kApply, node.dtype, node.op};
     for (const NodeId operand : node.operands) expr.operands.push_back(element(operand, position));
+    // On its way through f32 a half's NaN would lose its sign and payload, so its bits are loaded as they are.
+    const Expr& source = algebra_.exprs()[expr.operands[0]];
+    if (node.op == Op::kBitcast && source.kind == ExprKind::kLoad && is_half(source.dtype)) {
+      expr = source;
+      expr.dtype = node.dtype;
+    }
     return algebra_.value(std::move(expr));
   }
 

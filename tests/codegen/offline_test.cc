@@ -117,6 +117,14 @@ void expect_accepted(const std::vector<std::string>& kernels, const std::string&
   std::filesystem::remove(file);
 }
 
+// A conversion would give every NaN the bits 0x7fff.
+TEST(Ptx, ReadsTheSignOfAStoredHalfWithoutConvertingIt) {
+  for (const DType dtype : {f16, bf16}) {
+    EXPECT_THAT(compile_all({signbit(input({64}, dtype))}, kCuda), testing::ElementsAre(Not(HasSubstr("f16.f32"))));
+    EXPECT_THAT(compile_all({signbit(input({64}, dtype))}, kCuda), testing::ElementsAre(Not(HasSubstr("f16x2.f32"))));
+  }
+}
+
 TEST(Ptx, NeedsNoLibraryAndAssembles) {
   const std::vector<std::string> kernels = assorted_kernels(kCuda);
   ASSERT_GT(kernels.size(), 20);

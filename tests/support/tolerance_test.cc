@@ -3,7 +3,6 @@
 
 #include "gtest/gtest.h"
 #include "sinter/sinter.h"
-#include "tensor/conformance_hooks.h"
 #include "tests/support/reference.h"
 
 namespace sinter {
@@ -25,17 +24,6 @@ TEST(Tolerances, AreZeroForExactOps) {
   EXPECT_FALSE(accepts(one + one, {NAN}));
   EXPECT_FALSE(accepts(sin(tensor_of({-0.0}, f32)), {0}));
   EXPECT_FALSE(accepts(sum(tensor_of({0x1p60, 1}, i64)), {0x1p60}));
-}
-
-TEST(Tolerances, LeaveOpenOnlyTheSignAndPayloadOfAHalfNan) {
-  const auto bits_of = [](long double value) {
-    Tensor x = tensor_of({value}, f16);
-    return hooks::record_primitive({.op = Op::kBitcast, .dtype = i16, .shape = {1}}, std::span(&x, 1), x.device());
-  };
-  EXPECT_TRUE(accepts(bits_of(NAN), {0x7fff}));
-  EXPECT_FALSE(accepts(bits_of(NAN), {0x7c00}));
-  EXPECT_TRUE(accepts(bits_of(1), {0x3c00}));
-  EXPECT_FALSE(accepts(bits_of(1), {0x7fff}));
 }
 
 TEST(Tolerances, AreFourUnitsForAMathFunction) {
