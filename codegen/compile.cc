@@ -17,6 +17,8 @@ KernelBinary compile_for_cpu(const Target& target, const KernelDescription& kern
     emit_cpu_loop(*cpu, frame);
   } else if (kernel.schedule == Schedule::kMatmul) {
     (kernel.tile.rows <= kMostThinRows ? emit_cpu_thin_matmul : emit_cpu_matmul)(*cpu, frame);
+  } else if (kernel.schedule == Schedule::kAttention) {
+    emit_cpu_attention(*cpu, frame);
   } else if (kernel.schedule == Schedule::kScan) {
     emit_cpu_scan(frame);
   } else {

@@ -70,16 +70,19 @@ Elements Point::source_of(ExprId load) {
 
 void Point::hoist(std::span<const ExprId> roots, Dim dim) {
   const std::vector<Expr>& exprs = frame_->kernel().exprs;
+  const auto is_product = [&](ExprId id) {
+    return exprs[id].kind == ExprKind::kProduct || exprs[id].kind == ExprKind::kScore;
+  };
   std::vector<bool> needed(exprs.size());
   std::vector<bool> waits(exprs.size());  // For a reduction or a product that has yet to be defined.
   for (ExprId id = 0; id < exprs.size(); ++id) {
     if (find(id) != nullptr) continue;
-    waits[id] = exprs[id].kind == ExprKind::kReduce || exprs[id].kind == ExprKind::kProduct;
+    waits[id] = exprs[id].kind == ExprKind::kReduce || is_product(id);
     for (const ExprId operand : exprs[id].operands) waits[id] = waits[id] || waits[operand];
   }
   for (const ExprId root : roots) needed[root] = true;
   for (auto id = static_cast<ExprId>(exprs.size()); id-- > 0;) {
-    if (!needed[id] || exprs[id].kind == ExprKind::kProduct) continue;
+    if (!needed[id] || is_product(id)) continue;
     if (!lanes_->depends_on(id, dim) && !waits[id]) {
       (*this)[id];
     } else {
@@ -241,6 +244,8 @@ Val Point::evaluate(ExprId id) {
     case ExprKind::kReduce:
     case ExprKind::kProduct:
     case ExprKind::kScan:
+    case ExprKind::kScore:
+    case ExprKind::kSoftmax:
       throw Error(ErrorCode::kInternal, "a reduction was read before its schedule had computed it");
     default:
       return evaluate_index(id);

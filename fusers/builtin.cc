@@ -1,5 +1,6 @@
 #include "fusers/builtin.h"
 
+#include "fusers/attention/bid.h"
 #include "fusers/cublaslt/kernels.h"
 #include "fusers/elementwise/bid.h"
 #include "fusers/generating_provider.h"
@@ -11,10 +12,12 @@
 namespace sinter {
 
 std::vector<std::shared_ptr<const Provider>> builtin_providers() {
-  return {make_generating_provider("elementwise", bid_elementwise), make_generating_provider("matmul", bid_matmul),
+  return {make_generating_provider("elementwise", bid_elementwise),
+          make_generating_provider("matmul", bid_matmul),
           make_generating_provider("reduce", bid_reduce),
           make_generating_provider("reduce_broadcasted", bid_reduce_broadcasted),
-          make_generating_provider("nhwc_relayout", bid_nhwc_relayout, Round::kLayouts)};
+          make_generating_provider("nhwc_relayout", bid_nhwc_relayout, Round::kLayouts),
+          make_generating_provider("attention", bid_attention)};
 }
 
 std::vector<Kernel> builtin_kernels() { return cublaslt_kernels(); }

@@ -9,7 +9,7 @@
 
 namespace sinter {
 
-/// `elementwise`, `matmul`, `reduce`, `reduce_broadcasted` and `nhwc_relayout`, in the order of their registering.
+/// In the order of their registering.
 std::vector<std::shared_ptr<const Provider>> builtin_providers();
 /// The kernels that are registered to begin with.
 std::vector<Kernel> builtin_kernels();

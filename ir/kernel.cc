@@ -13,8 +13,8 @@ Reciprocal reciprocal(std::uint32_t divisor) {
 }
 
 std::string_view name(Schedule schedule) {
-  constexpr std::string_view kNames[] = {"loop", "row", "column", "matmul", "tensor_core_matmul", "warpgroup_matmul",
-                                         "scan"};
+  constexpr std::string_view kNames[] = {
+      "loop", "row", "column", "matmul", "tensor_core_matmul", "warpgroup_matmul", "scan", "attention"};
   return kNames[static_cast<std::size_t>(schedule)];
 }
 
@@ -54,8 +54,9 @@ std::string kernel_name(const KernelDescription& kernel) {
   return text;
 }
 
-ExprId KernelDescription::product() const {
-  return static_cast<ExprId>(std::ranges::find(exprs, ExprKind::kProduct, &Expr::kind) - exprs.begin());
+ExprId KernelDescription::find(ExprKind kind) const {
+  const auto found = std::ranges::find(exprs, kind, &Expr::kind);
+  return found == exprs.end() ? kNoExpr : static_cast<ExprId>(found - exprs.begin());
 }
 
 std::vector<ReductionPass> reduction_passes(const KernelDescription& kernel) {

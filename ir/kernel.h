@@ -1,6 +1,6 @@
 // A kernel description: all that the code generator reads.
 //
-// It is a scalar program over a grid of at most four flat dimensions, and a schedule that says how to walk the grid.
+// It is a scalar program over a grid of at most five flat dimensions, and a schedule that says how to walk the grid.
 // Shapes appear only in index arithmetic, whose coefficients are launch arguments, so one kernel serves many shapes.
 #pragma once
 
@@ -37,9 +37,10 @@ enum class Dim : std::uint8_t {
   kBatch,    ///< A matmul's batch, the part of a split reduction, or the outer axes of a CPU loop.
   kRow,      ///< A matmul's M, or the lines of a CPU loop.
   kElement,  ///< A loop's elements, a reduction's results, or a matmul's N.
-  kReduced,  ///< What a reduction runs over, or a matmul's K.
+  kReduced,  ///< What a reduction runs over, or a matmul's K. In attention, the keys.
+  kInner,    ///< In attention, the K of the matmul that gives the scores.
 };
-inline constexpr int kDimCount = 4;
+inline constexpr std::array kDims = {Dim::kBatch, Dim::kRow, Dim::kElement, Dim::kReduced, Dim::kInner};
 
 /// One `T` for each dimension.
 template <typename T>
@@ -47,8 +48,14 @@ struct PerDim {
   T& operator[](Dim dim) { return values[static_cast<std::size_t>(dim)]; }
   const T& operator[](Dim dim) const { return values[static_cast<std::size_t>(dim)]; }
 
-  std::array<T, kDimCount> values{};
+  std::array<T, kDims.size()> values{};
 };
+
+/// The extents of a grid that has no `Dim::kInner`.
+constexpr PerDim<std::int64_t> grid_of(std::int64_t batch, std::int64_t rows, std::int64_t elements,
+                                       std::int64_t reduced) {
+  return {{batch, rows, elements, reduced, 1}};
+}
 
 using ExprId = std::uint32_t;
 inline constexpr ExprId kNoExpr = ~ExprId{0};
@@ -82,6 +89,10 @@ enum class ExprKind : std::uint8_t {
   kScan,     ///< The running sum of operands[0] along `Dim::kReduced`. operands[1], if any, is the key of `Op::kScan`.
   kGuarded,  ///< Only as the value of a store: operands[0], which is stored only where operands[1] holds.
   kRun,      ///< Only as the value of a store: the operands, which are stored side by side.
+  kScore,    ///< The sum over `Dim::kInner` of the product of the two operands. Only a `kSoftmax` leads to it.
+  /// Only as the left operand of a product: the softmax of the operand along `Dim::kReduced`, with `op` as its
+  /// exponential, rounded to `dtype`. A row of -infinity gives zeros if `immediate` is 1, and NaNs if it is 0.
+  kSoftmax,
 };
 
 struct Expr {
@@ -127,6 +138,7 @@ enum class Schedule : std::uint8_t {
   kTensorCore,  ///< An f16 or bf16 matmul through mma.sync.
   kWarpgroup,   ///< The same through wgmma, on Hopper.
   kScan,        ///< One running sum, with vectors along either dimension.
+  kAttention,   ///< A matmul whose left operand is a softmax of scores, which are computed a block of keys at a time.
 };
 std::string_view name(Schedule schedule);
 
@@ -162,7 +174,7 @@ struct ThreadLayout {
 };
 
 /// The part of a matmul that one workgroup does at a time, and how it reads its operands. A CPU loop that transposes
-/// has a tile too, without a depth.
+/// has a tile too, without a depth. On the CPU it is what scratch has room for, and the spans say how much is used.
 struct MatmulTile {
   int rows = 0;
   int columns = 0;
@@ -176,6 +188,11 @@ struct MatmulTile {
 /// A CPU matmul whose tile has no more rows than this is thin: the tile has them all, and the right operand is not
 /// packed.
 inline constexpr int kMostThinRows = 4;
+/// The rows of a CPU's register tile. With 2 or 4 vectors across, it leaves just enough of 16 or 32 registers for the
+/// operands.
+inline constexpr int kRegisterRows = 6;
+/// A CPU goes down a tile in strips of this many rows, a multiple of the above and of any vector's lanes.
+inline constexpr int kStripRows = 48;
 
 struct KernelDescription {
   /// Operands come before their users.
@@ -188,15 +205,17 @@ struct KernelDescription {
   Vectorization vector;
   ThreadLayout threads;
   MatmulTile tile;
+  /// In attention, that of the scores. Its columns are the depth of `tile`, and its own depth covers `Dim::kInner`.
+  MatmulTile score_tile;
   /// In a GPU's resident rows of one lane, the index `element * length + reduced`, or `kNoExpr`. What a workgroup loads
   /// and stores there is one stretch of memory, which goes through shared memory in vectors.
   ExprId row_tile = kNoExpr;
   /// How much of `Dim::kReduced` each part of a reduction covers.
   Size part_span;
-  /// How much of `Dim::kElement` each workgroup covers: in the CPU's loop, row and column schedules, and where a GPU's
+  /// How much of `Dim::kElement` each workgroup covers: on the CPU, thin matmuls and scans aside, and where a GPU's
   /// workgroup takes many resident rows in turn.
   Size group_span;
-  /// How much of `Dim::kRow` each workgroup of a CPU loop covers; 0 if the loop is flat.
+  /// How much of `Dim::kRow` each workgroup covers on the CPU; 0 in a flat loop and a thin matmul.
   Size row_span;
   /// How far along the vectors' dimension the CPU may keep values in scratch, or 0: in the row schedule costly ones,
   /// between passes, and in the column schedule the running results.
@@ -219,8 +238,11 @@ struct KernelDescription {
   }
   [[nodiscard]] std::uint32_t argument_bytes() const { return (size_offset(size_count + 1) + 7) / 8 * 8; }
 
+  /// The first expression of this kind, or `kNoExpr`.
+  [[nodiscard]] ExprId find(ExprKind kind) const;
+  [[nodiscard]] bool has(ExprKind kind) const { return find(kind) != kNoExpr; }
   /// The one `kProduct` of a matmul.
-  [[nodiscard]] ExprId product() const;
+  [[nodiscard]] ExprId product() const { return find(ExprKind::kProduct); }
 };
 
 /// The loads that go through a kernel's `row_tile`, and whether a store does.
@@ -256,11 +278,13 @@ auto fields(Record<ThreadLayout> auto& t) {
   return std::tie(t.along_elements, t.along_reduced, t.unroll, t.resident, t.filled, t.copied, t.cluster);
 }
 auto fields(Record<MatmulTile> auto& t) { return std::tie(t.rows, t.columns, t.depth, t.stages, t.left, t.right); }
-auto fields(Record<PerDim<Size>> auto& d) { return std::tie(d.values[0], d.values[1], d.values[2], d.values[3]); }
+auto fields(Record<PerDim<Size>> auto& d) {
+  return std::apply([](auto&... sizes) { return std::tie(sizes...); }, d.values);
+}
 auto fields(Record<KernelDescription> auto& k) {
-  return std::tie(k.exprs, k.stores, k.extents, k.schedule, k.vector, k.threads, k.tile, k.row_tile, k.part_span,
-                  k.group_span, k.row_span, k.kept_length, k.groups, k.buffer_count, k.scalar_count, k.size_count,
-                  k.wide, k.pack_bytes);
+  return std::tie(k.exprs, k.stores, k.extents, k.schedule, k.vector, k.threads, k.tile, k.score_tile, k.row_tile,
+                  k.part_span, k.group_span, k.row_span, k.kept_length, k.groups, k.buffer_count, k.scalar_count,
+                  k.size_count, k.wide, k.pack_bytes);
 }
 
 }  // namespace sinter

@@ -12,6 +12,7 @@ LaneAnalysis::LaneAnalysis(const std::vector<Expr>& exprs, Vectorization vector)
     Facts facts = analyse(expr);
     for (const ExprId operand : expr.operands) facts.dims |= facts_[operand].dims;
     if (expr.kind == ExprKind::kReduce || expr.kind == ExprKind::kProduct) facts.dims &= ~bit(Dim::kReduced);
+    if (expr.kind == ExprKind::kScore) facts.dims &= ~bit(Dim::kInner);
     if (facts_.size() == vector.anchor) facts.multiple = vector.lanes;
     facts.step = find_step(expr, facts.pattern);
     facts_.push_back(facts);
@@ -42,6 +43,8 @@ LaneAnalysis::Facts LaneAnalysis::analyse(const Expr& expr) const {
     case ExprKind::kReduce:
     case ExprKind::kProduct:
       return {vector_.dim == Dim::kReduced || vector_.lanes == 1 ? kUniform : kVarying};
+    case ExprKind::kScore:
+    case ExprKind::kSoftmax:
     case ExprKind::kScan:
       return {vector_.lanes == 1 ? kUniform : kVarying, 1, bit(Dim::kReduced)};
     default:

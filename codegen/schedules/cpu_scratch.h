@@ -15,6 +15,15 @@ class ScratchArray {
 
   static int item_bytes(Type type) { return std::max(bit_width(type), 32) / 8; }
 
+  [[nodiscard]] Type type() const { return type_; }
+
+  /// The part of this array that starts at `index`.
+  [[nodiscard]] ScratchArray from(const Val& index) const {
+    ScratchArray rest = *this;
+    rest.start_ = start_ + (convert(index, Type::kU64) * item_bytes_);
+    return rest;
+  }
+
   /// `offset` goes on the address, where it becomes a displacement.
   [[nodiscard]] Val get(const Val& index, int lanes, int offset = 0) const {
     const Val bits = cpu_->load(at(index, offset), lanes, {});
@@ -24,6 +33,12 @@ class ScratchArray {
   void put(const Val& index, const Val& value, int offset = 0) const {
     cpu_->store(at(index, offset),
                 type_ == Type::kBool ? convert(value, Type::kU32) : bitcast(value, unsigned_type(type_)), {});
+  }
+
+  /// Sets [begin, end), in whole vectors.
+  void fill(const Val& begin, const Val& end, int lanes, double value) const {
+    cpu_->loop(begin, end, lanes,
+               [&](const Val& index) { put(index, broadcast(cpu_->constant(type_, value), lanes)); });
   }
 
  private:

@@ -7,33 +7,46 @@ namespace {
 // share both operands in the last-level cache.
 constexpr int kBandRows = 8;
 
+const MatmulTile& tile_of(const Frame& frame, ExprKind product) {
+  return product == ExprKind::kScore ? frame.kernel().score_tile : frame.kernel().tile;
+}
+
+Dim columns_of(ExprKind product) { return product == ExprKind::kScore ? Dim::kReduced : Dim::kElement; }
+
 }  // namespace
 
 TileOrigin::TileOrigin(const Frame& frame) {
-  const MatmulTile& tile = frame.kernel().tile;
-  const auto tiles = [&](Dim dim, int size) { return convert(ceil_divide(frame.extent(dim), size), Type::kU32); };
-  const Val rows = tiles(Dim::kRow, tile.rows);
-  const Val columns = tiles(Dim::kElement, tile.columns);
+  const KernelDescription& kernel = frame.kernel();
+  const bool has_spans = !kernel.row_span.is(0);
+  const Val height = frame.size(has_spans ? kernel.row_span : Size{kernel.tile.rows});
+  const Val width = frame.size(has_spans ? kernel.group_span : Size{kernel.tile.columns});
+  const auto tiles = [&](Dim dim, const Val& size) {
+    return convert(ceil_divide(frame.extent(dim), size), Type::kU32);
+  };
+  const Val rows = tiles(Dim::kRow, height);
+  const Val columns = tiles(Dim::kElement, width);
   const Val group = frame.builder().workgroup();
   const Val in_matrix = group % (rows * columns);
   const Val band_start = in_matrix / columns / kBandRows * kBandRows;
   const Val in_band = in_matrix - (band_start * columns);
   const Val band_rows = min(rows - band_start, kBandRows);
   batch = frame.index(group / (rows * columns));
-  row = frame.index(band_start + (in_band % band_rows)) * tile.rows;
-  column = frame.index(in_band / band_rows) * tile.columns;
+  row = frame.index(band_start + (in_band % band_rows)) * height;
+  column = frame.index(in_band / band_rows) * width;
 }
 
-TileOperand::TileOperand(const Frame& frame, const TileOrigin& origin, Side side)
-    : value(frame.kernel().exprs[frame.kernel().product()].operands[static_cast<std::size_t>(side)]),
-      outer(side == Side::kLeft ? Dim::kRow : Dim::kElement),
-      size(side == Side::kLeft ? frame.kernel().tile.rows : frame.kernel().tile.columns),
-      depth(frame.kernel().tile.depth),
+TileOperand::TileOperand(const Frame& frame, const TileOrigin& origin, Side side, ExprKind product)
+    : value(frame.kernel().exprs[frame.kernel().find(product)].operands[static_cast<std::size_t>(side)]),
+      outer(side == Side::kLeft ? Dim::kRow : columns_of(product)),
+      summed(product == ExprKind::kScore ? Dim::kInner : Dim::kReduced),
+      size(side == Side::kLeft ? tile_of(frame, product).rows : tile_of(frame, product).columns),
+      depth(tile_of(frame, product).depth),
       outer_start(side == Side::kLeft ? origin.row : origin.column),
-      analysis(frame.kernel().exprs, side == Side::kLeft ? frame.kernel().tile.left : frame.kernel().tile.right),
+      analysis(frame.kernel().exprs,
+               side == Side::kLeft ? tile_of(frame, product).left : tile_of(frame, product).right),
       lanes(analysis.vector().lanes),
       fast(analysis.vector().dim),
-      slow(fast == outer ? Dim::kReduced : outer),
+      slow(fast == outer ? summed : outer),
       grid_origin(frame, analysis),
       matrix(grid_origin.at(Dim::kBatch, origin.batch)) {}
 

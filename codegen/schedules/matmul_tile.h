@@ -15,23 +15,25 @@ struct TileOrigin {
 };
 
 /// One operand, as a tile of `size` by `MatmulTile::depth` points. Its vectors run along `fast`; `slow` is the other
-/// dimension. One of the two is `Dim::kReduced`, and the other is `outer`.
+/// dimension. One of the two is `summed`, and the other is `outer`.
 struct TileOperand {
   enum class Side : std::uint8_t { kLeft, kRight };
 
-  TileOperand(const Frame& frame, const TileOrigin& origin, Side side);
+  /// `product` is the kind of the expression whose operand it is: `kProduct`, or `kScore`.
+  TileOperand(const Frame& frame, const TileOrigin& origin, Side side, ExprKind product = ExprKind::kProduct);
   TileOperand(const TileOperand&) = delete;
   TileOperand& operator=(const TileOperand&) = delete;
   ~TileOperand() = default;
 
-  [[nodiscard]] bool runs_along_depth() const { return fast == Dim::kReduced; }
+  [[nodiscard]] bool runs_along_depth() const { return fast == summed; }
   [[nodiscard]] int fast_size() const { return runs_along_depth() ? depth : size; }
   [[nodiscard]] int slow_size() const { return runs_along_depth() ? size : depth; }
-  /// Where along `dim` the tile starts when it stands at `k`.
+  /// Where along `dim` the tile of a `kProduct` starts when it stands at `k`.
   [[nodiscard]] Val start(Dim dim, const Val& k) const { return dim == Dim::kReduced ? k : outer_start; }
 
   ExprId value;
   Dim outer;
+  Dim summed;
   int size;
   int depth;
   Val outer_start;

@@ -21,5 +21,6 @@ void emit_cpu_reduction(CpuBuilder& cpu, const Frame& frame);
 void emit_cpu_scan(const Frame& frame);
 void emit_cpu_matmul(CpuBuilder& cpu, const Frame& frame);
 void emit_cpu_thin_matmul(CpuBuilder& cpu, const Frame& frame);
+void emit_cpu_attention(CpuBuilder& cpu, const Frame& frame);
 
 }  // namespace sinter::codegen

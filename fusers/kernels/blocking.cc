@@ -189,7 +189,7 @@ class BlockSearch {
     if (size * std::ssize(draft_.kernel.exprs) > kMostExprs) return false;
     if (elements_ / size < kLeastThreadsPerUnit * device_.compute_units) return false;
 
-    ScalarProgram blocked = empty_like(program_, {{1, 1, elements_ / size, 1}});
+    ScalarProgram blocked = empty_like(program_, grid_of(1, 1, elements_ / size, 1));
     blocked.blocked = true;
     IndexAlgebra& algebra = blocked.algebra;
     PerDim<ExprId> at = coordinates_of(blocked);

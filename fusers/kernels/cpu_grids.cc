@@ -77,7 +77,7 @@ ScalarProgram in_lines(const ScalarProgram& program, Axis along, Axis across, co
     batch.shape.insert(batch.shape.begin(), axis.extent);
     batch.strides.insert(batch.strides.begin(), axis.stride);
   }
-  ScalarProgram moved = empty_like(program, {{element_count(batch.shape), across.extent, along.extent, 1}});
+  ScalarProgram moved = empty_like(program, grid_of(element_count(batch.shape), across.extent, along.extent, 1));
   IndexAlgebra& algebra = moved.algebra;
   PerDim<ExprId> at = coordinates_of(moved);
   const ExprId line = algebra.scale_add(at[Dim::kRow], across.stride, algebra.apply(batch, at[Dim::kBatch]));
@@ -119,8 +119,8 @@ std::optional<ScalarProgram> regrid_loop(const ScalarProgram& program, const Ker
 }
 
 ScalarProgram transposed_matmul(const ScalarProgram& program) {
-  const auto [batch, rows, columns, depth] = program.extents.values;
-  ScalarProgram moved = empty_like(program, {{batch, columns, rows, depth}});
+  const auto [batch, rows, columns, depth, inner] = program.extents.values;
+  ScalarProgram moved = empty_like(program, grid_of(batch, columns, rows, depth));
   PerDim<ExprId> at = coordinates_of(moved);
   std::swap(at[Dim::kRow], at[Dim::kElement]);
   Substitution substitute(program.algebra, moved.algebra, at);
@@ -138,12 +138,11 @@ ScalarProgram transposed_matmul(const ScalarProgram& program) {
 std::optional<ScalarProgram> regrid_for_cpu(const ScalarProgram& program, const KernelDraft& draft,
                                             const DeviceProperties& device) {
   if (device.target.kind != DeviceKind::kCpu) return std::nullopt;
-  const auto has = [&](ExprKind kind) { return std::ranges::count(draft.kernel.exprs, kind, &Expr::kind) > 0; };
-  if (has(ExprKind::kProduct)) {
+  if (draft.kernel.has(ExprKind::kProduct)) {
     if (draft.extent(Dim::kElement) > kMostThinRows || draft.extent(Dim::kRow) <= kMostThinRows) return std::nullopt;
     return transposed_matmul(program);
   }
-  if (has(ExprKind::kReduce) || draft.extent(Dim::kReduced) > 1) return std::nullopt;
+  if (draft.kernel.has(ExprKind::kReduce) || draft.extent(Dim::kReduced) > 1) return std::nullopt;
   return regrid_loop(program, draft, register_lanes(f32, device.target));
 }
 

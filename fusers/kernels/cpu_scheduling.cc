@@ -1,4 +1,4 @@
-// Schedule parameters for the CPU.
+// Schedule parameters for the CPU's loops and reductions.
 #include <algorithm>
 
 #include "fusers/kernels/scheduling.h"
@@ -12,14 +12,6 @@ namespace {
 constexpr std::int64_t kPointsPerGroup = 1 << 15;
 // Workgroups for each thread, so that they even out.
 constexpr std::int64_t kGroupsPerThread = 4;
-// A tile of each operand and one of accumulators fit together in a 512 KiB cache. The rows are a multiple of every
-// register tile's height.
-constexpr int kTileRows = 96;
-constexpr int kTileColumns = 128;
-constexpr int kTileDepthBytes = 1024;
-// A thin matmul reads its right operand in lines of up to this many elements, and this many lines to a tile.
-constexpr int kThinLineLength = 4096;
-constexpr int kThinLines = 64;
 // The tile of a loop that transposes: long runs in both directions, which a second-level cache still holds.
 constexpr int kTurnedRows = 256;
 constexpr int kTurnedColumns = 256;
@@ -44,11 +36,6 @@ Vectorization choose_vectors(const KernelDraft& draft, std::span<const Access> a
   const bool idles = draft.extent(Dim::kReduced) > 1 && draft.extent(dim) <= lanes;
   if (fits && !idles && std::ranges::all_of(accesses, is_plain)) return doubled.vector();
   return vectorize(draft, accesses, dim, lanes, target);
-}
-
-// How many of `count` things, in steps of `step`, each workgroup takes if it is to have about `wanted`.
-std::int64_t even_span(std::int64_t count, std::int64_t wanted, std::int64_t step) {
-  return round_up(ceil_divide(count, ceil_divide(count, wanted)), step);
 }
 
 void schedule_lines(KernelDraft& draft, int lanes) {
@@ -135,35 +122,6 @@ void schedule_cpu_reduction(KernelDraft& draft, const DeviceProperties& device, 
   const std::int64_t parts = draft.extent(Dim::kBatch);
   kernel.group_span = {round_up(ceil_divide(kPointsPerGroup, ceil_divide(length, parts)), results_per_step)};
   kernel.groups = {parts * ceil_divide(results, kernel.group_span.value)};
-}
-
-void schedule_cpu_matmul(KernelDraft& draft, const DeviceProperties& device) {
-  KernelDescription& kernel = draft.kernel;
-  const Expr& product = kernel.exprs[kernel.product()];
-  const int lanes = register_lanes(product.dtype, device.target);
-  const auto reading = [&](int side, Dim preferred, Dim other) {
-    const std::vector<Access> loads = loads_of(draft, {&product.operands[side], 1});
-    return Vectorization{contiguous_dim(draft, loads, {preferred, other}), lanes};
-  };
-  kernel.schedule = Schedule::kMatmul;
-  kernel.vector = {Dim::kElement, lanes};
-  kernel.tile = {.rows = kTileRows,
-                 .columns = kTileColumns,
-                 .depth = kTileDepthBytes / std::max(4, item_size(product.dtype)),
-                 .left = reading(0, Dim::kReduced, Dim::kRow),
-                 .right = reading(1, Dim::kElement, Dim::kReduced)};
-  if (MatmulTile& tile = kernel.tile; draft.extent(Dim::kRow) <= kMostThinRows) {
-    tile.rows = static_cast<int>(draft.extent(Dim::kRow));
-    tile.left.dim = Dim::kReduced;
-    if (tile.right.dim == Dim::kReduced) {
-      tile.columns = kThinLines;
-      tile.depth = kThinLineLength;
-    } else {
-      const std::int64_t share = draft.extent(Dim::kBatch) * draft.extent(Dim::kElement) / device.compute_units;
-      tile.columns = share >= kThinLineLength / 4 ? kThinLineLength / 4 : kLeastSweptColumns;
-    }
-  }
-  kernel.groups = {tile_count(draft, kernel.tile.rows, kernel.tile.columns)};
 }
 
 }  // namespace sinter

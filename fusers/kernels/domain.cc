@@ -54,12 +54,8 @@ void Domain::lay_out_matmul(IndexAlgebra& algebra, const Node& core, const Shape
   const std::int64_t rows = left[left.size() - 2];
   const std::int64_t columns = core.shape.back();
   const std::int64_t depth = left.back();
-  extents_ = {{result_count_ / (rows * columns), rows, columns, depth}};
-  const auto along = [&](Dim dim) { return algebra.dimension(dim, extents_[dim]); };
-  const auto matrix = [&](Dim outer, Dim inner) {
-    const ExprId row = algebra.scale_add(along(Dim::kBatch), extents_[outer], along(outer));
-    return algebra.scale_add(row, extents_[inner], along(inner));
-  };
+  extents_ = grid_of(result_count_ / (rows * columns), rows, columns, depth);
+  const auto matrix = [&](Dim outer, Dim inner) { return matrix_position(algebra, extents_, outer, inner); };
   result_ = matrix(Dim::kRow, Dim::kElement);
   operands_ = {matrix(Dim::kRow, Dim::kReduced), matrix(Dim::kReduced, Dim::kElement)};
 }
@@ -75,6 +71,12 @@ bool Domain::shares_grid(IndexAlgebra& algebra, const Graph& graph, const Node& 
   return is_reduction_ && node.op_class() == OpClass::kReduction && node.elements() == result_count_ &&
          graph.operand(node).elements() == result_count_ * extents_[Dim::kReduced] &&
          Domain(algebra, graph, node).operand() == operand();
+}
+
+ExprId matrix_position(IndexAlgebra& algebra, const PerDim<std::int64_t>& extents, Dim outer, Dim inner) {
+  const auto along = [&](Dim dim) { return algebra.dimension(dim, extents[dim]); };
+  const ExprId row = algebra.scale_add(along(Dim::kBatch), extents[outer], along(outer));
+  return algebra.scale_add(row, extents[inner], along(inner));
 }
 
 bool is_column_sum(const Graph& graph, const Node& node, const Node& rows) {

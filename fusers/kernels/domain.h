@@ -34,10 +34,13 @@ class Domain {
 
   bool is_reduction_;
   std::int64_t result_count_;
-  PerDim<std::int64_t> extents_{{1, 1, 1, 1}};
+  PerDim<std::int64_t> extents_ = grid_of(1, 1, 1, 1);
   ExprId result_ = 0;
   SmallVector<ExprId, 2> operands_;
 };
+
+/// The row-major position in a batch of matrices whose rows are counted along `outer`, and columns along `inner`.
+ExprId matrix_position(IndexAlgebra& algebra, const PerDim<std::int64_t>& extents, Dim outer, Dim inner);
 
 /// Whether `rows` reduces the last axes of its operand, and `node` sums floats over the first axes of one that has as
 /// many rows and columns. The row kernel of the one can then do the other, as a *column sum*.

@@ -21,7 +21,7 @@ class Extraction {
 
   KernelDraft run() && {
     KernelDescription& kernel = draft_.kernel;
-    for (const Dim dim : {Dim::kBatch, Dim::kRow, Dim::kElement, Dim::kReduced}) {
+    for (const Dim dim : kDims) {
       kernel.extents[dim] = {program_.extents[dim]};
       note_magnitude(program_.extents[dim]);
     }

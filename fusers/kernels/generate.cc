@@ -49,7 +49,9 @@ std::vector<Overwrite> find_overwrites(const KernelDraft& draft) {
 std::string describe(const KernelDraft& draft) {
   const KernelDescription& kernel = draft.kernel;
   std::string text = absl::StrCat(std::string(name(kernel.schedule)), " kernel, ");
-  if (!kernel.row_span.is(0)) {
+  if (!kernel.row_span.is(0) && kernel.tile.depth > 0) {
+    absl::StrAppend(&text, kernel.row_span.value, "x", kernel.group_span.value, "x", kernel.tile.depth, " tiles");
+  } else if (!kernel.row_span.is(0)) {
     absl::StrAppend(&text, kernel.vector.lanes, " lanes, ", kernel.tile.rows > 0 ? "in transposed tiles" : "in lines");
   } else if (kernel.tile.rows > 0) {
     absl::StrAppend(&text, kernel.tile.rows, "x", kernel.tile.columns, "x", kernel.tile.depth, " tiles");
@@ -101,9 +103,14 @@ KernelDraft regrid(ScalarProgram& program, const DeviceProperties& device) {
     draft = make_draft(program);
   };
   check_support(draft, device);
+  if (draft.kernel.has(ExprKind::kSoftmax)) {
+    if (const auto misfit = attention_misfit(program.extents, device)) {
+      throw Error(ErrorCode::kUnsupported, "generate_kernels: " + *misfit);
+    }
+    return draft;
+  }
   move_to(thin_product_as_reduction(program, draft, device));
-  const auto has = [&](ExprKind kind) { return std::ranges::count(draft.kernel.exprs, kind, &Expr::kind) > 0; };
-  if (has(ExprKind::kProduct) && has(ExprKind::kReduce)) {
+  if (draft.kernel.has(ExprKind::kProduct) && draft.kernel.has(ExprKind::kReduce)) {
     throw Error(ErrorCode::kUnsupported,
                 "generate_kernels: only a matrix-vector product on a GPU can share its kernel with a reduction");
   }

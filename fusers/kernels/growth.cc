@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
+#include "fusers/kernels/attention_pattern.h"
 #include "fusers/kernels/domain.h"
 #include "fusers/kernels/kernel_budget.h"
 #include "fusers/kernels/prologue.h"
@@ -64,9 +65,16 @@ class Growth {
     for (auto* list : {&spine_, &inputs_, &candidates_, &offer_.nodes}) list->reserve(kUsualNodes);
   }
 
+  /// Has the segment hold all of an attention that ends at the anchor. False if it does not fit a kernel.
+  bool commit_to(const Attention& attention) {
+    committed_ = attention.nodes;
+    prologue_ = find_attention_prologue(auction_, attention);
+    return std::ranges::all_of(committed_, [&](NodeId id) { return budget_.try_spend(graph_[id], 1); });
+  }
+
   Offer run() && {
     grow_spine();
-    if (graph_[anchor_].op == Op::kMatmul) prologue_ = find_prologue(auction_, anchor_);
+    if (graph_[anchor_].op == Op::kMatmul && committed_.empty()) prologue_ = find_prologue(auction_, anchor_);
     // Users come before their operands, so a node has all its reaches when its turn comes.
     std::ranges::sort(spine_);
     while (!spine_.empty() || !pending_.empty()) {
@@ -75,6 +83,8 @@ class Growth {
       if (!spine_.empty() && spine_.back() == id) {
         spine_.pop_back();
         settle_spine_node(id, reaches);
+      } else if (is_among(committed_, id)) {
+        settle_committed(id);
       } else {
         settle_producer(id, reaches);
       }
@@ -332,6 +342,13 @@ class Growth {
     }
   }
 
+  // However many ways lead to it, it is computed once for each score.
+  void settle_committed(NodeId id) {
+    const auto points = static_cast<double>(graph_[id].elements());
+    const Reach once{.feeds_matmul = graph_[id].op == Op::kMatmul, .points = points};
+    include(id, true, {&once, 1});
+  }
+
   void settle_producer(NodeId id, Reaches reaches) {
     if (!auction_.is_open(id) || graph_[id].copy) return;
     const Node& node = graph_[id];
@@ -412,7 +429,8 @@ class Growth {
   std::vector<NodeId> spine_;
   std::vector<NodeId> inputs_;  // Those that may wait for another node.
   std::vector<NodeId> candidates_;
-  std::vector<NodeId> prologue_;
+  std::vector<NodeId> committed_;
+  std::vector<NodeId> prologue_;  // Producers that are absorbed whatever they cost.
   absl::flat_hash_map<NodeId, ExprId> epilogue_homes_;
   std::vector<std::pair<const Node*, bool>> judged_;  // What `reads_at_home` has said.
 
@@ -426,6 +444,17 @@ class Growth {
 
 Offer grow_segment(const Auction& auction, NodeId anchor, AfterReduction after_reduction) {
   return Growth(auction, anchor, after_reduction).run();
+}
+
+Bid grow_attention(const Auction& auction, NodeId anchor) {
+  const Graph& graph = auction.graph();
+  const auto attention = find_attention(graph, graph[anchor], [&](NodeId id) { return auction.is_open(id); });
+  if (!attention) return Pass{};
+  if (auto misfit = attention_misfit(attention->extents, auction.costs().device())) return Refusal{std::move(*misfit)};
+  if (auto obstacle = attention_obstacle(auction, anchor, *attention)) return Refusal{std::move(*obstacle)};
+  Growth growth(auction, anchor, AfterReduction::kStayReduced);
+  if (!growth.commit_to(*attention)) return Refusal{"the ops on the scores are too many for one kernel"};
+  return std::move(growth).run();
 }
 
 }  // namespace sinter

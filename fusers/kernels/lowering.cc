@@ -8,6 +8,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/str_cat.h"
+#include "fusers/kernels/attention_pattern.h"
 #include "fusers/kernels/domain.h"
 
 namespace sinter {
@@ -20,10 +21,12 @@ std::optional<std::uint32_t> position_in(const std::vector<NodeId>& sorted, Node
 }
 
 const Node& core_of(const Graph& graph, const Segment& segment) {
+  const auto last_matmul = std::find_if(segment.nodes.rbegin(), segment.nodes.rend(),
+                                        [&](NodeId id) { return graph[id].op == Op::kMatmul; });
+  if (last_matmul != segment.nodes.rend()) return graph[*last_matmul];
   const Node* core = nullptr;
   for (const NodeId id : segment.nodes) {
     const Node& node = graph[id];
-    if (node.op == Op::kMatmul) return node;
     if (node.op_class() >= OpClass::kReduction && (core == nullptr || is_column_sum(graph, *core, node))) core = &node;
   }
   return core != nullptr ? *core : graph[segment.outputs.front()];
@@ -54,7 +57,8 @@ struct AxisCoordinates {
   ExprId inner;
 };
 
-// The recursion is as deep as the segment, whose size `grow_segment` limits.
+// The recursion is as deep as the segment, whose size `grow_segment` limits. The rarer ops are kept out of line, so
+// that their locals are not in every frame of it.
 class Lowering {
  public:
   Lowering(const Graph& graph, const Segment& segment, ScalarProgram& program, ElementReader along_axis = {})
@@ -119,7 +123,8 @@ class Lowering {
         if (const auto known = homes.find(operand); known != homes.end()) home = known->second;
       }
       if (home && node.op_class() != OpClass::kElementwise) home = position_after(algebra_, graph_, node, *home);
-      if (node.op_class() >= OpClass::kReduction && node.op_class() == core_.op_class()) home = domain_.result();
+      const bool is_like_core = node.op == Op::kMatmul ? &node == &core_ : node.op_class() == core_.op_class();
+      if (node.op_class() >= OpClass::kReduction && is_like_core) home = domain_.result();
       if (home) homes[id] = *home;
     }
     return homes;
@@ -198,7 +203,7 @@ class Lowering {
   }
 
   // Every operand that can be reached is computed, at a clamped position, and a chain of selects picks one.
-  ExprId concat(const Node& node, ExprId position) {
+  [[gnu::noinline]] ExprId concat(const Node& node, ExprId position) {
     struct Piece {
       ExprId value;
       ExprId coordinate;  // Counted from the piece's start, and not clamped.
@@ -232,7 +237,7 @@ class Lowering {
     return result;
   }
 
-  ExprId take(NodeId id, ExprId position) {
+  [[gnu::noinline]] ExprId take(NodeId id, ExprId position) {
     const Node& node = graph_[id];
     const AxisCoordinates at(algebra_, node, position);
     const std::int64_t extent = graph_.operand(node).shape[node.axis()];
@@ -243,7 +248,7 @@ class Lowering {
     return algebra_.value({ExprKind::kChecked, node.dtype, {}, {value, coordinate}});
   }
 
-  ExprId reduction(const Node& node, ExprId position) {
+  [[gnu::noinline]] ExprId reduction(const Node& node, ExprId position) {
     const std::int64_t length = domain_.extents()[Dim::kReduced];
     const ExprId along = algebra_.dimension(Dim::kReduced, length);
     const bool is_prologue =
@@ -256,11 +261,34 @@ class Lowering {
     return algebra_.value(std::move(expr));
   }
 
-  ExprId product(const Node& node, ExprId position) {
+  [[gnu::noinline]] ExprId product(const Node& node, ExprId position) {
     if (position != domain_.result() || &node != &core_) refuse(node);
-    const ExprId left = element(node.operands[0], domain_.operand(0));
+    const auto attention =
+        find_attention(graph_, node, [&](NodeId id) { return position_in(segment_.nodes, id).has_value(); });
+    const ExprId left = attention ? softmax(*attention) : element(node.operands[0], domain_.operand(0));
     const ExprId right = element(node.operands[1], domain_.operand(1));
     return algebra_.value({ExprKind::kProduct, node.dtype, node.op, {left, right}});
+  }
+
+  ExprId softmax(const Attention& attention) {
+    const Node& scores = graph_[attention.scores];
+    program_.extents = attention.extents;
+    const auto operand = [&](int side, Dim outer, Dim inner) {
+      return element(scores.operands[side], matrix_position(algebra_, attention.extents, outer, inner));
+    };
+    ExprId score = algebra_.value({ExprKind::kScore,
+                                   scores.dtype,
+                                   scores.op,
+                                   {operand(0, Dim::kRow, Dim::kInner), operand(1, Dim::kInner, Dim::kReduced)}});
+    if (is_half(scores.dtype) && scores.rounded) score = algebra_.value({ExprKind::kRound, scores.dtype, {}, {score}});
+    elements_[std::pair(attention.scores, domain_.operand(0))] = score;
+    const ExprId logit = element(attention.logits, domain_.operand(0));
+    return algebra_.value({ExprKind::kSoftmax,
+                           attention.weight_dtype,
+                           attention.exponential,
+                           {logit},
+                           {},
+                           attention.zeroes_hidden_rows ? 1U : 0U});
   }
 
   const Graph& graph_;

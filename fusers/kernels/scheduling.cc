@@ -12,11 +12,13 @@ constexpr std::int64_t kLeastPartDepth = 1024;
 }  // namespace
 
 void schedule(KernelDraft& draft, const DeviceProperties& device, Splitting splitting) {
-  const auto has = [&](ExprKind kind) { return std::ranges::count(draft.kernel.exprs, kind, &Expr::kind) > 0; };
+  const KernelDescription& kernel = draft.kernel;
   const bool cpu = device.target.kind == DeviceKind::kCpu;
-  if (has(ExprKind::kProduct)) {
+  if (kernel.has(ExprKind::kSoftmax)) {
+    schedule_cpu_attention(draft, device);
+  } else if (kernel.has(ExprKind::kProduct)) {
     (cpu ? schedule_cpu_matmul : schedule_gpu_matmul)(draft, device);
-  } else if (has(ExprKind::kReduce) || draft.extent(Dim::kReduced) > 1) {
+  } else if (kernel.has(ExprKind::kReduce) || draft.extent(Dim::kReduced) > 1) {
     (cpu ? schedule_cpu_reduction : schedule_gpu_reduction)(draft, device, splitting);
   } else {
     (cpu ? schedule_cpu_loop : schedule_gpu_loop)(draft, device);
@@ -33,7 +35,8 @@ void split_reduced_dim(KernelDraft& draft, std::int64_t parts, std::int64_t step
 
 std::int64_t matmul_parts(const KernelDraft& draft, const DeviceProperties& device) {
   const std::int64_t depth = draft.extent(Dim::kReduced);
-  if (draft.kernel.tile.depth == 0 || depth < kLeastSplitDepth) return 1;
+  if (draft.kernel.tile.depth == 0 || draft.kernel.schedule == Schedule::kAttention || depth < kLeastSplitDepth)
+    return 1;
   const std::int64_t filling = std::min(device.compute_units / draft.kernel.groups.value, depth / kLeastPartDepth);
   return std::max(filling, device.is_software ? ceil_divide(depth, kMostSoftwareSteps) : 1);
 }

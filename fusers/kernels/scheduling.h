@@ -2,6 +2,8 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
+#include <string>
 
 #include "fusers/kernels/draft.h"
 #include "sinter/device.h"
@@ -10,6 +12,10 @@ namespace sinter {
 
 constexpr std::int64_t ceil_divide(std::int64_t a, std::int64_t b) { return (a + b - 1) / b; }
 constexpr std::int64_t round_up(std::int64_t a, std::int64_t multiple) { return ceil_divide(a, multiple) * multiple; }
+/// How many of `count` things, in steps of `step`, each workgroup takes if it is to have about `wanted`.
+constexpr std::int64_t even_span(std::int64_t count, std::int64_t wanted, std::int64_t step) {
+  return round_up(ceil_divide(count, ceil_divide(count, wanted)), step);
+}
 
 /// The most additions in a row into one accumulator, where a reduction can be split: rounding errors grow with it.
 inline constexpr std::int64_t kLongestSerialSum = 4096;
@@ -30,6 +36,10 @@ void schedule_gpu_matmul(KernelDraft& draft, const DeviceProperties& device);
 void schedule_cpu_loop(KernelDraft& draft, const DeviceProperties& device);
 void schedule_cpu_reduction(KernelDraft& draft, const DeviceProperties& device, Splitting splitting);
 void schedule_cpu_matmul(KernelDraft& draft, const DeviceProperties& device);
+void schedule_cpu_attention(KernelDraft& draft, const DeviceProperties& device);
+
+/// Why no schedule suits attention on a grid of these extents, if none does.
+std::optional<std::string> attention_misfit(const PerDim<std::int64_t>& extents, const DeviceProperties& device);
 
 /// Whether a kernel that reduces `rows` rows of `length` elements can give each workgroup many of them in turn.
 bool suits_rows_in_turn(std::int64_t rows, std::int64_t length, const DeviceProperties& device);

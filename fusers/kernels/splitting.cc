@@ -114,7 +114,7 @@ class Splitter {
 }  // namespace
 
 SplitReduction split_matmul(const ScalarProgram& program, std::int64_t parts) {
-  const auto [batch, rows, columns, depth] = program.extents.values;
+  const auto [batch, rows, columns, depth, inner] = program.extents.values;
   const std::int64_t span = round_up(ceil_divide(depth, parts), kDepthStep);
   parts = ceil_divide(depth, span);
   const std::int64_t results = batch * rows * columns;
@@ -124,7 +124,7 @@ SplitReduction split_matmul(const ScalarProgram& program, std::int64_t parts) {
   const auto buffer = static_cast<std::uint32_t>(program.buffers.size());
   const Binding scratch{Binding::Kind::kScratch, 0, parts * results * item_size(dtype)};
 
-  ScalarProgram partial = empty_like(program, {{parts * batch, rows, columns, span}});
+  ScalarProgram partial = empty_like(program, grid_of(parts * batch, rows, columns, span));
   {
     IndexAlgebra& algebra = partial.algebra;
     const PerDim<ExprId> own = coordinates_of(partial);
@@ -142,7 +142,7 @@ SplitReduction split_matmul(const ScalarProgram& program, std::int64_t parts) {
     partial.stores = {{buffer, dtype, algebra.scale_add(row, columns, own[Dim::kElement]), algebra.value(product)}};
   }
 
-  ScalarProgram combining = empty_like(partial, {{1, 1, results, parts}});
+  ScalarProgram combining = empty_like(partial, grid_of(1, 1, results, parts));
   IndexAlgebra& algebra = combining.algebra;
   const PerDim<ExprId> own = coordinates_of(combining);
   const ExprId result = own[Dim::kElement];
@@ -165,7 +165,7 @@ SplitColumnSums split_column_sums(ScalarProgram program, const KernelDraft& sche
   const std::int64_t parts = scheduled.kernel.groups.value * scheduled.kernel.threads.along_elements;
   const std::int64_t length = program.extents[Dim::kReduced];
   program.extents[Dim::kBatch] = parts;
-  ScalarProgram combining = empty_like(program, {{1, 1, length, parts}});
+  ScalarProgram combining = empty_like(program, grid_of(1, 1, length, parts));
   const PerDim<ExprId> row = coordinates_of(program);
   const PerDim<ExprId> column = coordinates_of(combining);
   IndexAlgebra& algebra = combining.algebra;

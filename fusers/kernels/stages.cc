@@ -72,7 +72,7 @@ Stage::Stage(const Stages& stages, std::int64_t elements, std::int64_t reduced)
     : stages_(stages),
       element_of_(read_elements(stages.graph, stages.segment, program_,
                                 [this](NodeId, ExprId position) { return core_at(position); })) {
-  program_.extents = {{1, 1, elements, reduced}};
+  program_.extents = grid_of(1, 1, elements, reduced);
 }
 
 ExprId Stage::position(const Lines& lines, ExprId outer, ExprId coordinate, ExprId inner) {

@@ -16,7 +16,7 @@ ScalarProgram empty_like(const ScalarProgram& source, const PerDim<std::int64_t>
 
 PerDim<ExprId> coordinates_of(ScalarProgram& program) {
   PerDim<ExprId> coordinates;
-  for (const Dim dim : {Dim::kBatch, Dim::kRow, Dim::kElement, Dim::kReduced}) {
+  for (const Dim dim : kDims) {
     coordinates[dim] = program.algebra.dimension(dim, program.extents[dim]);
   }
   return coordinates;

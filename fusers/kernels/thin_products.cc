@@ -31,13 +31,13 @@ std::optional<ScalarProgram> thin_product_as_reduction(const ScalarProgram& prog
   const std::vector<Expr>& exprs = program.algebra.exprs();
   const auto product = std::ranges::find(exprs, ExprKind::kProduct, &Expr::kind);
   if (device.target.kind == DeviceKind::kCpu || product == exprs.end()) return std::nullopt;
-  const auto [batch, rows, columns, depth] = program.extents.values;
+  const auto [batch, rows, columns, depth, inner] = program.extents.values;
   Dim thin = rows <= columns ? Dim::kRow : Dim::kElement;
   Dim wide = rows <= columns ? Dim::kElement : Dim::kRow;
   if (!is_thin(draft, thin, wide, device)) std::swap(thin, wide);
   if (!is_thin(draft, thin, wide, device)) return std::nullopt;
 
-  ScalarProgram summed = empty_like(program, {{1, 1, batch * rows * columns, depth}});
+  ScalarProgram summed = empty_like(program, grid_of(1, 1, batch * rows * columns, depth));
   IndexAlgebra& algebra = summed.algebra;
   PerDim<ExprId> at = coordinates_of(summed);
   const ExprId result = at[Dim::kElement];

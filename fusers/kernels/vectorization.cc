@@ -77,7 +77,7 @@ std::vector<Access> loads_of(const KernelDraft& draft, std::span<const ExprId> r
   std::vector<Access> loads;
   for (std::size_t id = exprs.size(); id-- > 0;) {
     const Expr& expr = exprs[id];
-    if (!needed[id] || expr.kind == ExprKind::kProduct) continue;
+    if (!needed[id] || expr.kind == ExprKind::kProduct || expr.kind == ExprKind::kScore) continue;
     for (const ExprId operand : expr.operands) needed[operand] = true;
     if (expr.kind == ExprKind::kLoad)
       loads.push_back({expr.operands[0], expr.dtype, draft.buffers[expr.immediate].bytes});

@@ -21,8 +21,12 @@ enum class AfterReduction : std::uint8_t {
 SINTER_API Offer grow_segment(const Auction& auction, NodeId anchor,
                               AfterReduction after_reduction = AfterReduction::kStayReduced);
 
+/// If the open node `anchor` is the last op of matmul, elementwise ops, softmax, matmul: the segment that computes them
+/// all without storing the scores, or the reason why there is none. Otherwise `Pass`.
+SINTER_API Bid grow_attention(const Auction& auction, NodeId anchor);
+
 /// Compiles a segment into generated kernels. It can be any single op with the views and fills that it reads, or what
-/// `grow_segment` gives. Throws `kUnsupported` for a segment that fits no schedule.
+/// the two functions above give. Throws `kUnsupported` for a segment that fits no schedule.
 SINTER_API std::unique_ptr<Operation> generate_kernels(const Graph& graph, const Segment& segment,
                                                        const DeviceProperties& device);
 

@@ -1,6 +1,7 @@
 // All of Sinter's public interface, but for the opt-in headers <sinter/cuda_interop.h> and <sinter/dlpack.h>.
 #pragma once
 
+#include "sinter/attention.h"
 #include "sinter/backend.h"
 #include "sinter/borrow.h"
 #include "sinter/call.h"

@@ -10,8 +10,8 @@ namespace sinter {
 
 bool is_named_composition(std::string_view name) {
   constexpr std::string_view kNames[] = {
-      "relu",     "elu",    "silu",   "gelu",   "softmax",          "log_softmax",     "layer_norm",
-      "rms_norm", "linear", "conv1d", "conv2d", "conv_transpose1d", "conv_transpose2d"};
+      "relu",     "elu",    "silu",   "gelu",   "softmax",          "log_softmax",      "layer_norm",
+      "rms_norm", "linear", "conv1d", "conv2d", "conv_transpose1d", "conv_transpose2d", "scaled_dot_product_attention"};
   return std::ranges::count(kNames, name) > 0;
 }
 

@@ -4,7 +4,9 @@ sinter_device_test(conformance
   LINKS sinter_test_support)
 
 # The families of ops that have stored results of PyTorch.
-sinter_device_test(pytorch SOURCES compositions_test.cc indexing_test.cc pytorch_cases.cc vision_test.cc LINKS sinter_test_support)
+sinter_device_test(pytorch
+  SOURCES attention_test.cc compositions_test.cc indexing_test.cc pytorch_cases.cc vision_test.cc
+  LINKS sinter_test_support)
 target_compile_definitions(pytorch_test PRIVATE SINTER_FIXTURE_DIR="${CMAKE_CURRENT_SOURCE_DIR}/data")
 
 # The installed library. These link libsinter, as its users do.

@@ -61,6 +61,11 @@ TEST_P(CpuSchedules, ThinProductsAreNotPacked) {
   EXPECT_TRUE(runs_with(" 1x", {linear(1 / (abs(input({1, 19})) * 2), 1 / abs(input({5, 19})))}));
 }
 
+TEST_P(CpuSchedules, ProductsGoByStripsAndSlabs) {
+  EXPECT_TRUE(runs_with("matmul kernel", {linear(input({101, 531}), input({19, 531}), input({19}))}));
+  EXPECT_TRUE(runs_with("matmul kernel", {matmul(matrix_transpose(input({7, 803})), input({7, 277}))}));
+}
+
 INSTANTIATE_TEST_SUITE_P(, CpuSchedules, testing::Values(bf16, f32), testing::PrintToStringParamName());
 
 // Were the indices behind the padding read as 0, they would be out of range.

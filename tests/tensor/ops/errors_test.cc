@@ -284,6 +284,24 @@ TEST_F(OpErrors, AnUpdateMustBeASliceInsideTheTensor) {
   expect_error([&] { slice_update(v, 0, 0, flags); }, kDType, "slice_update: what is written must have the dtype");
 }
 
+TEST_F(OpErrors, AttentionNeedsMatchingHeadsKeysAndMasks) {
+  const std::string op = "scaled_dot_product_attention: ";
+  const Tensor heads = ones({3, 2, 3});
+  const auto fails = [&](const std::vector<Tensor>& in, const AttentionOptions& options, ErrorCode code,
+                         const std::string& problem, Location here = Location::current()) {
+    expect_error([&] { scaled_dot_product_attention(in[0], in[1], in[2], options, here); }, code, op + problem, here);
+  };
+  fails({x, x, ones({2})}, {}, kShape, "the query, the key and the value need at least 2 axes");
+  fails({x, x, x}, {.enable_gqa = true}, kShape, "the query, the key and the value need at least 3 axes");
+  fails({x, empty, x}, {}, kShape, "the query's head size 3 and the key's 0 differ");
+  fails({x, x, ones({5, 3})}, {}, kShape, "there are 2 keys and 5 values");
+  fails({heads, ones({2, 2, 3}), heads}, {.enable_gqa = true}, kShape, "3 query heads do not form equal groups for 2");
+  fails({x, x, x}, {.attn_mask = flags}, kShape, "the mask does not broadcast to the scores' shape (2, 2)");
+  fails({x, x, x}, {.attn_mask = ones({2}, i8)}, kDType, "the mask must be boolean or floating");
+  fails({x, x, x}, {.dropout_p = 2}, kArgument, "dropout_p (2) must be from 0 to 1");
+  fails({x, x, x}, {.scale = NAN}, kArgument, "the scale (nan) must be finite");
+}
+
 TEST_F(OpErrors, SumsAndSortsNeedAnAxisThatIsLongEnough) {
   expect_error([&] { cumsum(x, -3); }, kArgument, "cumsum: axis -3 is out of range");
   expect_error([&] { sort(ones({})); }, kArgument, "sort: axis -1 is out of range");

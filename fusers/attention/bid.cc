@@ -1,0 +1,12 @@
+#include "fusers/attention/bid.h"
+
+#include "sinter/fusion.h"
+
+namespace sinter {
+
+Bid bid_attention(const Auction& auction, NodeId anchor) {
+  if (auction.graph()[anchor].op != Op::kMatmul) return Pass{};
+  return grow_attention(auction, anchor);
+}
+
+}  // namespace sinter

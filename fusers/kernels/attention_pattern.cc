@@ -1,0 +1,242 @@
+#include "fusers/kernels/attention_pattern.h"
+
+#include <algorithm>
+#include <limits>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "fusers/kernels/domain.h"
+#include "fusers/segment.h"
+#include "ir/index_algebra.h"
+#include "ir/interpreter/element.h"
+#include "ir/view.h"
+
+namespace sinter {
+namespace {
+
+// How far back from the logits the scores are looked for: past a scale, a cap, a bias and two masks, with their other
+// operands.
+constexpr std::size_t kMostLogitNodes = 48;
+// The nodes and the arithmetic of a mask that is computed for each score: enough for a sliding window or a slope.
+constexpr std::size_t kMostMaskNodes = 32;
+constexpr int kMostMaskCost = 16;
+
+bool only_reshapes(const Graph& graph, const Node& node) {
+  return node.op == Op::kView && !node.copy && is_reshape(node.view(), graph.operand(node).elements());
+}
+
+bool is_plain_elementwise(const Node& node) {
+  return node.op_class() == OpClass::kElementwise && node.op != Op::kBarrier;
+}
+
+/// Walks back from a matmul's left operand. Every step notes the nodes that it passes; one that fails ends the match.
+class Matcher {
+ public:
+  Matcher(const Graph& graph, const Node& matmul, absl::FunctionRef<bool(NodeId)> is_available)
+      : graph_(graph), matmul_(matmul), is_available_(is_available), weights_(graph.operand(matmul)) {
+    found_.weight_dtype = matmul.dtype;
+  }
+
+  std::optional<Attention> run() && {
+    const std::optional<NodeId> weights = past_casts(matmul_.operands[0]);
+    if (!weights || !match_guarded_softmax(*weights) || !find_scores()) return std::nullopt;
+    sort_and_deduplicate(found_.nodes);
+    // One kernel computes in one type.
+    const auto is_wide = [&](NodeId id) { return graph_[id].dtype == f64; };
+    const bool wide = matmul_.dtype == f64;
+    if (is_wide(found_.scores) != wide || is_wide(found_.logits) != wide) return std::nullopt;
+    if (!std::ranges::all_of(found_.nodes, is_available_)) return std::nullopt;
+    return std::move(found_);
+  }
+
+ private:
+  [[nodiscard]] std::int64_t keys() const { return weights_.shape.back(); }
+  [[nodiscard]] std::int64_t rows() const { return weights_.elements() / keys(); }
+
+  const Node& take(NodeId id) {
+    found_.nodes.push_back(id);
+    return graph_[id];
+  }
+
+  NodeId past_reshapes(NodeId id) {
+    while (only_reshapes(graph_, graph_[id])) id = take(id).operands[0];
+    return id;
+  }
+
+  // Null if a kernel cannot round as the casts do.
+  std::optional<NodeId> past_casts(NodeId id) {
+    for (id = past_reshapes(id); graph_[id].op == Op::kCast; id = past_reshapes(take(id).operands[0])) {
+      const DType from = graph_.operand(graph_[id]).dtype;
+      if (from != f32 && !is_half(from)) return std::nullopt;
+      if (!is_half(from)) continue;
+      if (is_half(found_.weight_dtype) && found_.weight_dtype != from) return std::nullopt;
+      found_.weight_dtype = from;
+    }
+    return id;
+  }
+
+  // The node that has one value for each row, if `id` is a view that repeats each along its row.
+  std::optional<NodeId> row_value(NodeId id) {
+    const ExprId row = algebra_.dimension(Dim::kElement, rows());
+    ExprId position = algebra_.scale_add(row, keys(), algebra_.dimension(Dim::kReduced, keys()));
+    for (; graph_[id].op == Op::kView && !graph_[id].copy; id = take(id).operands[0]) {
+      position = algebra_.apply(graph_[id].view(), position);
+    }
+    return position == row && graph_[id].elements() == rows() ? std::optional(id) : std::nullopt;
+  }
+
+  // What the node reduces, if it is `op` along each row.
+  std::optional<NodeId> reduced_by(Op op, std::optional<NodeId> id) {
+    if (!id || graph_[*id].op != op || graph_.operand(graph_[*id]).elements() != weights_.elements()) {
+      return std::nullopt;
+    }
+    const Node& reduction = take(*id);
+    const ExprId row = algebra_.dimension(Dim::kElement, rows());
+    const ExprId position = algebra_.scale_add(row, keys(), algebra_.dimension(Dim::kReduced, keys()));
+    if (Domain(algebra_, graph_, reduction).operand() != position) return std::nullopt;
+    return past_reshapes(reduction.operands[0]);
+  }
+
+  [[nodiscard]] bool is_constant(NodeId id, long double value) const {
+    return graph_[id].op == Op::kConstant && graph_[id].bits() == encode_element(value, graph_[id].dtype);
+  }
+
+  // A softmax, or `where(max(logits) == -infinity, 0, softmax)`.
+  bool match_guarded_softmax(NodeId id) {
+    if (graph_[id].op != Op::kWhere) return match_softmax(id);
+    const Node& guard = take(id);
+    if (!is_constant(guard.operands[1], 0) || !match_softmax(past_reshapes(guard.operands[2]))) return false;
+    const std::optional<NodeId> hidden = row_value(guard.operands[0]);
+    if (!hidden || graph_[*hidden].op != Op::kEqual) return false;
+    const Node& test = take(*hidden);
+    found_.zeroes_hidden_rows = true;
+    return is_constant(test.operands[1], -std::numeric_limits<long double>::infinity()) &&
+           reduced_by(Op::kMax, past_reshapes(test.operands[0])) == found_.logits;
+  }
+
+  // `e / sum(e)` or `e * (1 / sum(e))`, where `e` is `exp(logits - max(logits))`.
+  bool match_softmax(NodeId id) {
+    if (graph_[id].op != Op::kDivide && graph_[id].op != Op::kMultiply) return false;
+    const Node& share = take(id);
+    const NodeId terms = past_reshapes(share.operands[0]);
+    if (graph_[terms].op != Op::kExp && graph_[terms].op != Op::kRoughExp) return false;
+    std::optional<NodeId> total = row_value(share.operands[1]);
+    if (total && share.op == Op::kMultiply) {
+      const Node& inverse = take(*total);
+      if (inverse.op != Op::kDivide || !is_constant(inverse.operands[0], 1)) return false;
+      total = past_reshapes(inverse.operands[1]);
+    }
+    if (reduced_by(Op::kSum, total) != terms) return false;
+
+    found_.exponential = graph_[terms].op;
+    const Node& shifted = take(past_reshapes(take(terms).operands[0]));
+    if (shifted.op != Op::kSubtract) return false;
+    found_.logits = past_reshapes(shifted.operands[0]);
+    return reduced_by(Op::kMax, row_value(shifted.operands[1])) == found_.logits;
+  }
+
+  [[nodiscard]] bool gives_scores(const Node& node) const {
+    const auto matrix = [](const Node& of) { return std::pair(of.shape[of.shape.size() - 2], of.shape.back()); };
+    return node.op == Op::kMatmul && is_floating(node.dtype) && matrix(node) == matrix(weights_);
+  }
+
+  // The nearest matmul behind the logits, and the nodes between.
+  bool find_scores() {
+    std::vector<NodeId> reached{found_.logits};
+    std::size_t next = 0;
+    for (; next < reached.size() && next < kMostLogitNodes; ++next) {
+      const Node& node = graph_[reached[next]];
+      if (!is_available_(reached[next]) || !(is_plain_elementwise(node) || only_reshapes(graph_, node))) continue;
+      for (const NodeId operand : node.operands) {
+        if (std::ranges::count(reached, operand) == 0) reached.push_back(operand);
+      }
+    }
+    reached.resize(next);
+    const auto scores =
+        std::ranges::find_if(reached, [&](NodeId id) { return is_available_(id) && gives_scores(graph_[id]); });
+    if (scores == reached.end()) return false;
+    found_.scores = *scores;
+
+    std::ranges::sort(reached);
+    std::vector<NodeId> between{found_.scores};
+    for (const NodeId id : reached) {
+      const Node& node = graph_[id];
+      if (std::ranges::none_of(node.operands, [&](NodeId operand) { return is_among(between, operand); })) continue;
+      if (!is_plain_elementwise(node) && !only_reshapes(graph_, node)) return false;
+      between.push_back(id);
+    }
+    found_.nodes.insert(found_.nodes.end(), between.begin(), between.end());
+    const std::int64_t queries = weights_.shape[weights_.shape.size() - 2];
+    const std::int64_t head_size = graph_.operand(graph_[found_.scores]).shape.back();
+    found_.extents = {{rows() / queries, queries, matmul_.shape.back(), keys(), head_size}};
+    return true;
+  }
+
+  const Graph& graph_;
+  const Node& matmul_;
+  absl::FunctionRef<bool(NodeId)> is_available_;
+  const Node& weights_;
+  IndexAlgebra algebra_;
+  Attention found_;
+};
+
+// The nodes behind `root` if they are few, cheap, and read no memory; otherwise none.
+std::vector<NodeId> positional_nodes(const Auction& auction, NodeId root) {
+  std::vector<NodeId> nodes{root};
+  int cost = 0;
+  for (std::size_t next = 0; next < nodes.size(); ++next) {
+    const Node& node = auction.graph()[nodes[next]];
+    cost += info(node.op).cost;
+    const bool fits = is_view_or_fill(node) || is_plain_elementwise(node);
+    if (!fits || !auction.is_open(nodes[next]) || nodes.size() > kMostMaskNodes || cost > kMostMaskCost) return {};
+    for (const NodeId operand : node.operands) {
+      if (std::ranges::count(nodes, operand) == 0) nodes.push_back(operand);
+    }
+  }
+  return nodes;
+}
+
+}  // namespace
+
+std::optional<Attention> find_attention(const Graph& graph, const Node& matmul,
+                                        absl::FunctionRef<bool(NodeId)> is_available) {
+  if (matmul.op != Op::kMatmul || !is_floating(matmul.dtype) || !is_available(matmul.operands[0])) return std::nullopt;
+  return Matcher(graph, matmul, is_available).run();
+}
+
+std::optional<std::string> attention_obstacle(const Auction& auction, NodeId matmul, const Attention& attention) {
+  const Graph& graph = auction.graph();
+  const auto is_inside = [&](NodeId user) { return user == matmul || is_among(attention.nodes, user); };
+  for (const NodeId id : attention.nodes) {
+    if (graph[id].strict) return "strict mode rounds after every op";
+    if (auction.is_demanded(id) || !std::ranges::all_of(auction.users(id), is_inside) ||
+        id == graph[matmul].operands[1]) {
+      return absl::StrCat("%", id, ", which follows from the scores, is needed elsewhere");
+    }
+  }
+  return std::nullopt;
+}
+
+std::vector<NodeId> find_attention_prologue(const Auction& auction, const Attention& attention) {
+  const Graph& graph = auction.graph();
+  std::vector<NodeId> prologue;
+  for (NodeId id : graph[attention.scores].operands) {
+    while (graph[id].op == Op::kView) id = graph[id].operands[0];
+    if (graph[id].op == Op::kCast && graph[id].dtype == f32 && is_half(graph.operand(graph[id]).dtype)) {
+      prologue.push_back(id);
+    }
+  }
+  for (const NodeId id : attention.nodes) {
+    if (id == attention.scores) continue;
+    for (const NodeId operand : graph[id].operands) {
+      if (is_among(attention.nodes, operand)) continue;
+      const std::vector<NodeId> mask = positional_nodes(auction, operand);
+      prologue.insert(prologue.end(), mask.begin(), mask.end());
+    }
+  }
+  std::erase_if(prologue, [&](NodeId id) { return auction.is_demanded(id); });
+  sort_and_deduplicate(prologue);
+  return prologue;
+}
+
+}  // namespace sinter

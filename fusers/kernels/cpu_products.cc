@@ -1,0 +1,126 @@
+// Schedule parameters for the CPU's matmuls and attention.
+#include <algorithm>
+#include <limits>
+
+#include "absl/strings/str_cat.h"
+#include "fusers/kernels/scheduling.h"
+#include "fusers/kernels/vectorization.h"
+
+namespace sinter {
+namespace {
+
+// A slab of the right operand takes about half of a second-level cache of 512 KiB. The sums only pass through it.
+constexpr int kMostTileRows = 8 * kStripRows;
+constexpr int kMostTileColumns = 192;
+constexpr int kTileDepthBytes = 1536;
+// What packing costs a tile, as so many more columns for its left operand, and so many more rows for its right.
+constexpr double kLeftPackingColumns = 6;
+constexpr double kRightPackingRows = 12;
+// The multiply-adds that a core does while work is handed to the others.
+constexpr double kHandOverCost = 1 << 17;
+// A thin matmul reads its right operand in lines of up to this many elements, and this many lines to a tile.
+constexpr int kThinLineLength = 4096;
+constexpr int kThinLines = 64;
+constexpr int kLeastThinColumns = 256;
+// A strip of scores stays in the first-level cache, and the tile's queries and sums in the second.
+constexpr int kKeysAtOnce = 128;
+constexpr int kMostQueries = 4 * kStripRows;
+constexpr int kLargestHead = 512;
+
+// How an operand of `product` is packed.
+Vectorization reading(const KernelDraft& draft, const Expr& product, int side, std::initializer_list<Dim> dims) {
+  const std::vector<Access> loads = loads_of(draft, {&product.operands[side], 1});
+  return {contiguous_dim(draft, loads, dims), draft.kernel.vector.lanes};
+}
+
+// Sets the spans that end soonest: larger tiles pack less, and smaller ones share out more evenly among the threads.
+void choose_spans(KernelDraft& draft, std::int64_t column_step, const DeviceProperties& device) {
+  KernelDescription& kernel = draft.kernel;
+  const std::int64_t rows = draft.extent(Dim::kRow);
+  const std::int64_t columns = draft.extent(Dim::kElement);
+  const auto depth = static_cast<double>(draft.extent(Dim::kReduced));
+  double least = std::numeric_limits<double>::infinity();
+  for (std::int64_t most_columns = kernel.tile.columns; most_columns > 0; most_columns -= column_step) {
+    const std::int64_t width = even_span(columns, most_columns, column_step);
+    for (std::int64_t most_rows = kernel.tile.rows; most_rows > 0; most_rows -= kRegisterRows) {
+      const std::int64_t height = even_span(rows, most_rows, kRegisterRows);
+      most_rows = height;
+      const std::int64_t tiles = draft.extent(Dim::kBatch) * ceil_divide(rows, height) * ceil_divide(columns, width);
+      const double each =
+          (static_cast<double>(height) + kRightPackingRows) * (static_cast<double>(width) + kLeftPackingColumns);
+      const double cost = (static_cast<double>(ceil_divide(tiles, device.compute_units)) * each * depth) +
+                          (tiles > 1 ? kHandOverCost : 0);
+      if (cost >= least) continue;
+      least = cost;
+      kernel.row_span = {height};
+      kernel.group_span = {width};
+      kernel.groups = {tiles};
+    }
+  }
+}
+
+void schedule_thin_matmul(KernelDraft& draft, const DeviceProperties& device) {
+  MatmulTile& tile = draft.kernel.tile;
+  tile.rows = static_cast<int>(draft.extent(Dim::kRow));
+  tile.left.dim = Dim::kReduced;
+  if (tile.right.dim == Dim::kReduced) {
+    tile.columns = kThinLines;
+    tile.depth = kThinLineLength;
+  } else {
+    const std::int64_t share = draft.extent(Dim::kBatch) * draft.extent(Dim::kElement) / device.compute_units;
+    tile.columns = share >= kThinLineLength / 4 ? kThinLineLength / 4 : kLeastThinColumns;
+  }
+  draft.kernel.groups = {tile_count(draft, tile.rows, tile.columns)};
+}
+
+}  // namespace
+
+void schedule_cpu_matmul(KernelDraft& draft, const DeviceProperties& device) {
+  KernelDescription& kernel = draft.kernel;
+  const Expr& product = kernel.exprs[kernel.product()];
+  const int lanes = register_lanes(product.dtype, device.target);
+  const bool is_narrow = draft.extent(Dim::kElement) <= 2 * std::int64_t{lanes};
+  kernel.schedule = Schedule::kMatmul;
+  kernel.vector = {Dim::kElement, lanes};
+  kernel.tile = {.rows = kMostTileRows,
+                 .columns = is_narrow ? 2 * lanes : kMostTileColumns,
+                 .depth = kTileDepthBytes / std::max(4, item_size(product.dtype)),
+                 .left = reading(draft, product, 0, {Dim::kReduced, Dim::kRow}),
+                 .right = reading(draft, product, 1, {Dim::kElement, Dim::kReduced})};
+  if (draft.extent(Dim::kRow) <= kMostThinRows) {
+    schedule_thin_matmul(draft, device);
+  } else {
+    choose_spans(draft, std::min(kernel.tile.columns, 4 * lanes), device);
+  }
+}
+
+std::optional<std::string> attention_misfit(const PerDim<std::int64_t>& extents, const DeviceProperties& device) {
+  if (device.target.kind != DeviceKind::kCpu) return "only the CPU has a schedule for attention";
+  if (extents[Dim::kRow] <= kMostThinRows) return "with so few queries, packing the keys would cost more than it saves";
+  if (const std::int64_t head = std::max(extents[Dim::kInner], extents[Dim::kElement]); head > kLargestHead) {
+    return absl::StrCat("a head of ", head, " elements is larger than ", kLargestHead);
+  }
+  return std::nullopt;
+}
+
+void schedule_cpu_attention(KernelDraft& draft, const DeviceProperties& device) {
+  KernelDescription& kernel = draft.kernel;
+  const Expr& product = kernel.exprs[kernel.product()];
+  const Expr& score = kernel.exprs[kernel.find(ExprKind::kScore)];
+  const int lanes = register_lanes(product.dtype, device.target);
+  const auto room_for = [&](Dim dim) { return static_cast<int>(round_up(draft.extent(dim), 2 * std::int64_t{lanes})); };
+  kernel.schedule = Schedule::kAttention;
+  kernel.vector = {Dim::kElement, lanes};
+  kernel.tile = {.rows = kMostQueries,
+                 .columns = room_for(Dim::kElement),
+                 .depth = kKeysAtOnce,
+                 .right = reading(draft, product, 1, {Dim::kElement, Dim::kReduced})};
+  kernel.score_tile = {.rows = kMostQueries,
+                       .columns = kKeysAtOnce,
+                       .depth = room_for(Dim::kInner),
+                       .left = reading(draft, score, 0, {Dim::kInner, Dim::kRow}),
+                       .right = reading(draft, score, 1, {Dim::kReduced, Dim::kInner})};
+  choose_spans(draft, kernel.tile.columns, device);
+}
+
+}  // namespace sinter
