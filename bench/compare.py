@@ -17,7 +17,9 @@ from table import COPY, render
 BENCH = Path(__file__).resolve().parent
 # The package that each peer needs, and the columns that its script reports.
 PEERS = {"torch": ("torch", "inductor"), "jax": ("xla",)}
-MODELS = ("resnet50_b1", "resnet50_b128")  # Their only peer is peers/torch_models.py.
+# The peers of peers/cpu_libraries.py: the package that each needs, and how the names of its workloads begin.
+CPU_LIBRARIES = {"openblas": ("numpy", "matmul:f32:"), "onnxruntime": ("onnxruntime", "minilm:f32:")}
+MODELS = ("minilm_b1", "minilm_b256", "resnet50_b1", "resnet50_b128")  # Their only peer is peers/torch_models.py.
 HOPPER_TFLOPS = 790.0  # Dense bf16.
 
 
@@ -46,7 +48,12 @@ def make_parser() -> argparse.ArgumentParser:
         metavar="DIR",
         help="the folder of sinter-bench (default: build/bin)",
     )
-    add("--peers", type=comma_list, default=list(PEERS), help="torch,jax (default), or none")
+    add(
+        "--peers",
+        type=comma_list,
+        default=[*PEERS, *CPU_LIBRARIES],
+        help="default: torch,jax,openblas,onnxruntime; or none",
+    )
     add("--without", type=comma_list, default=[], metavar="NAMES", help="remove these providers or kernels")
     add("--scale", type=positive, default=1.0, help="shrink the workloads; peers then run only with --device cpu")
     add("--save", type=Path, metavar="FILE", help="append each result to FILE as a JSON line")
@@ -108,11 +115,16 @@ def choose_workloads(program: Path, named: list[str], sweep: bool) -> list[str]:
     return [name for name in dict.fromkeys(named or known) if name != COPY]
 
 
-def choose_peers(options: argparse.Namespace, notes: list[str]) -> list[str]:
+def workloads_of(library: str, names: list[str]) -> list[str]:
+    return [name for name in names if name.startswith(CPU_LIBRARIES[library][1])]
+
+
+def choose_peers(options: argparse.Namespace, names: list[str], notes: list[str]) -> list[str]:
     """The peers that can run. Why another cannot is added to `notes`."""
     wanted = [peer for peer in options.peers if peer != "none"]
-    if unknown := [peer for peer in wanted if peer not in PEERS]:
-        raise ValueError(f"unknown peer {', '.join(unknown)}; choose from torch, jax, none")
+    if unknown := [peer for peer in wanted if peer not in PEERS and peer not in CPU_LIBRARIES]:
+        raise ValueError(f"unknown peer {', '.join(unknown)}; choose from {', '.join([*PEERS, *CPU_LIBRARIES])}, none")
+    wanted = [peer for peer in wanted if peer in PEERS or (on_cpu(options) and workloads_of(peer, names))]
     if options.load:
         if options.scale != 1 and not on_cpu(options):
             raise ValueError("--load cannot go with --scale: on a GPU the peers run at full size")
@@ -120,13 +132,14 @@ def choose_peers(options: argparse.Namespace, notes: list[str]) -> list[str]:
         return []
     if on_cpu(options):
         if "jax" in wanted:
-            notes.append("XLA was not run: on the CPU the only peer is PyTorch.")
-        wanted = [peer for peer in wanted if peer == "torch"]
+            notes.append("XLA was not run: it is a peer only on a GPU.")
+        wanted = [peer for peer in wanted if peer != "jax"]
     elif wanted and options.scale != 1:
         notes.append("The peers were not run: on a GPU they have only the full sizes.")
         return []
-    missing = [peer for peer in wanted if importlib.util.find_spec(peer) is None]
-    notes += [f"{peer} is not installed for {sys.executable}, so it was not run." for peer in missing]
+    packages = {peer: CPU_LIBRARIES[peer][0] if peer in CPU_LIBRARIES else peer for peer in wanted}
+    missing = [peer for peer in wanted if importlib.util.find_spec(packages[peer]) is None]
+    notes += [f"{packages[peer]} is not installed for {sys.executable}, so it was not run." for peer in missing]
     return [peer for peer in wanted if peer not in missing]
 
 
@@ -153,16 +166,20 @@ def contenders(options: argparse.Namespace, peers: list[str], names: list[str]) 
         command += [f"--without={provider}" for provider in options.without]
         labels = {"device": device or "default"}
         yield Contender(f"sinter {device}".strip(), command, [COPY, *names], ("sinter",), labels)
+    plain = [name for name in names if name not in MODELS and not name.startswith("minilm:")]
     if on_cpu(options):
-        if peers:
-            command = [sys.executable, str(BENCH / "peers" / "torch_cpu.py"), f"--bench={program}"]
-            command += [f"--scale={options.scale}"]
-            plain = [name for name in names if name not in MODELS]
-            yield Contender("torch", command, plain, PEERS["torch"], {"cpu_scale": options.scale})
+        arguments = [f"--bench={program}", f"--scale={options.scale}"]
+        on_scale = {"cpu_scale": options.scale}
+        for peer in peers:
+            if peer in CPU_LIBRARIES:
+                command = [sys.executable, str(BENCH / "peers" / "cpu_libraries.py"), peer, *arguments]
+                yield Contender(peer, command, workloads_of(peer, names), (peer,), on_scale)
+            else:
+                command = [sys.executable, str(BENCH / "peers" / "torch_cpu.py"), *arguments]
+                yield Contender(peer, command, plain, PEERS[peer], on_scale)
         return
     for peer in peers:
-        command = [sys.executable, str(BENCH / "peers" / f"{peer}_peer.py")]
-        yield Contender(peer, command, [name for name in names if name not in MODELS], PEERS[peer], {})
+        yield Contender(peer, [sys.executable, str(BENCH / "peers" / f"{peer}_peer.py")], plain, PEERS[peer], {})
     if "torch" in peers:
         command = [sys.executable, str(BENCH / "peers" / "torch_models.py")]
         yield Contender("torch", command, [name for name in names if name in MODELS], PEERS["torch"], {})
@@ -173,7 +190,7 @@ def compare(options: argparse.Namespace) -> bool:
     notes = [f"Sinter ran without {provider}." for provider in options.without]
     notes += ["Sinter ran through compile."] if options.compiled else []
     names = choose_workloads(options.bin.resolve() / "sinter-bench", options.workloads, options.sweep)
-    peers = choose_peers(options, notes) if names else []
+    peers = choose_peers(options, names, notes) if names else []
     records = load_peers(options) if options.load else []
     with ExitStack() as stack:
         saved = stack.enter_context(options.save.open("a")) if options.save else None

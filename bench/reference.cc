@@ -224,9 +224,6 @@ void norm_gemv(Check& check) {
 }
 
 void attention(Check& check) {
-  // The exponential magnifies a score's rounding by the score, up to 4 here, and a score is rounded twice.
-  // Written the same way in PyTorch, it is off by up to 8 roundings.
-  check.allow_bf16_roundings(12);
   const HostTensor& q = check.input(0);
   for (const std::int64_t row : sample(q.rows())) {
     const std::int64_t earlier = row % q.shape()[2];

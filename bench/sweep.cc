@@ -4,6 +4,7 @@
 #include <regex>
 #include <stdexcept>
 
+#include "bench/minilm.h"
 #include "bench/reference.h"
 #include "sinter/sinter.h"
 
@@ -13,12 +14,14 @@ namespace {
 namespace st = sinter;
 
 constexpr std::int64_t kInputBytes = std::int64_t{1} << 28;
+constexpr double kMostFlops = 1e18;
 // Powers of two, lengths just past them, and those of some models.
 constexpr std::int64_t kLengths[] = {8,    13,   32,   49,    128,   197,   512,   768,    1025,
                                      4096, 4099, 8192, 16384, 16385, 32768, 50257, 131072, 262144};
 
 Tensors softmax(const Tensors& in) { return {st::softmax(in[0], -1)}; }
 Tensors layer_norm(const Tensors& in) { return {st::layer_norm(in[0], in[1], in[2])}; }
+Tensors matmul(const Tensors& in) { return {st::linear(in[0], in[1])}; }
 
 }  // namespace
 
@@ -32,12 +35,28 @@ std::vector<std::string> sweep_names() {
 
 Workload sweep_point(const std::string& name, double scale) {
   std::smatch parts;
-  if (!std::regex_match(name, parts, std::regex("(softmax|layer_norm):(bf16|f32):([1-9][0-9]{0,7})"))) {
-    throw std::invalid_argument("'" + name +
-                                "' is no point of a sweep: write softmax or layer_norm, then bf16 or f32, " +
-                                "then a row length of up to 8 digits, as in softmax:bf16:4097");
+  const std::regex form(
+      "(softmax|layer_norm|minilm|matmul):(bf16|f32):([1-9][0-9]{0,7})(?:x([1-9][0-9]{0,7})x([1-9][0-9]{0,7}))?");
+  if (!std::regex_match(name, parts, form) || parts[4].matched != (parts[1] == "matmul")) {
+    throw std::invalid_argument(
+        "'" + name + "' is no point of a sweep: write an op, then bf16 or f32, then sizes of up to " +
+        "8 digits, as in softmax:bf16:4097, layer_norm:f32:49, matmul:f32:128x384x1536 or minilm:f32:8");
   }
   const st::DType dtype = parts[2] == "f32" ? st::f32 : st::bf16;
+  if (parts[1] == "minilm") return minilm_workload(name, dtype, std::stoll(parts[3]), scale);
+  if (parts[1] == "matmul") {
+    const std::int64_t rows = scaled(std::stoll(parts[3]), scale);
+    const std::int64_t depth = std::stoll(parts[4]);
+    const std::int64_t columns = std::stoll(parts[5]);
+    if (2.0 * static_cast<double>(rows * depth) * static_cast<double>(columns) > kMostFlops) {
+      throw std::invalid_argument("'" + name + "' is too large for any device");
+    }
+    return {name,
+            {{{rows, depth}, dtype}, {{columns, depth}, dtype, 0.02}},
+            matmul,
+            reference::matmul,
+            2 * rows * depth * columns};
+  }
   const std::int64_t length = std::stoll(parts[3]);
   const Input rows{{scaled(kInputBytes / item_size(dtype) / length, scale), length}, dtype};
   const Input channels{{length}, dtype};

@@ -6,8 +6,14 @@ from collections.abc import Iterable
 from runner import Record
 
 COPY = "copy"  # The workload that gives the floor its memory rate.
-PEER_TITLES = {"torch": "Eager", "inductor": "torch.compile", "xla": "XLA"}
-HOST_BOUND = {"many_small", "resnet50_b1"}  # In neither set: they measure the cost of recording and launching.
+PEER_TITLES = {
+    "torch": "Eager",
+    "inductor": "torch.compile",
+    "xla": "XLA",
+    "openblas": "OpenBLAS",
+    "onnxruntime": "ONNX Runtime",
+}
+HOST_BOUND = {"many_small", "minilm_b1", "resnet50_b1"}  # In neither set: they measure recording and launching.
 NOTABLE = 0.9  # The time on the device is shown where it is below this share of the wall time.
 
 

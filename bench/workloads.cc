@@ -4,8 +4,8 @@
 #include <cmath>
 #include <cstddef>
 #include <iterator>
-#include <limits>
 
+#include "bench/minilm.h"
 #include "bench/reference.h"
 #include "bench/vision.h"
 #include "sinter/sinter.h"
@@ -93,13 +93,8 @@ Tensors gated_mlp(const Tensors& in) { return {st::silu(st::linear(in[0], in[1])
 
 Tensors norm_gemv(const Tensors& in) { return {st::linear(st::rms_norm(in[0], in[1], 1e-6), in[2])}; }
 
-// From primitives, so the whole matrix of scores is stored: 4 GiB at full size.
 Tensors attention(const Tensors& in) {
-  const Tensor position = st::arange(in[0].shape()[2], st::i32);
-  const Tensor visible = position <= st::expand_dims(position, 1);
-  const double scale = 1 / std::sqrt(static_cast<double>(in[0].shape()[3]));
-  const Tensor scores = st::matmul(in[0], st::matrix_transpose(in[1])) * scale;
-  return {st::matmul(st::softmax(st::where(visible, scores, -std::numeric_limits<double>::infinity()), -1), in[2])};
+  return {st::scaled_dot_product_attention(in[0], in[1], in[2], {.is_causal = true})};
 }
 
 Input weight(std::int64_t rows, std::int64_t columns) { return {{rows, columns}, st::bf16, 0.02}; }
@@ -165,6 +160,8 @@ std::vector<Workload> workloads(double scale) {
        attention,
        reference::attention,
        2 * st::element_count(heads.shape) * side(4096)},
+      minilm_workload("minilm_b1", st::bf16, 1, scale),
+      minilm_workload("minilm_b256", st::bf16, 256, scale),
   };
   std::ranges::move(vision_workloads(scale), std::back_inserter(all));
   return all;

@@ -4,13 +4,12 @@ Like Sinter, it uses a thread for each core that the process may run on.
 """
 
 import argparse
-import json
 import os
-import subprocess
 from typing import Any
 
 import torch
 import torch_peer
+from listing import list_workloads
 from timing import Call, cannot_start, report, seconds, steady_us
 from torch import Tensor
 from torch._inductor.cpu_vec_isa import pick_vec_isa
@@ -56,11 +55,7 @@ def main() -> None:
     parser.add_argument("--bench", required=True, metavar="PROGRAM", help="the path of sinter-bench")
     parser.add_argument("--scale", type=float, default=1.0)
     options = parser.parse_args()
-    command = [options.bench, "--list", "--json", f"--scale={options.scale}", "copy", *options.workloads]
-    listing = subprocess.run(command, capture_output=True, text=True, check=False)
-    if listing.returncode:
-        cannot_start(listing.stderr.strip())
-    copy, *workloads = map(json.loads, listing.stdout.splitlines())
+    copy, *workloads = list_workloads(options.bench, options.scale, ["copy", *options.workloads])
 
     # Inductor would silently write scalar code, which is many times slower and no fair peer.
     if torch.backends.cpu.get_cpu_capability() != "DEFAULT" and not pick_vec_isa():

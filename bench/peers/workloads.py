@@ -90,10 +90,13 @@ def function_of(name: str) -> str:
 
 
 def find(name: str) -> Workload:
-    """One of WORKLOADS, or the point of a sweep that OP:DTYPE:LENGTH names."""
+    """One of WORKLOADS, or the point that OP:DTYPE:SIZE names."""
     if ":" not in name:
         return WORKLOADS[name]
     op, dtype, digits = name.split(":")
+    if op == "matmul":
+        m, k, n = map(int, digits.split("x"))
+        return Workload((Input((m, k), dtype), Input((n, k), dtype, 0.02)), m * n * ITEM_BYTES[dtype], 2 * m * k * n)
     length = int(digits)
     rows = Input((max(1, (1 << 28) // ITEM_BYTES[dtype] // length), length), dtype)
     parameters = (Input((length,), dtype),) * 2 if op == "layer_norm" else ()

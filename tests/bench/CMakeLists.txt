@@ -12,7 +12,8 @@ endforeach()
 set_tests_properties(bench.vulkan PROPERTIES COST 100)
 set_tests_properties(bench.cuda PROPERTIES SKIP_RETURN_CODE 2)
 
-add_test(NAME bench_sweep COMMAND sinter-bench --check --scale 0.0001 --device cpu softmax:f32:13 layer_norm:bf16:1025)
+add_test(NAME bench_sweep COMMAND sinter-bench --check --scale 0.0001 --device cpu
+  softmax:f32:13 layer_norm:bf16:1025 matmul:f32:90000x33x70 minilm:f32:1)
 set_tests_properties(bench_sweep PROPERTIES ENVIRONMENT SINTER_CACHE_DIR=${PROJECT_BINARY_DIR}/tests/cache/bench)
 
 find_package(Python3 3.10 COMPONENTS Interpreter)

@@ -17,7 +17,10 @@ import json, os, sys, time
 program = os.path.basename(sys.argv[0]).replace("_", "-").split("-")[0]
 faults = json.loads(os.environ["FAULTS"])
 if "--list" in sys.argv:
-    sys.exit(print("copy\\nsoftmax\\nmse\\nmatmul"))
+    named = sys.argv[sys.argv.index("--") + 1 :] if "--" in sys.argv else []
+    sys.exit(print(*named or ["copy", "softmax", "mse", "matmul"]))
+if program == "cpu":
+    sys.exit(print(json.dumps({"workload": sys.argv[-1], "peer": sys.argv[1], "us": 2000})))
 device = next((a[9:] for a in sys.argv if a.startswith("--device=")), "cuda") + ":0"
 if faults.get(program) == "no device":
     print("there is no device", file=sys.stderr)
@@ -25,7 +28,7 @@ if faults.get(program) == "no device":
 assert os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] == "false"
 print("a library's chatter", flush=True)
 times = {
-    "sinter": {"sinter": {"copy": 1, "softmax": 200, "mse": 400, "matmul": 4000}},
+    "sinter": {"sinter": {"copy": 1, "softmax": 200, "mse": 400, "matmul": 4000, "matmul:f32:2x3x4": 3000}},
     "torch": {
         "torch": {"softmax": 500, "mse": 900, "matmul": 1000},
         "inductor": {"softmax": 300, "mse": 200, "matmul": 2000},
@@ -63,10 +66,13 @@ class CompareTest(unittest.TestCase):
         for script in BENCH.glob("*.py"):
             shutil.copy(script, self.folder)
         (self.folder / "peers").mkdir()
-        for name in ["sinter-bench", "peers/torch_peer.py", "peers/torch_cpu.py", "peers/jax_peer.py"]:
+        for name in [
+            "sinter-bench",
+            *(f"peers/{name}.py" for name in ["torch_peer", "torch_cpu", "jax_peer", "cpu_libraries"]),
+        ]:
             (self.folder / name).write_text(f"#!{sys.executable} -S\n{STAND_IN}")
             (self.folder / name).chmod(0o755)
-        for package in ["torch", "jax"]:
+        for package in ["torch", "jax", "numpy"]:
             (self.folder / f"{package}.py").touch()
 
     def compare(self, *arguments, faults=None, status=0):
@@ -131,6 +137,13 @@ class CompareTest(unittest.TestCase):
         self.assertEqual(rows["mse"], ["100", "1800", "400", "400", "1", "25%", "1.00"])
         self.assertIn("XLA was not run", self.output)
 
+    def test_a_cpu_library_runs_only_its_own_workloads(self):
+        rows = self.compare("--device", "cpu", "--peers", "openblas,onnxruntime", "matmul:f32:2x3x4", "mse")
+        self.assertEqual(rows["Workload"][:2], ["Floor", "OpenBLAS"])
+        self.assertEqual(rows["matmul:f32:2x3x4"][-1], "1.50")
+        self.assertEqual(rows["mse"][1], "-")
+        self.assertNotIn("onnxruntime", self.output)
+
     def test_saved_peers_serve_only_their_own_device_and_scale(self):
         cpu = ["--device", "cpu", "--scale", "0.5"]
         on_cpu = self.compare(*cpu, "--save", "run.jsonl")
@@ -158,8 +171,12 @@ class CompareTest(unittest.TestCase):
         program = os.environ.get("SINTER_BENCH", BENCH.parent / "build/bin/sinter-bench")
         lines = subprocess.check_output([program, "--list", "--json"], text=True).splitlines()
         ours = {record["workload"]: record for record in map(json.loads, lines)}
-        self.assertEqual(ours.keys() ^ WORKLOADS.keys(), {"copy", "resnet50_b1", "resnet50_b128"})
-        lines = subprocess.check_output([program, "--list", "--json", "--sweep"], text=True).splitlines()
+        self.assertEqual(
+            ours.keys() ^ WORKLOADS.keys(), {"copy", "minilm_b1", "minilm_b256", "resnet50_b1", "resnet50_b128"}
+        )
+        lines = subprocess.check_output(
+            [program, "--list", "--json", "--sweep", "matmul:f32:3x5x7"], text=True
+        ).splitlines()
         points = {record["workload"]: record for record in map(json.loads, lines)}
         self.assertIn("layer_norm:f32:262144", points)
         ours |= points
