@@ -13,7 +13,6 @@ namespace bench {
 namespace {
 
 namespace st = sinter;
-using st::Tensor;
 using States = std::vector<Values>;
 
 constexpr std::int64_t kTokens = 128;

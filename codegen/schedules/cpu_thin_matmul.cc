@@ -2,9 +2,8 @@
 // more than the arithmetic, so it is read once, in the order of its memory. Only the left operand goes to scratch.
 #include <vector>
 
-#include "codegen/schedules/cpu_scratch.h"
+#include "codegen/schedules/cpu_slabs.h"
 #include "codegen/schedules/cpu_walk.h"
-#include "codegen/schedules/matmul_tile.h"
 #include "codegen/schedules/schedules.h"
 #include "codegen/storage.h"
 
@@ -47,7 +46,9 @@ class ThinMatmul {
       }
       for_each_sum([&](const Val& at) { sums_.put(at, sums_.get(at, lanes_) + slab_sums_.get(at, lanes_)); });
     });
-    finish();
+    store_block(frame_, origin_.batch, {frame_.index(0), frame_.index(tile_.rows)},
+                {origin_.column, end_ - origin_.column},
+                [&](const Val& row, const Val& column) { return sums_.get((row * tile_.columns) + column, lanes_); });
   }
 
  private:
@@ -109,19 +110,6 @@ class ThinMatmul {
           return next;
         });
         for (int i = 0; i < tile_.rows; ++i) slab_sums_.put(place, sums[i], i * tile_.columns);
-      });
-    });
-  }
-
-  void finish() {
-    const LaneAnalysis analysis(kernel_.exprs, kernel_.vector);
-    const Point grid_origin(frame_, analysis);
-    const Point matrix = grid_origin.at(Dim::kBatch, origin_.batch);
-    cpu_.loop(frame_.index(0), frame_.index(tile_.rows), 1, [&](const Val& row) {
-      const Point line = matrix.at(Dim::kRow, row);
-      walk(line, Dim::kElement, origin_.column, end_, lanes_, [&](Point& point, const Val& at) {
-        point.define(kernel_.product(), sums_.get((row * tile_.columns) + (at - origin_.column), lanes_));
-        point.store(kernel_.stores);
       });
     });
   }

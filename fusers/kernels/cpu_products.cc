@@ -1,6 +1,7 @@
 // Schedule parameters for the CPU's matmuls and attention.
 #include <algorithm>
 #include <limits>
+#include <numeric>
 
 #include "absl/strings/str_cat.h"
 #include "fusers/kernels/scheduling.h"
@@ -39,11 +40,14 @@ void choose_spans(KernelDraft& draft, std::int64_t column_step, const DeviceProp
   const std::int64_t rows = draft.extent(Dim::kRow);
   const std::int64_t columns = draft.extent(Dim::kElement);
   const auto depth = static_cast<double>(draft.extent(Dim::kReduced));
+  // `LaneAnalysis` counts on vectors starting at multiples of their lanes.
+  const bool has_row_vectors = kernel.tile.left.dim == Dim::kRow || kernel.score_tile.left.dim == Dim::kRow;
+  const int row_step = has_row_vectors ? std::lcm(kRegisterRows, kernel.vector.lanes) : kRegisterRows;
   double least = std::numeric_limits<double>::infinity();
   for (std::int64_t most_columns = kernel.tile.columns; most_columns > 0; most_columns -= column_step) {
     const std::int64_t width = even_span(columns, most_columns, column_step);
-    for (std::int64_t most_rows = kernel.tile.rows; most_rows > 0; most_rows -= kRegisterRows) {
-      const std::int64_t height = even_span(rows, most_rows, kRegisterRows);
+    for (std::int64_t most_rows = kernel.tile.rows; most_rows > 0; most_rows -= row_step) {
+      const std::int64_t height = even_span(rows, most_rows, row_step);
       most_rows = height;
       const std::int64_t tiles = draft.extent(Dim::kBatch) * ceil_divide(rows, height) * ceil_divide(columns, width);
       const double each =

@@ -4,6 +4,7 @@
 #include <map>
 #include <numeric>
 #include <span>
+#include <tuple>
 #include <utility>
 #include <vector>
 
@@ -16,7 +17,7 @@ struct Member {
   ExprId value = 0;
 };
 
-/// The accesses to one buffer from one base.
+/// The accesses to one buffer, in one dtype, from one base.
 struct Family {
   std::uint32_t buffer = 0;
   DType dtype = f32;
@@ -71,7 +72,7 @@ class RunMerger {
 
   void add(std::uint32_t buffer, DType dtype, ExprId index, ExprId value) {
     const auto [base, offset] = algebra_.split_off_constant(index);
-    Family& family = families_.try_emplace({buffer, base}, Family{buffer, dtype, base}).first->second;
+    Family& family = families_.try_emplace({buffer, dtype, base}, Family{buffer, dtype, base}).first->second;
     family.members.insert(std::ranges::lower_bound(family.members, offset, {}, &Member::offset), {offset, value});
   }
 
@@ -126,7 +127,7 @@ class RunMerger {
   ScalarProgram& program_;
   IndexAlgebra& algebra_;
   int widest_bytes_;
-  std::map<std::pair<std::uint32_t, ExprId>, Family> families_;
+  std::map<std::tuple<std::uint32_t, DType, ExprId>, Family> families_;
   std::vector<ExprId> rewritten_;
 };
 

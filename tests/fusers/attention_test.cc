@@ -72,6 +72,7 @@ TEST_F(Attention, ReadsAndWritesThroughViews) {
   EXPECT_TRUE(fuses(heads(mixed) * mild({8})));
   const auto turned = [](const Shape& shape) { return matrix_transpose(mild(shape)); };
   EXPECT_TRUE(fuses(scaled_dot_product_attention(turned({19, 50}), turned({19, 133}), turned({21, 133}))));
+  EXPECT_TRUE(fuses(scaled_dot_product_attention(reshape(turned({7, 8, 32}), {224, 8}), mild({9, 8}), mild({9, 8}))));
 }
 
 TEST_F(Attention, IsFoundWhenItIsWrittenByHand) {

@@ -37,6 +37,11 @@ TEST_P(Blocks, ReadBackwardStridedAndOffAlignment) {
   EXPECT_TRUE(runs_in_blocks({slice(many({80}, 64), 1, 1, {}, 2)}));
 }
 
+TEST_P(Blocks, ReadOneBufferAsNumbersAndAsBits) {
+  const Tensor x = slice(many({80}, 64), 1, 1, {}, 2);
+  EXPECT_TRUE(runs_in_blocks({astype(signbit(x), f32) + astype(x, f32)}));
+}
+
 TEST_P(Blocks, JoinEqualPiecesOfARow) {
   const Tensor x = many({3, 64});
   const Tensor a = slice(x, -1, 0, 32);

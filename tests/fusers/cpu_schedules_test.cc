@@ -66,6 +66,12 @@ TEST_P(CpuSchedules, ProductsGoByStripsAndSlabs) {
   EXPECT_TRUE(runs_with("matmul kernel", {matmul(matrix_transpose(input({7, 803})), input({7, 277}))}));
 }
 
+// A vector that started elsewhere would span a carry, or the edge of the padding, unawares.
+TEST_P(CpuSchedules, TilesStartOnAVectorOfATransposedLeftOperand) {
+  EXPECT_TRUE(runs_with("matmul kernel", {linear(matrix_transpose(input({14, 32, 32})), input({9, 32}))}));
+  EXPECT_TRUE(runs_with("matmul kernel", {matmul(pad(input({399, 1}), 0, 1, 0, 2), input({1, 17}))}));
+}
+
 INSTANTIATE_TEST_SUITE_P(, CpuSchedules, testing::Values(bf16, f32), testing::PrintToStringParamName());
 
 // Were the indices behind the padding read as 0, they would be out of range.
