@@ -108,26 +108,18 @@ class CpuAttention {
   void emit() {
     const Val zero = frame_.index(0);
     const Stretch rows{origin_.row, min(frame_.extent(Dim::kRow) - origin_.row, frame_.size(kernel_.row_span))};
-    const Stretch head{zero, frame_.extent(Dim::kInner)};
     const Stretch columns{zero, frame_.extent(Dim::kElement)};
-    query_slab_.pack(queries_, rows, head);
-    sums_.fill(zero, ceil_divide(rows.count, kRegisterRows) * (kRegisterRows * tile_.columns), lanes_, 0);
+    query_slab_.pack(queries_, rows, {zero, frame_.extent(Dim::kInner)});
     maxima_.fill(zero, frame_.index(tile_.rows), lanes_, kHidden);
     totals_.fill(zero, frame_.index(tile_.rows), lanes_, 0);
     for (const ScratchArray* array : {&in_block_, &old_shares_}) array->fill(zero, frame_.index(kStripRows), lanes_, 0);
 
-    for_each_stretch(frame_.extent(Dim::kReduced), tile_.depth, [&](const Stretch& block) {
-      key_slab_.pack(head, block);
-      value_slab_.pack(block, columns);
-      if (!masking_.applies_to(logit_)) {
-        for_each_stretch(rows.count, kStripRows, [&](const Stretch& strip) { attend(strip, block); });
-        return;
-      }
-      // A weight of 0 makes a NaN of a value that is not finite, so such a block counts even where it is hidden.
-      const Val always_counts = ~value_slab_.is_finite(block.count, columns.count);
-      for_each_stretch(rows.count, kStripRows, [&](const Stretch& strip) {
-        cpu_.when(is_needed(strip, block, always_counts), [&] { attend(strip, block); });
-      });
+    // An infinite sum should be a NaN if its weight is 0 as a share of the whole total, which only a second sweep
+    // knows.
+    const auto goes_on = [](const Vals& state) { return (state[0] == 0) | ((state[0] == 1) & state[1]); };
+    repeat_while({zero, cpu_.constant(Type::kBool, 0)}, goes_on, [&](const Vals& state) {
+      sweep(rows.count, state[0] != 0);
+      return Vals{state[0] + 1, has_infinite_sum(rows.count)};
     });
 
     store_block(frame_, origin_.batch, rows, columns, [&](const Val& row, const Val& column) {
@@ -142,6 +134,33 @@ class CpuAttention {
   [[nodiscard]] Val exp(Op form, const Val& a) const {
     const DType dtype = type_ == Type::kF64 ? f64 : f32;
     return apply(form, dtype, dtype, {a});
+  }
+
+  // Takes all the keys into the sums of the tile's `rows`. If `settled`, their maxima and totals are final already.
+  void sweep(const Val& rows, const Val& settled) {
+    const Val zero = frame_.index(0);
+    const Stretch columns{zero, frame_.extent(Dim::kElement)};
+    sums_.fill(zero, ceil_divide(rows, kRegisterRows) * (kRegisterRows * tile_.columns), lanes_, 0);
+    for_each_stretch(frame_.extent(Dim::kReduced), tile_.depth, [&](const Stretch& block) {
+      key_slab_.pack({zero, frame_.extent(Dim::kInner)}, block);
+      value_slab_.pack(block, columns);
+      if (!masking_.applies_to(logit_)) {
+        for_each_stretch(rows, kStripRows, [&](const Stretch& strip) { attend(strip, block, settled); });
+        return;
+      }
+      // A weight of 0 makes a NaN of a value that is not finite, so such a block counts even where it is hidden.
+      const Val always_counts = ~value_slab_.is_finite(block.count, columns.count);
+      for_each_stretch(rows, kStripRows, [&](const Stretch& strip) {
+        cpu_.when(is_needed(strip, block, always_counts), [&] { attend(strip, block, settled); });
+      });
+    });
+  }
+
+  Val has_infinite_sum(const Val& rows) {
+    const Vals greatest = cpu_.loop(
+        frame_.index(0), rows * tile_.columns, lanes_, {vector_of(0)},
+        [&](const Val& at, const Vals& so_far) { return Vals{larger(abs(sums_.get(at, lanes_)), so_far[0])}; });
+    return any_lane(greatest[0] == -kHidden);
   }
 
   [[nodiscard]] Point line_of_logits(const Val& row) const {
@@ -166,7 +185,7 @@ class CpuAttention {
   }
 
   // Each step is a loop of its own over the strip, so that the core can overlap one row's waits with the next.
-  void attend(const Stretch& strip, const Stretch& block) {
+  void attend(const Stretch& strip, const Stretch& block, const Val& settled) {
     multiply(
         query_slab_, strip, key_slab_, block.count, frame_.extent(Dim::kInner),
         [&](const SumPlace& place, const Val& score) { place.put(weights_.elements, weights_.row_stride, score); });
@@ -176,7 +195,7 @@ class CpuAttention {
     for_rows(1, [&](const Val& row) { make_logits(strip, row, block); });
     for_rows(lanes_, [&](const Val& row) { raise_maxima(strip, row); });
     for_rows(1, [&](const Val& row) { exponentiate(row, block); });
-    for_rows(lanes_, [&](const Val& row) { raise_totals(strip, row); });
+    for_rows(lanes_, [&](const Val& row) { raise_totals(strip, row, settled); });
     for_rows(1, [&](const Val& row) { normalize(row, block); });
 
     const ScratchArray sums = sums_.from(strip.first * tile_.columns);
@@ -231,9 +250,9 @@ class CpuAttention {
   }
 
   // Leaves the inverse of each new total in `in_block_`, or 0 for a row that has seen nothing yet.
-  void raise_totals(const Stretch& strip, const Val& row) {
+  void raise_totals(const Stretch& strip, const Val& row, const Val& settled) {
     const Val old = totals_.get(strip.first + row, lanes_);
-    const Val total = old + in_block_.get(row, lanes_);
+    const Val total = select(settled, old, old + in_block_.get(row, lanes_));
     totals_.put(strip.first + row, total);
     in_block_.put(row, select(total == 0, 0, 1 / total));
     old_shares_.put(row, select(total == 0, 0, old / total));

@@ -136,6 +136,17 @@ TEST_F(Attention, LetsSpecialValuesThroughAsTheSeparateOpsDo) {
   }
 }
 
+// The first key has a weight in its own block, and none beside the later keys.
+TEST_F(Attention, MakesANanOfAnInfinityWhoseWeightUnderflows) {
+  const Tensor position = reshape(arange(384), {384, 1});
+  const Tensor keys = stored(astype(floor_divide(position, 128) * 60, f32));
+  const Tensor values = stored(where(equal(position, tensor({0, 383, -1})), kInfinity, ones({384, 3})));
+  const Tensor result = scaled_dot_product_attention(stored(ones({5, 1})), keys, values);
+  ASSERT_EQ(explain({result}).segments.back().provider, "attention");
+  const test::Values row = test::values_of(slice(fusion_barrier(result), 0, 0, 1));
+  EXPECT_TRUE(test::same_values(row, {std::nan(""), kInfinity, 1}));
+}
+
 TEST_F(Attention, DoesNotOverflowWhereTheResultFits) {
   const Tensor result = scaled_dot_product_attention(mild({5, 2}), mild({300, 2}), stored(full({300, 1}, 1e38)));
   for (const long double found : test::values_of(result)) EXPECT_NEAR(static_cast<double>(found / 1e38), 1, 1e-5);
