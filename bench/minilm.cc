@@ -6,6 +6,7 @@
 #include <utility>
 #include <vector>
 
+#include "bench/reference.h"
 #include "examples/embed/bert.h"
 #include "sinter/sinter.h"
 
@@ -92,8 +93,7 @@ class HostModel {
       for (std::size_t i = 0; i < x.size(); ++i) {
         Values weights(x.size());
         for (std::size_t j = 0; j < x.size(); ++j) weights[j] = (queries[i][head] * keys[j][head]).sum();
-        weights = std::exp((weights - weights.max()) / std::sqrt(double{kHead}));
-        weights /= weights.sum();
+        weights = reference::probabilities(weights / std::sqrt(double{kHead}));
         for (std::size_t j = 0; j < x.size(); ++j) mixed[i][head] += weights[j] * values[j][head];
       }
     }

@@ -18,11 +18,6 @@ Values gelu(const Values& x) {
   return 0.5 * x * (1.0 + std::tanh(std::sqrt(2 / std::numbers::pi) * (x + 0.044715 * x * x * x)));
 }
 
-Values probabilities(const Values& x) {
-  const Values weights = std::exp(x - x.max());
-  return weights / weights.sum();
-}
-
 // The dot products of `x` with some rows of `matrix`.
 Values dots(const Values& x, const HostTensor& matrix, const Positions& rows) {
   Values products(rows.size());
@@ -47,6 +42,11 @@ void expect_product(Check& check, const HostTensor& weight, Compute compute) {
 }
 
 }  // namespace
+
+Values probabilities(const Values& x) {
+  const Values weights = std::exp(x - x.max());
+  return weights / weights.sum();
+}
 
 void copy(Check& check) {
   for_stretches(check.input(0), [&](const Positions& at) { check.expect(0, at, -check.input(0)[at]); });

@@ -10,6 +10,9 @@ namespace bench::reference {
 /// The groups of channels that `group_norm_silu` normalises.
 inline constexpr std::int64_t kGroups = 32;
 
+/// The softmax of a row.
+Values probabilities(const Values& x);
+
 void copy(Check& check);
 void bias_gelu(Check& check);
 void swiglu(Check& check);

@@ -163,9 +163,11 @@ Vals transpose(Vals rows) {
   return rows;
 }
 
-Val any_lane(const Val& a) {
-  const int half = a.lanes() / 2;
-  return half == 0 ? a : any_lane(slice(a, 0, half) | slice(a, half, half));
+Val fold_lanes(Val a, const std::function<Val(const Val&, const Val&)>& combine) {
+  for (int half = a.lanes() / 2; half > 0; half /= 2) a = combine(slice(a, 0, half), slice(a, half, half));
+  return a;
 }
+
+Val any_lane(const Val& a) { return fold_lanes(a, std::bit_or<>()); }
 
 }  // namespace sinter::codegen

@@ -89,6 +89,8 @@ Val join(const Vals& pieces);
 Val shuffle(const Val& a, const std::vector<std::int32_t>& picks);
 /// Swaps the lanes and the positions of a square block of vectors. Only for the CPU.
 Vals transpose(Vals rows);
+/// Combines the two halves of `a` until one lane is left.
+Val fold_lanes(Val a, const std::function<Val(const Val&, const Val&)>& combine);
 /// Whether a boolean holds in any lane.
 Val any_lane(const Val& a);
 

@@ -40,6 +40,11 @@ inline bool is_view_or_fill(const Node& node) {
   return node.op == Op::kView || (node.op_class() == OpClass::kSource && node.op != Op::kInput);
 }
 
+/// Whether the node is an elementwise op that can share a kernel with its users, as a barrier cannot.
+inline bool is_plain_elementwise(const Node& node) {
+  return node.op_class() == OpClass::kElementwise && node.op != Op::kBarrier;
+}
+
 /// Whether the node is a concat of fills and at most one other value. It costs its reader a test for each element.
 bool is_pad(const Graph& graph, const Node& node);
 

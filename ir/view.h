@@ -22,4 +22,9 @@ std::optional<View> invert(const View& view, std::int64_t elements);
 /// The one view that does what `outer` does to the result of `inner`, if there is one that this can find.
 std::optional<View> compose(const View& outer, const View& inner);
 
+/// Whether the node is a view that leaves each element of its operand at its row-major position.
+inline bool only_reshapes(const Graph& graph, const Node& node) {
+  return node.op == Op::kView && is_reshape(node.view(), graph.operand(node).elements());
+}
+
 }  // namespace sinter

@@ -9,10 +9,6 @@
 namespace sinter {
 namespace {
 
-bool only_reshapes(const Graph& graph, const Node& node) {
-  return node.op == Op::kView && is_reshape(node.view(), graph.operand(node).elements());
-}
-
 void become(Node& node, Op op, SmallVector<NodeId, 3> operands, Attributes attributes) {
   node.op = op;
   node.operands = std::move(operands);

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 from listing import list_workloads
-from timing import Call, cannot_start, report, seconds, steady_us
+from timing import Call, cannot_start, no_wait, report, seconds, steady_us
 
 MINILM = ("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx")
 
@@ -37,22 +37,18 @@ def onnxruntime(workload: dict[str, Any]) -> Call:
     return lambda: session.run(None, feed)
 
 
-def wait(_: object) -> None:
-    """A call on the CPU returns when it is done."""
-
-
 def main() -> None:
     libraries = {"openblas": openblas, "onnxruntime": onnxruntime}
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("library", choices=libraries)
+    parser.add_argument("peer", choices=libraries)
     parser.add_argument("workloads", nargs="+", metavar="WORKLOAD")
     parser.add_argument("--bench", required=True, metavar="PROGRAM", help="the path of sinter-bench")
     parser.add_argument("--scale", type=float, default=1.0)
     options = parser.parse_intermixed_args()
     for workload in list_workloads(options.bench, options.scale, options.workloads):
-        call = libraries[options.library](workload)
-        first = round(seconds(call, wait), 2)
-        report(workload["workload"], options.library, us=steady_us(call, wait), first_s=first, cpu_scale=options.scale)
+        call = libraries[options.peer](workload)
+        first = round(seconds(call, no_wait), 2)
+        report(workload["workload"], options.peer, us=steady_us(call, no_wait), first_s=first, cpu_scale=options.scale)
 
 
 if __name__ == "__main__":

@@ -17,6 +17,10 @@ Call = Callable[[], Any]
 Wait = Callable[[Any], Any]
 
 
+def no_wait(_: object) -> None:
+    """A call on the CPU returns when it is done."""
+
+
 def seconds(call: Call, wait: Wait, repeats: int = 1) -> float:
     """Wall time per call, of calls issued back to back and awaited once."""
     start = time.perf_counter()

@@ -10,7 +10,7 @@ from typing import Any
 import torch
 import torch_peer
 from listing import list_workloads
-from timing import Call, cannot_start, report, seconds, steady_us
+from timing import Call, cannot_start, no_wait, report, seconds, steady_us
 from torch import Tensor
 from torch._inductor.cpu_vec_isa import pick_vec_isa
 from workloads import function_of
@@ -23,13 +23,9 @@ def make(spec: dict[str, Any]) -> Tensor:
     return (torch.randn(spec["shape"]) * spec["scale"] + spec["mean"]).to(dtype)
 
 
-def wait(_: object) -> None:
-    """A call on the CPU returns when it is done."""
-
-
 def measure(name: str, peer: str, call: Call, scale: float) -> None:
-    first = seconds(call, wait)
-    report(name, peer, us=steady_us(call, wait), first_s=round(first, 2), cpu_scale=scale)
+    first = seconds(call, no_wait)
+    report(name, peer, us=steady_us(call, no_wait), first_s=round(first, 2), cpu_scale=scale)
 
 
 def run(workload: dict[str, Any], scale: float) -> None:
@@ -45,7 +41,7 @@ def run(workload: dict[str, Any], scale: float) -> None:
 def time_copy(workload: dict[str, Any], scale: float) -> None:
     source = make(workload["inputs"][0])
     target = torch.empty_like(source)
-    copy_us = steady_us(lambda: target.copy_(source), wait)
+    copy_us = steady_us(lambda: target.copy_(source), no_wait)
     report("copy", "limit", gb_per_s=round(2 * source.nbytes / copy_us / 1e3, 1), cpu_scale=scale)
 
 

@@ -3,6 +3,7 @@
 // After each block a row's sums are its result for the keys so far: the block's weights are divided by the total so
 // far, and the earlier sums shrink to their share of it. So no sum outgrows the values, and up to one block of keys
 // gets the weights of a plain softmax.
+#include <functional>
 #include <limits>
 #include <vector>
 
@@ -19,14 +20,6 @@ constexpr double kHidden = -std::numeric_limits<double>::infinity();
 
 // One instruction, where `max` takes several. A NaN that it drops still reaches the sum of the exponentials.
 Val larger(const Val& a, const Val& b) { return select(a > b, a, b); }
-Val added(const Val& a, const Val& b) { return a + b; }
-
-Val fold_lanes(Val vector, Val (*combine)(const Val&, const Val&)) {
-  for (int half = vector.lanes() / 2; half > 0; half /= 2) {
-    vector = combine(slice(vector, 0, half), slice(vector, half, half));
-  }
-  return vector;
-}
 
 /// Finds the logits that a mask makes -infinity whatever their scores are.
 class Masking {
@@ -246,7 +239,7 @@ class CpuAttention {
           weights.put(at, term);
           return Vals{so_far[0] + term};
         });
-    in_block_.put(row, fold_lanes(sum[0], added));
+    in_block_.put(row, fold_lanes(sum[0], std::plus<>()));
   }
 
   // Leaves the inverse of each new total in `in_block_`, or 0 for a row that has seen nothing yet.

@@ -96,7 +96,7 @@ class CpuReduction {
 
   // A lookup cannot be evaluated ahead of its row, since it may need that row's reductions.
   [[nodiscard]] bool fetches_ahead(std::size_t pass) const {
-    return by_rows_ && pass == 1 && std::ranges::count(kernel_.exprs, ExprKind::kLookup, &Expr::kind) == 0;
+    return by_rows_ && pass == 1 && !kernel_.has(ExprKind::kLookup);
   }
 
   // While the second pass computes, memory would be idle. It fetches what the first pass will read in the next row.

@@ -1,5 +1,6 @@
 // A matmul of a few rows on the CPU. Each element of the right operand is used so few times that packing it would cost
 // more than the arithmetic, so it is read once, in the order of its memory. Only the left operand goes to scratch.
+#include <functional>
 #include <vector>
 
 #include "codegen/schedules/cpu_slabs.h"
@@ -90,8 +91,7 @@ class ThinMatmul {
             return next;
           });
       for (int i = 0; i < std::ssize(sums); ++i) {
-        Val sum = sums[i];
-        for (int half = lanes_ / 2; half > 0; half /= 2) sum = slice(sum, 0, half) + slice(sum, half, half);
+        const Val sum = fold_lanes(sums[i], std::plus<>());
         slab_sums_.put(column - origin_.column, sum, (i / width * tile_.columns) + (i % width));
       }
     });

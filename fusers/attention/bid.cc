@@ -4,9 +4,6 @@
 
 namespace sinter {
 
-Bid bid_attention(const Auction& auction, NodeId anchor) {
-  if (auction.graph()[anchor].op != Op::kMatmul) return Pass{};
-  return grow_attention(auction, anchor);
-}
+Bid bid_attention(const Auction& auction, NodeId anchor) { return grow_attention(auction, anchor); }
 
 }  // namespace sinter

@@ -21,13 +21,8 @@ constexpr std::size_t kMostLogitNodes = 48;
 constexpr std::size_t kMostMaskNodes = 32;
 constexpr int kMostMaskCost = 16;
 
-bool only_reshapes(const Graph& graph, const Node& node) {
-  return node.op == Op::kView && !node.copy && is_reshape(node.view(), graph.operand(node).elements());
-}
-
-bool is_plain_elementwise(const Node& node) {
-  return node.op_class() == OpClass::kElementwise && node.op != Op::kBarrier;
-}
+// A layout's copy must be stored.
+bool is_fusible_reshape(const Graph& graph, const Node& node) { return !node.copy && only_reshapes(graph, node); }
 
 /// Walks back from a matmul's left operand. Every step notes the nodes that it passes; one that fails ends the match.
 class Matcher {
@@ -52,6 +47,9 @@ class Matcher {
  private:
   [[nodiscard]] std::int64_t keys() const { return weights_.shape.back(); }
   [[nodiscard]] std::int64_t rows() const { return weights_.elements() / keys(); }
+  // On the grid of a reduction along the rows.
+  ExprId row() { return algebra_.dimension(Dim::kElement, rows()); }
+  ExprId weight_position() { return algebra_.scale_add(row(), keys(), algebra_.dimension(Dim::kReduced, keys())); }
 
   const Node& take(NodeId id) {
     found_.nodes.push_back(id);
@@ -59,7 +57,7 @@ class Matcher {
   }
 
   NodeId past_reshapes(NodeId id) {
-    while (only_reshapes(graph_, graph_[id])) id = take(id).operands[0];
+    while (is_fusible_reshape(graph_, graph_[id])) id = take(id).operands[0];
     return id;
   }
 
@@ -77,12 +75,11 @@ class Matcher {
 
   // The node that has one value for each row, if `id` is a view that repeats each along its row.
   std::optional<NodeId> row_value(NodeId id) {
-    const ExprId row = algebra_.dimension(Dim::kElement, rows());
-    ExprId position = algebra_.scale_add(row, keys(), algebra_.dimension(Dim::kReduced, keys()));
+    ExprId position = weight_position();
     for (; graph_[id].op == Op::kView && !graph_[id].copy; id = take(id).operands[0]) {
       position = algebra_.apply(graph_[id].view(), position);
     }
-    return position == row && graph_[id].elements() == rows() ? std::optional(id) : std::nullopt;
+    return position == row() && graph_[id].elements() == rows() ? std::optional(id) : std::nullopt;
   }
 
   // What the node reduces, if it is `op` along each row.
@@ -91,9 +88,7 @@ class Matcher {
       return std::nullopt;
     }
     const Node& reduction = take(*id);
-    const ExprId row = algebra_.dimension(Dim::kElement, rows());
-    const ExprId position = algebra_.scale_add(row, keys(), algebra_.dimension(Dim::kReduced, keys()));
-    if (Domain(algebra_, graph_, reduction).operand() != position) return std::nullopt;
+    if (Domain(algebra_, graph_, reduction).operand() != weight_position()) return std::nullopt;
     return past_reshapes(reduction.operands[0]);
   }
 
@@ -146,7 +141,7 @@ class Matcher {
     std::size_t next = 0;
     for (; next < reached.size() && next < kMostLogitNodes; ++next) {
       const Node& node = graph_[reached[next]];
-      if (!is_available_(reached[next]) || !(is_plain_elementwise(node) || only_reshapes(graph_, node))) continue;
+      if (!is_available_(reached[next]) || !(is_plain_elementwise(node) || is_fusible_reshape(graph_, node))) continue;
       for (const NodeId operand : node.operands) {
         if (std::ranges::count(reached, operand) == 0) reached.push_back(operand);
       }
@@ -162,7 +157,7 @@ class Matcher {
     for (const NodeId id : reached) {
       const Node& node = graph_[id];
       if (std::ranges::none_of(node.operands, [&](NodeId operand) { return is_among(between, operand); })) continue;
-      if (!is_plain_elementwise(node) && !only_reshapes(graph_, node)) return false;
+      if (!is_plain_elementwise(node) && !is_fusible_reshape(graph_, node)) return false;
       between.push_back(id);
     }
     found_.nodes.insert(found_.nodes.end(), between.begin(), between.end());

@@ -175,8 +175,7 @@ class Growth {
 
   // A scan's last stage can go on with whatever leaves each sum at its row-major position.
   [[nodiscard]] bool follows_scan(const Node& node) const {
-    const bool reshapes = node.op == Op::kView && is_reshape(node.view(), graph_.operand(node).elements());
-    return (reshapes || node.op_class() == OpClass::kElementwise) &&
+    return (only_reshapes(graph_, node) || node.op_class() == OpClass::kElementwise) &&
            std::ranges::any_of(node.operands, [&](NodeId operand) { return in_spine(operand); });
   }
 
@@ -404,8 +403,7 @@ class Growth {
     offer_.nodes.push_back(id);
     if (owned) marks_[id].is_owned = true;
     if (node.op_class() == OpClass::kReduction && is_among(prologue_, id)) reaches = reaches.first(1);
-    const bool moves = node.op_class() == OpClass::kMovement &&
-                       (node.op != Op::kView || !is_reshape(node.view(), graph_.operand(node).elements()));
+    const bool moves = node.op_class() == OpClass::kMovement && !only_reshapes(graph_, node);
     for (const NodeId operand : node.operands) {
       for (std::size_t i = 0; i < reaches.size(); ++i) {
         // Reaches that have come one way are neighbours, and go on one way.

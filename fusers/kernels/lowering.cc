@@ -10,6 +10,7 @@
 #include "absl/strings/str_cat.h"
 #include "fusers/kernels/attention_pattern.h"
 #include "fusers/kernels/domain.h"
+#include "fusers/segment.h"
 
 namespace sinter {
 namespace {
@@ -68,14 +69,15 @@ class Lowering {
         program_(program),
         algebra_(program.algebra),
         core_(core_of(graph, segment)),
-        domain_(algebra_, graph, core_) {
+        domain_(algebra_, graph, core_),
+        attention_(find_attention(graph, core_, [&](NodeId id) { return is_among(segment.nodes, id); })) {
     bind(Binding::Kind::kInput, segment.inputs);
     bind(Binding::Kind::kOutput, segment.outputs);
     first_check_ = bind(Binding::Kind::kCheck, segment.checks);
   }
 
   void run() {
-    program_.extents = domain_.extents();
+    program_.extents = attention_ ? attention_->extents : domain_.extents();
     const absl::flat_hash_map<NodeId, ExprId> homes = follow_core();
     const auto first_output = static_cast<std::uint32_t>(segment_.inputs.size());
     for (std::uint32_t i = 0; i < segment_.outputs.size(); ++i) {
@@ -262,33 +264,25 @@ class Lowering {
   }
 
   [[gnu::noinline]] ExprId product(const Node& node, ExprId position) {
+    if (attention_ && &node == &graph_[attention_->scores] && position == domain_.operand(0)) return score(node);
     if (position != domain_.result() || &node != &core_) refuse(node);
-    const auto attention =
-        find_attention(graph_, node, [&](NodeId id) { return position_in(segment_.nodes, id).has_value(); });
-    const ExprId left = attention ? softmax(*attention) : element(node.operands[0], domain_.operand(0));
+    const ExprId left = attention_ ? softmax(*attention_) : element(node.operands[0], domain_.operand(0));
     const ExprId right = element(node.operands[1], domain_.operand(1));
     return algebra_.value({ExprKind::kProduct, node.dtype, node.op, {left, right}});
   }
 
+  ExprId score(const Node& node) {
+    const ExprId query = element(node.operands[0], matrix_position(algebra_, program_.extents, Dim::kRow, Dim::kInner));
+    const ExprId key =
+        element(node.operands[1], matrix_position(algebra_, program_.extents, Dim::kInner, Dim::kReduced));
+    return algebra_.value({ExprKind::kScore, node.dtype, node.op, {query, key}});
+  }
+
   ExprId softmax(const Attention& attention) {
-    const Node& scores = graph_[attention.scores];
-    program_.extents = attention.extents;
-    const auto operand = [&](int side, Dim outer, Dim inner) {
-      return element(scores.operands[side], matrix_position(algebra_, attention.extents, outer, inner));
-    };
-    ExprId score = algebra_.value({ExprKind::kScore,
-                                   scores.dtype,
-                                   scores.op,
-                                   {operand(0, Dim::kRow, Dim::kInner), operand(1, Dim::kInner, Dim::kReduced)}});
-    if (is_half(scores.dtype) && scores.rounded) score = algebra_.value({ExprKind::kRound, scores.dtype, {}, {score}});
-    elements_[std::pair(attention.scores, domain_.operand(0))] = score;
-    const ExprId logit = element(attention.logits, domain_.operand(0));
-    return algebra_.value({ExprKind::kSoftmax,
-                           attention.weight_dtype,
-                           attention.exponential,
-                           {logit},
-                           {},
-                           attention.zeroes_hidden_rows ? 1U : 0U});
+    Expr expr{ExprKind::kSoftmax, attention.weight_dtype, attention.exponential};
+    expr.operands = {element(attention.logits, domain_.operand(0))};
+    expr.immediate = attention.zeroes_hidden_rows ? 1 : 0;
+    return algebra_.value(std::move(expr));
   }
 
   const Graph& graph_;
@@ -298,6 +292,7 @@ class Lowering {
   IndexAlgebra& algebra_;
   const Node& core_;
   Domain domain_;
+  std::optional<Attention> attention_;
   std::uint32_t first_check_ = 0;
   absl::flat_hash_map<std::pair<NodeId, ExprId>, ExprId> elements_;
 };

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "fusers/kernels/scheduling.h"
+#include "fusers/segment.h"
 
 namespace sinter {
 namespace {
@@ -25,7 +26,7 @@ bool can_precede(const Graph& graph, const Node& node, std::int64_t depth) {
   if (node.op_class() == OpClass::kReduction) {
     return node.elements() == 1 && graph.operand(node).elements() == depth && node.dtype == graph.operand(node).dtype;
   }
-  const bool is_plain = node.op == Op::kView || (node.op_class() == OpClass::kElementwise && node.op != Op::kBarrier);
+  const bool is_plain = node.op == Op::kView || is_plain_elementwise(node);
   return is_plain && !node.copy && (node.elements() == 1 || node.elements() == depth);
 }
 

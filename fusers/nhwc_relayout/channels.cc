@@ -45,9 +45,8 @@ bool can_reduce_channels_last(const Node& node, const Node& operand) {
 
 /// Whether `view` is a reshape between `whole` and `grouped`, which is (N, groups, channels of a group, ...).
 bool regroups(const Graph& graph, const Node& view, const Node& whole, const Node& grouped) {
-  return view.op == Op::kView && has_layout(whole) && grouped.shape.size() > 3 && grouped.shape[2] > 1 &&
-         grouped.shape[0] == whole.shape[0] && grouped.shape[1] * grouped.shape[2] == whole.shape[1] &&
-         is_reshape(view.view(), graph.operand(view).elements());
+  return has_layout(whole) && grouped.shape.size() > 3 && grouped.shape[2] > 1 && grouped.shape[0] == whole.shape[0] &&
+         grouped.shape[1] * grouped.shape[2] == whole.shape[1] && only_reshapes(graph, view);
 }
 
 bool merges_groups(const Graph& graph, const Node& node) {

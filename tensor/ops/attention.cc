@@ -131,7 +131,6 @@ Tensor scaled_dot_product_attention(Tensor query, Tensor key, Tensor value, Atte
   const auto head_size = static_cast<double>(std::max<std::int64_t>(query.shape().back(), 1));
   const double scale = options.scale.value_or(1 / std::sqrt(head_size));
 
-  // A kernel could not draw the same random numbers.
   const bool drops = options.dropout_p > 0;
   const NamedComposition named(kName, location, {&query, &key, &value, tensor_in(options.attn_mask)});
   const Recorder r = call.composition();
@@ -145,7 +144,7 @@ Tensor scaled_dot_product_attention(Tensor query, Tensor key, Tensor value, Atte
   Tensor weights = weights_of(r, logits, is_half(dtype) ? Op::kRoughExp : Op::kExp);
   if (drops) weights = dropout(std::move(weights), options.dropout_p, true, options.dropout_key, location);
   Tensor result = r.matmul(r.cast(std::move(weights), dtype), spread(r, std::move(value), dtype, batch));
-  if (drops) return result;
+  if (drops) return result;  // A registered kernel could not draw the same random numbers.
   return named.offer(std::move(result), [&] {
     return OpAttributes{{"scale", scale}, {"is_causal", options.is_causal}, {"enable_gqa", options.enable_gqa}};
   });
