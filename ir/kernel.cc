@@ -59,6 +59,14 @@ ExprId KernelDescription::find(ExprKind kind) const {
   return found == exprs.end() ? kNoExpr : static_cast<ExprId>(found - exprs.begin());
 }
 
+std::vector<ExprId> KernelDescription::products() const {
+  std::vector<ExprId> found;
+  for (ExprId id = 0; id < exprs.size(); ++id) {
+    if (exprs[id].kind == ExprKind::kProduct) found.push_back(id);
+  }
+  return found;
+}
+
 std::vector<ReductionPass> reduction_passes(const KernelDescription& kernel) {
   std::vector<ReductionPass> passes;
   const auto pass = [&](std::size_t index) -> ReductionPass& {

@@ -241,8 +241,10 @@ struct KernelDescription {
   /// The first expression of this kind, or `kNoExpr`.
   [[nodiscard]] ExprId find(ExprKind kind) const;
   [[nodiscard]] bool has(ExprKind kind) const { return find(kind) != kNoExpr; }
-  /// The one `kProduct` of a matmul.
+  /// The first `kProduct` of a matmul.
   [[nodiscard]] ExprId product() const { return find(ExprKind::kProduct); }
+  /// All of them. They have one left operand, and each has `MatmulTile::columns` columns of every tile.
+  [[nodiscard]] std::vector<ExprId> products() const;
 };
 
 /// The loads that go through a kernel's `row_tile`, and whether a store does.

@@ -7,15 +7,17 @@ namespace {
 // share both operands in the last-level cache.
 constexpr int kBandRows = 8;
 
-const MatmulTile& tile_of(const Frame& frame, ExprKind product) {
-  return product == ExprKind::kScore ? frame.kernel().score_tile : frame.kernel().tile;
+bool is_score(const Frame& frame, ExprId product) { return frame.kernel().exprs[product].kind == ExprKind::kScore; }
+
+const MatmulTile& tile_of(const Frame& frame, ExprId product) {
+  return is_score(frame, product) ? frame.kernel().score_tile : frame.kernel().tile;
 }
 
-Dim columns_of(ExprKind product) { return product == ExprKind::kScore ? Dim::kReduced : Dim::kElement; }
+Dim columns_of(const Frame& frame, ExprId product) { return is_score(frame, product) ? Dim::kReduced : Dim::kElement; }
 
 }  // namespace
 
-TileOrigin::TileOrigin(const Frame& frame) {
+TileOrigin::TileOrigin(const Frame& frame, const Val& tile) {
   const KernelDescription& kernel = frame.kernel();
   const bool has_spans = !kernel.row_span.is(0);
   const Val height = frame.size(has_spans ? kernel.row_span : Size{kernel.tile.rows});
@@ -25,20 +27,19 @@ TileOrigin::TileOrigin(const Frame& frame) {
   };
   const Val rows = tiles(Dim::kRow, height);
   const Val columns = tiles(Dim::kElement, width);
-  const Val group = frame.builder().workgroup();
-  const Val in_matrix = group % (rows * columns);
+  const Val in_matrix = tile % (rows * columns);
   const Val band_start = in_matrix / columns / kBandRows * kBandRows;
   const Val in_band = in_matrix - (band_start * columns);
   const Val band_rows = min(rows - band_start, kBandRows);
-  batch = frame.index(group / (rows * columns));
+  batch = frame.index(tile / (rows * columns));
   row = frame.index(band_start + (in_band % band_rows)) * height;
   column = frame.index(in_band / band_rows) * width;
 }
 
-TileOperand::TileOperand(const Frame& frame, const TileOrigin& origin, Side side, ExprKind product)
-    : value(frame.kernel().exprs[frame.kernel().find(product)].operands[static_cast<std::size_t>(side)]),
-      outer(side == Side::kLeft ? Dim::kRow : columns_of(product)),
-      summed(product == ExprKind::kScore ? Dim::kInner : Dim::kReduced),
+TileOperand::TileOperand(const Frame& frame, const TileOrigin& origin, Side side, ExprId product)
+    : value(frame.kernel().exprs[product].operands[static_cast<std::size_t>(side)]),
+      outer(side == Side::kLeft ? Dim::kRow : columns_of(frame, product)),
+      summed(is_score(frame, product) ? Dim::kInner : Dim::kReduced),
       size(side == Side::kLeft ? tile_of(frame, product).rows : tile_of(frame, product).columns),
       depth(tile_of(frame, product).depth),
       outer_start(side == Side::kLeft ? origin.row : origin.column),

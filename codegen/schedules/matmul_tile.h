@@ -7,7 +7,9 @@ namespace sinter::codegen {
 
 /// Where a workgroup's tile starts.
 struct TileOrigin {
-  explicit TileOrigin(const Frame& frame);
+  explicit TileOrigin(const Frame& frame) : TileOrigin(frame, frame.builder().workgroup()) {}
+  /// For a workgroup that takes many tiles. `tile` is a u32.
+  TileOrigin(const Frame& frame, const Val& tile);
 
   Val batch;
   Val row;
@@ -20,7 +22,9 @@ struct TileOperand {
   enum class Side : std::uint8_t { kLeft, kRight };
 
   /// `product` is the kind of the expression whose operand it is: `kProduct`, or `kScore`.
-  TileOperand(const Frame& frame, const TileOrigin& origin, Side side, ExprKind product = ExprKind::kProduct);
+  TileOperand(const Frame& frame, const TileOrigin& origin, Side side, ExprKind product = ExprKind::kProduct)
+      : TileOperand(frame, origin, side, frame.kernel().find(product)) {}
+  TileOperand(const Frame& frame, const TileOrigin& origin, Side side, ExprId product);
   TileOperand(const TileOperand&) = delete;
   TileOperand& operator=(const TileOperand&) = delete;
   ~TileOperand() = default;

@@ -19,6 +19,10 @@ struct KernelDraft {
   /// The program's id of each of the kernel's expressions.
   std::vector<ExprId> origins;
   bool blocked = false;
+  /// Which of its candidates scheduling is to take, 0 being the one that it expects to be fastest.
+  int variant = 0;
+  /// How many candidates scheduling had.
+  int variant_count = 1;
 
   [[nodiscard]] std::int64_t extent(Dim dim) const { return kernel.extents[dim].value; }
 };
