@@ -67,6 +67,20 @@ void Builder::when(const Val& condition, const std::function<void()>& body) {
   body();
 }
 
+Vals Builder::either(const Val& condition, const Vals& like, const std::function<Vals()>& if_true,
+                     const std::function<Vals()>& if_false) {
+  mlir::ImplicitLocOpBuilder& b = ir_->b;
+  const llvm::SmallVector<mlir::Value> models = flatten(like, like);
+  auto branch = scf::IfOp::create(b, mlir::TypeRange(mlir::ValueRange{models}), part(condition),
+                                  /*addThenBlock=*/true, /*addElseBlock=*/true);
+  const mlir::OpBuilder::InsertionGuard guard(b);
+  b.setInsertionPointToStart(branch.thenBlock());
+  scf::YieldOp::create(b, flatten(if_true(), like));
+  b.setInsertionPointToStart(branch.elseBlock());
+  scf::YieldOp::create(b, flatten(if_false(), like));
+  return unflatten(branch.getResults(), like);
+}
+
 Vals Builder::loop(const Val& begin, const Val& end, std::int64_t step, const Vals& state,
                    const std::function<Vals(const Val&, const Vals&)>& body) {
   mlir::ImplicitLocOpBuilder& b = ir_->b;

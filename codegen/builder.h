@@ -45,6 +45,9 @@ class Builder {
 
   /// `condition` has one lane.
   void when(const Val& condition, const std::function<void()>& body);
+  /// The values that one of two branches gives, which have the types and the lanes of `like`.
+  Vals either(const Val& condition, const Vals& like, const std::function<Vals()>& if_true,
+              const std::function<Vals()>& if_false);
   /// Counts from `begin` to below `end`, which fit a signed index. The body keeps the lanes of each state value.
   Vals loop(const Val& begin, const Val& end, std::int64_t step, const Vals& state,
             const std::function<Vals(const Val& counter, const Vals& state)>& body);

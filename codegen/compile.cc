@@ -37,6 +37,10 @@ void emit_gpu_schedule(GpuBuilder& gpu, const Frame& frame) {
     emit_tensor_core_matmul(dynamic_cast<CudaBuilder&>(gpu), frame);
   } else if (kernel.schedule == Schedule::kWarpgroup) {
     emit_warpgroup_matmul(dynamic_cast<CudaBuilder&>(gpu), frame);
+  } else if (kernel.schedule == Schedule::kPipelined) {
+    emit_pipelined_matmul(dynamic_cast<CudaBuilder&>(gpu), frame);
+  } else if (kernel.schedule == Schedule::kPipelinedAttention) {
+    emit_pipelined_attention(dynamic_cast<CudaBuilder&>(gpu), frame);
   } else if (kernel.schedule == Schedule::kScan) {
     emit_gpu_scan(gpu, frame);
   } else {
@@ -66,11 +70,11 @@ KernelBinary compile(const CompileRequest& request) {
   }
   const auto kernel = decode<KernelDescription>(request.description);
   const Signature signature{kernel_name(kernel), kernel.pack_bytes != 0 ? kernel.pack_bytes : kernel.argument_bytes(),
-                            kernel.threads.threads()};
+                            kernel.threads.threads(), kernel.pipeline.maps};
   switch (request.target.kind) {
     case DeviceKind::kCuda: {
       const auto cuda = make_cuda_builder(request.target, signature);
-      if (has_clusters(request.target)) cuda->follow_previous_kernel();
+      if (has_clusters(request.target) && kernel.pipeline.consumers == 0) cuda->follow_previous_kernel();
       return compile_for_gpu(*cuda, kernel);
     }
     case DeviceKind::kVulkan:

@@ -42,7 +42,7 @@ struct CompileRequest {
 auto fields(Record<CompileRequest> auto& r) { return std::tie(r.build, r.target, r.description); }
 
 auto fields(Record<KernelBinary> auto& b) {
-  return std::tie(b.name, b.code, b.entry_offset, b.workgroup_size, b.shared_bytes, b.starts_early);
+  return std::tie(b.name, b.code, b.entry_offset, b.workgroup_size, b.shared_bytes, b.starts_early, b.tensor_maps);
 }
 
 /// The binary, if `description` is from `describe_kernel`. Throws `kBadFile` if it is damaged.

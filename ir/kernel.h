@@ -139,6 +139,8 @@ enum class Schedule : std::uint8_t {
   kWarpgroup,   ///< The same through wgmma, on Hopper.
   kScan,        ///< One running sum, with vectors along either dimension.
   kAttention,   ///< A matmul whose left operand is a softmax of scores, which are computed a block of keys at a time.
+  kPipelined,   ///< A matmul on Hopper whose operands the copy engine can read.
+  kPipelinedAttention,
 };
 std::string_view name(Schedule schedule);
 
@@ -167,7 +169,8 @@ struct ThreadLayout {
   /// If not 0, the most vectors that a thread takes of a row, whose `streamed_loads` it copies to shared memory once
   /// for all the passes. Only CUDA can.
   int copied = 0;
-  /// The workgroups that share a row, each with `along_reduced` threads. More than one needs `has_clusters`.
+  /// The workgroups that share a row, each with `along_reduced` threads, or a pipelined matmul's right operand. More than
+  /// one needs `has_clusters`.
   int cluster = 1;
 
   [[nodiscard]] int threads() const { return along_elements * along_reduced; }
@@ -183,6 +186,32 @@ struct MatmulTile {
   int stages = 0;
   Vectorization left;
   Vectorization right;
+};
+
+/// One axis of the windows that are the rows of a convolution's left operand.
+struct WindowAxis {
+  Size count;
+  Size stride;
+  Size padding;
+  Size taps;
+  Size dilation;
+};
+
+/// The roles in a pipelined kernel: one thread asks the copy engine for tiles, and `consumers` warpgroups multiply them.
+struct Pipeline {
+  int consumers = 0;
+  /// The consumers work on this many tiles at once. Two teams take turns, so that one's epilogue hides behind the
+  /// other's products.
+  int teams = 1;
+  /// The `TensorMap`s that follow the argument block, one for each operand: the left and the right ones, or the queries,
+  /// the keys and the values.
+  std::uint32_t maps = 0;
+  /// The width and the height, if the left operand is windows. Their depth is taps of so many `channels`.
+  std::vector<WindowAxis> windows;
+  Size channels;
+  /// In attention, how often the keys are gone through: once, or twice where that left a sum that is not finite, which
+  /// the last buffer tells. It is a fixed 0 if the keys are one block.
+  Size sweeps;
 };
 
 /// A CPU matmul whose tile has no more rows than this is thin: the tile has them all, and the right operand is not
@@ -207,6 +236,7 @@ struct KernelDescription {
   MatmulTile tile;
   /// In attention, that of the scores. Its columns are the depth of `tile`, and its own depth covers `Dim::kInner`.
   MatmulTile score_tile;
+  Pipeline pipeline;
   /// In a GPU's resident rows of one lane, the index `element * length + reduced`, or `kNoExpr`. What a workgroup loads
   /// and stores there is one stretch of memory, which goes through shared memory in vectors.
   ExprId row_tile = kNoExpr;
@@ -280,11 +310,13 @@ auto fields(Record<ThreadLayout> auto& t) {
   return std::tie(t.along_elements, t.along_reduced, t.unroll, t.resident, t.filled, t.copied, t.cluster);
 }
 auto fields(Record<MatmulTile> auto& t) { return std::tie(t.rows, t.columns, t.depth, t.stages, t.left, t.right); }
+auto fields(Record<WindowAxis> auto& w) { return std::tie(w.count, w.stride, w.padding, w.taps, w.dilation); }
+auto fields(Record<Pipeline> auto& p) { return std::tie(p.consumers, p.teams, p.maps, p.windows, p.channels, p.sweeps); }
 auto fields(Record<PerDim<Size>> auto& d) {
   return std::apply([](auto&... sizes) { return std::tie(sizes...); }, d.values);
 }
 auto fields(Record<KernelDescription> auto& k) {
-  return std::tie(k.exprs, k.stores, k.extents, k.schedule, k.vector, k.threads, k.tile, k.score_tile, k.row_tile,
+  return std::tie(k.exprs, k.stores, k.extents, k.schedule, k.vector, k.threads, k.tile, k.score_tile, k.pipeline, k.row_tile,
                   k.part_span, k.group_span, k.row_span, k.kept_length, k.groups, k.buffer_count, k.scalar_count,
                   k.size_count, k.wide, k.pack_bytes);
 }

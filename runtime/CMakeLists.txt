@@ -5,7 +5,8 @@ find_path(SINTER_VOLK_DIR volk.c PATH_SUFFIXES volk REQUIRED)
 sinter_component(backends
   SOURCES backend.cc backend_registry.cc
           cpu/backend.cc cpu/kernel.cc cpu/queue.cc cpu/thread_pool.cc
-          cuda/backend.cc cuda/driver.cc cuda/foreign.cc cuda/graph.cc cuda/kernel.cc cuda/ptx.cc cuda/queue.cc
+          cuda/backend.cc cuda/driver.cc cuda/foreign.cc cuda/graph.cc cuda/kernel.cc cuda/parameters.cc
+          cuda/ptx.cc cuda/queue.cc
           vulkan/adapter.cc vulkan/argument_slots.cc vulkan/backend.cc vulkan/commands.cc vulkan/kernel.cc
           vulkan/logical_device.cc vulkan/memory.cc vulkan/pipeline_cache.cc vulkan/queue.cc vulkan/recorder.cc
           vulkan/reusable_commands.cc vulkan/status.cc vulkan/timeline.cc vulkan/timestamps.cc ${SINTER_VOLK_DIR}/volk.c

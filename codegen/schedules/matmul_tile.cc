@@ -15,25 +15,33 @@ const MatmulTile& tile_of(const Frame& frame, ExprId product) {
 
 Dim columns_of(const Frame& frame, ExprId product) { return is_score(frame, product) ? Dim::kReduced : Dim::kElement; }
 
+Val span(const Frame& frame, Dim dim) {
+  const KernelDescription& kernel = frame.kernel();
+  if (!kernel.row_span.is(0)) return frame.size(dim == Dim::kRow ? kernel.row_span : kernel.group_span);
+  return frame.index(dim == Dim::kRow ? kernel.tile.rows * kernel.threads.cluster : kernel.tile.columns);
+}
+
+Val tiles_along(const Frame& frame, Dim dim) {
+  return convert(ceil_divide(frame.extent(dim), span(frame, dim)), Type::kU32);
+}
+
 }  // namespace
 
+Val TileOrigin::count(const Frame& frame) {
+  return convert(frame.extent(Dim::kBatch), Type::kU32) * tiles_along(frame, Dim::kRow) *
+         tiles_along(frame, Dim::kElement);
+}
+
 TileOrigin::TileOrigin(const Frame& frame, const Val& tile) {
-  const KernelDescription& kernel = frame.kernel();
-  const bool has_spans = !kernel.row_span.is(0);
-  const Val height = frame.size(has_spans ? kernel.row_span : Size{kernel.tile.rows});
-  const Val width = frame.size(has_spans ? kernel.group_span : Size{kernel.tile.columns});
-  const auto tiles = [&](Dim dim, const Val& size) {
-    return convert(ceil_divide(frame.extent(dim), size), Type::kU32);
-  };
-  const Val rows = tiles(Dim::kRow, height);
-  const Val columns = tiles(Dim::kElement, width);
+  const Val rows = tiles_along(frame, Dim::kRow);
+  const Val columns = tiles_along(frame, Dim::kElement);
   const Val in_matrix = tile % (rows * columns);
   const Val band_start = in_matrix / columns / kBandRows * kBandRows;
   const Val in_band = in_matrix - (band_start * columns);
   const Val band_rows = min(rows - band_start, kBandRows);
   batch = frame.index(tile / (rows * columns));
-  row = frame.index(band_start + (in_band % band_rows)) * height;
-  column = frame.index(in_band / band_rows) * width;
+  row = frame.index(band_start + (in_band % band_rows)) * span(frame, Dim::kRow);
+  column = frame.index(in_band / band_rows) * span(frame, Dim::kElement);
 }
 
 TileOperand::TileOperand(const Frame& frame, const TileOrigin& origin, Side side, ExprId product)

@@ -11,6 +11,9 @@ struct TileOrigin {
   /// For a workgroup that takes many tiles. `tile` is a u32.
   TileOrigin(const Frame& frame, const Val& tile);
 
+  /// How many tiles there are, as a u32. Those of a cluster, which lie one below the other, count as one.
+  static Val count(const Frame& frame);
+
   Val batch;
   Val row;
   Val column;

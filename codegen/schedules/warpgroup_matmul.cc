@@ -1,4 +1,4 @@
-// An f16 or bf16 matmul on Hopper's tensor cores, through wgmma.
+// An f16 or bf16 matmul on Hopper's tensor cores, through wgmma, for operands that the copy engine cannot read.
 //
 // Each group of four warps has blocks of 64 rows across the whole tile. The tensor cores read both operands straight
 // from the stages, and work on one stage while the threads find the addresses for a later one.
@@ -7,12 +7,12 @@
 #include "codegen/schedules/gpu_tile.h"
 #include "codegen/schedules/schedules.h"
 #include "codegen/schedules/staged_tile.h"
+#include "codegen/targets/hopper.h"
+#include "ir/pipeline.h"
 
 namespace sinter::codegen {
 namespace {
 
-constexpr int kGroupSize = 4 * kWarpSize;
-constexpr int kBlockRows = 64;
 // With no more accumulators than this, a thread can do with a 512th of a multiprocessor's registers.
 constexpr int kFewAccumulators = 64;
 constexpr int kResidentThreads = 512;
@@ -21,13 +21,13 @@ constexpr int kResidentThreads = 512;
 SwizzledMatrix matrix_at(const StagedTile& tile, const Val& stage, const Val& outer, int step) {
   const bool along_depth = tile.operand().runs_along_depth();
   const Val depth = outer.constant(step);
-  return {stage + (along_depth ? tile.offset(outer, depth) : tile.offset(depth, outer)), tile.panel_bytes(),
+  return {stage + (along_depth ? tile.offset(outer, depth) : tile.offset(depth, outer)), 0, tile.panel_bytes(),
           along_depth};
 }
 
 // Each warp has 16 rows of a block, laid out like a row of mma.sync's fragments.
 std::vector<Fragment> locate(CudaBuilder& gpu, const Val& first_row, const Vals& sums) {
-  const Val row = first_row + (gpu.thread() % kGroupSize / kWarpSize * 16) + (gpu.thread() % kWarpSize / 4);
+  const Val row = first_row + (gpu.thread() % kWarpgroupThreads / kWarpSize * 16) + (gpu.thread() % kWarpSize / 4);
   const Val column = gpu.thread() % 4 * 2;
   std::vector<Fragment> fragments;
   for (int block = 0; block < std::ssize(sums); ++block) {
@@ -47,35 +47,36 @@ void emit_warpgroup_matmul(CudaBuilder& gpu, const Frame& frame) {
   const int threads = kernel.threads.threads();
   if (kernel.tile.rows * kernel.tile.columns <= kFewAccumulators * threads)
     gpu.limit_registers(kResidentThreads / threads);
+  const Hopper hopper(gpu);
   const TileOrigin origin(frame);
   const StageRing ring(gpu, frame, origin);
-  const int blocks = kernel.tile.rows / kBlockRows / (threads / kGroupSize);
-  const Val first_row = gpu.thread() / kGroupSize * (blocks * kBlockRows);
+  const int blocks = kernel.tile.rows / kBlockRows / (threads / kWarpgroupThreads);
+  const Val first_row = gpu.thread() / kWarpgroupThreads * (blocks * kBlockRows);
   const auto await_stage = [&] {
     ring.wait_for_oldest();
-    gpu.publish_shared();
+    hopper.publish_shared();
     gpu.barrier();
   };
 
   await_stage();
   const Vals zeros(blocks, broadcast(gpu.constant(Type::kF32, 0), kernel.tile.columns / 2));
   const Vals totals = ring.walk(zeros, [&](const Val& stage, Vals sums, const auto& refill) {
-    gpu.begin_products();
+    hopper.begin_products();
     for (int step = 0; step < kernel.tile.depth; step += kStep) {
       const SwizzledMatrix right = matrix_at(ring.right(), stage, stage.constant(0), step);
       for (int block = 0; block < blocks; ++block) {
         const SwizzledMatrix left = matrix_at(ring.left(), stage, first_row + (block * kBlockRows), step);
-        sums[block] = gpu.multiply_shared(dtype, left, right, sums[block]);
+        sums[block] = hopper.multiply(dtype, kernel.tile.columns, left, right, sums[block]);
       }
     }
-    gpu.commit_products();
-    gpu.wait_for_products(1);
+    hopper.commit_products();
+    hopper.wait_for_products(1);
     gpu.barrier();
     refill();
     await_stage();
     return sums;
   });
-  gpu.wait_for_products(0);
+  hopper.wait_for_products(0);
   gpu.barrier();
   emit_epilogue(gpu, frame, origin, locate(gpu, first_row, totals), ring.bytes());
 }

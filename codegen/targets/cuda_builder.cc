@@ -17,27 +17,31 @@ namespace NVVM = mlir::NVVM;
 constexpr unsigned kGlobalSpace = 1;
 constexpr unsigned kSharedSpace = 3;
 constexpr unsigned kClusterSpace = 7;
-// The 128-byte swizzle goes by addresses, and repeats after eight lines.
-constexpr std::uint64_t kSwizzleBytes = 1024;
+// A CUtensorMap.
+constexpr unsigned kMapBytes = 128;
+constexpr unsigned kMapAlignment = 64;
 
 class NvvmBuilder final : public CudaBuilder {
  public:
   NvvmBuilder(const Target& target, const Signature& signature)
       : CudaBuilder(target),
         b_(ir().b),
-        binary_{.name = signature.name, .workgroup_size = static_cast<std::uint32_t>(signature.workgroup_size)} {
+        binary_{.name = signature.name, .workgroup_size = static_cast<std::uint32_t>(signature.workgroup_size), .tensor_maps = signature.tensor_maps} {
     mlir::MLIRContext* context = b_.getContext();
     prepare_for_llvm(ir());
     context->loadDialect<NVVM::NVVMDialect>();
     mlir::registerNVVMDialectTranslation(*context);
 
     shared_ = LLVM::GlobalOp::create(b_, LLVM::LLVMArrayType::get(b_.getI8Type(), 0), /*isConstant=*/false,
-                                     LLVM::Linkage::External, "shared", mlir::Attribute(), kSwizzleBytes, kSharedSpace);
+                                     LLVM::Linkage::External, "shared", mlir::Attribute(), kSharedAlignment, kSharedSpace);
+    const llvm::SmallVector<mlir::Type> parameters(1 + signature.tensor_maps, pointer(0));
     function_ = LLVM::LLVMFuncOp::create(b_, signature.name,
-                                         LLVM::LLVMFunctionType::get(LLVM::LLVMVoidType::get(context), {pointer(0)}));
-    const mlir::Type block = LLVM::LLVMArrayType::get(b_.getI64Type(), signature.argument_bytes / 8);
-    function_.setArgAttr(0, LLVM::LLVMDialect::getByValAttrName(), mlir::TypeAttr::get(block));
-    function_.setArgAttr(0, LLVM::LLVMDialect::getAlignAttrName(), b_.getI64IntegerAttr(8));
+                                         LLVM::LLVMFunctionType::get(LLVM::LLVMVoidType::get(context), parameters));
+    pass_by_value(0, signature.argument_bytes, 8);
+    for (unsigned map = 1; map <= signature.tensor_maps; ++map) {
+      pass_by_value(map, kMapBytes, kMapAlignment);
+      function_.setArgAttr(map, NVVM::NVVMDialect::getGridConstantAttrName(), b_.getUnitAttr());
+    }
     function_->setAttr(NVVM::NVVMDialect::getKernelFuncAttrName(), b_.getUnitAttr());
     function_->setAttr(NVVM::NVVMDialect::getMaxntidAttrName(), b_.getDenseI32ArrayAttr({signature.workgroup_size}));
     b_.setInsertionPointToStart(function_.addEntryBlock(b_));
@@ -142,26 +146,22 @@ class NvvmBuilder final : public CudaBuilder {
     await_cluster();
   }
 
-  void publish_shared() override {
-    NVVM::FenceProxyOp::create(b_, NVVM::ProxyKind::async_shared,
-                               NVVM::SharedSpaceAttr::get(b_.getContext(), NVVM::SharedSpace::shared_cta));
-  }
-  void begin_products() override { NVVM::WgmmaFenceAlignedOp::create(b_); }
-  void commit_products() override { NVVM::WgmmaGroupSyncAlignedOp::create(b_); }
-  void wait_for_products(int pending) override { NVVM::WgmmaWaitGroupSyncOp::create(b_, pending); }
+  void need(const std::string& architecture) override { architecture_ = std::max(architecture_, architecture); }
 
-  Val multiply_shared(DType dtype, const SwizzledMatrix& a, const SwizzledMatrix& b, const Val& c) override {
-    using enum NVVM::MMALayout;
-    need("sm_90a");
-    mlir::Value sums = LLVM::PoisonOp::create(b_, struct_of(b_.getF32Type(), c.lanes()));
-    for (std::int64_t i = 0; i < c.lanes(); ++i) sums = LLVM::InsertValueOp::create(b_, sums, part(c, i), i);
-    const NVVM::WGMMATypes type = dtype == f16 ? NVVM::WGMMATypes::f16 : NVVM::WGMMATypes::bf16;
-    const mlir::Value product = NVVM::WgmmaMmaAsyncOp::create(
-        b_, sums.getType(), sums, descriptor(a), descriptor(b),
-        NVVM::MMAShapeAttr::get(b_.getContext(), 64, 2 * c.lanes(), 16), type, type, NVVM::WGMMATypes::f32,
-        NVVM::WGMMAScaleOut::one, NVVM::WGMMAScaleIn::one, NVVM::WGMMAScaleIn::one, a.lines_run_along_depth ? row : col,
-        b.lines_run_along_depth ? col : row, nullptr);
-    return members(Type::kF32, product);
+  Val shared_start() override {
+    return scalar(Type::kU32, LLVM::PtrToIntOp::create(b_, b_.getI32Type(), LLVM::AddressOfOp::create(b_, shared_)));
+  }
+
+  Val tensor_map(int number) override {
+    return scalar(Type::kU64, LLVM::PtrToIntOp::create(b_, b_.getI64Type(), function_.getArgument(1 + number)));
+  }
+
+  Val ptx(const std::string& text, const Vals& operands, Type result, int lanes) override {
+    return assembly(text, operands, result, lanes, {});
+  }
+
+  Val ptx_in_place(const std::string& text, const Val& before, const Vals& operands) override {
+    return assembly(text, operands, before.type(), before.lanes(), before);
   }
 
   KernelBinary finish() override {
@@ -211,8 +211,6 @@ class NvvmBuilder final : public CudaBuilder {
                                                    integer(kLastLane), NVVM::ShflKind::bfly, mlir::UnitAttr()));
   }
 
-  void need(const std::string& architecture) { architecture_ = std::max(architecture_, architecture); }
-
   Val scalar(Type type, mlir::Value value) { return make_val(*this, type, 1, value); }
   mlir::Value integer(int value) { return part(constant(Type::kI32, value)); }
   mlir::Type pointer(unsigned space) { return LLVM::LLVMPointerType::get(b_.getContext(), space); }
@@ -231,15 +229,37 @@ class NvvmBuilder final : public CudaBuilder {
     return make_val(*this, type, count, values);
   }
 
-  // From the low end: the address, the step between panels, the step between groups of eight lines, all in units of 16
-  // bytes and 16 bits apart; and the kind of swizzle in the top two bits.
-  mlir::Value descriptor(const SwizzledMatrix& matrix) {
-    constexpr std::uint64_t kSwizzle128 = std::uint64_t{1} << 62;
-    constexpr std::uint32_t kAddressMask = 0x3ffff;
-    const mlir::Value base = LLVM::PtrToIntOp::create(b_, b_.getI32Type(), LLVM::AddressOfOp::create(b_, shared_));
-    const Val address = (scalar(Type::kU32, base) + matrix.offset) & kAddressMask;
-    const Val low = (address >> 4) | ((matrix.lines_run_along_depth ? 1 : matrix.panel_bytes >> 4) << 16);
-    return part(convert(low, Type::kU64) | (kSwizzle128 | (kSwizzleBytes >> 4 << 32)));
+  Val assembly(const std::string& text, const Vals& operands, Type result, int lanes, const Val& before) {
+    const auto register_class = [](Type type) {
+      if (bit_width(type) == 64) return is_float(type) ? "d," : "l,";
+      return is_float(type) ? "f," : "r,";
+    };
+    std::string constraints;
+    llvm::SmallVector<mlir::Value> values;
+    for (int i = 0; i < lanes; ++i) constraints.append("=").append(register_class(result));
+    for (const Val& operand : operands) {
+      for (int i = 0; i < operand.lanes(); ++i) {
+        constraints += register_class(operand.type());
+        values.push_back(part(operand, i));
+      }
+    }
+    for (int i = 0; i < before.lanes(); ++i) {
+      constraints.append(std::to_string(i)).append(",");
+      values.push_back(part(before, i));
+    }
+    mlir::Type type;
+    if (lanes > 0) type = lanes == 1 ? part_type(*this, result, 1) : struct_of(part_type(*this, result, 1), lanes);
+    auto call = LLVM::InlineAsmOp::create(b_, type, values, text, constraints + "~{memory}", /*has_side_effects=*/true,
+                                          /*is_align_stack=*/false, LLVM::TailCallKind::None, nullptr, nullptr);
+    if (lanes == 0) return {};
+    return lanes == 1 ? scalar(result, call.getRes()) : members(result, call.getRes());
+  }
+
+  // A parameter is a copy in memory.
+  void pass_by_value(unsigned parameter, unsigned bytes, unsigned alignment) {
+    const mlir::Type block = LLVM::LLVMArrayType::get(b_.getI64Type(), bytes / 8);
+    function_.setArgAttr(parameter, LLVM::LLVMDialect::getByValAttrName(), mlir::TypeAttr::get(block));
+    function_.setArgAttr(parameter, LLVM::LLVMDialect::getAlignAttrName(), b_.getI64IntegerAttr(alignment));
   }
 
   mlir::Value intrinsic(const char* name, mlir::Type result, mlir::ValueRange operands) {

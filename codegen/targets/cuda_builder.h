@@ -2,24 +2,19 @@
 #pragma once
 
 #include <memory>
+#include <string>
 
 #include "codegen/targets/gpu_builder.h"
 
 namespace sinter::codegen {
-
-/// An operand of wgmma: 16-bit elements in shared memory, in panels of 128-byte lines with the 128-byte swizzle.
-struct SwizzledMatrix {
-  /// Of its first element, as a u32. Its line is a multiple of 1,024 bytes into shared memory.
-  Val offset;
-  int panel_bytes = 0;
-  bool lines_run_along_depth = true;
-};
 
 class CudaBuilder : public GpuBuilder {
  public:
   using GpuBuilder::GpuBuilder;
 
   static constexpr int kWidestCopy = 16;
+  /// The 128-byte swizzle goes by addresses, and repeats after eight lines.
+  static constexpr int kSharedAlignment = 1024;
 
   /// Starts copying 4, 8 or 16 bytes to shared memory, or writing zeros where `wanted` is false (cp.async).
   virtual void copy_async(const Val& shared_offset, const Val& address, int bytes, const Val& wanted) = 0;
@@ -52,16 +47,18 @@ class CudaBuilder : public GpuBuilder {
   /// Waits for the whole cluster, and orders its accesses to shared memory.
   virtual void cluster_barrier() = 0;
 
-  /// Makes this thread's writes to shared memory visible to products that start after the next barrier.
-  virtual void publish_shared() = 0;
-  /// Opens a group of products. Four consecutive warps make these calls together.
-  virtual void begin_products() = 0;
-  /// Starts `a * b + c` for 64x16 and 16xN matrices, `c` having N / 2 f32 lanes (wgmma). Until the group has been
-  /// waited for, only another such product may use the result.
-  virtual Val multiply_shared(DType dtype, const SwizzledMatrix& a, const SwizzledMatrix& b, const Val& c) = 0;
-  virtual void commit_products() = 0;
-  /// Waits until at most `pending` groups are unfinished.
-  virtual void wait_for_products(int pending) = 0;
+  // For instructions that are spelled out, as those of `hopper.h` are.
+
+  virtual void need(const std::string& architecture) = 0;
+  /// The u32 address of shared memory.
+  virtual Val shared_start() = 0;
+  /// The u64 address of one of the kernel's tensor maps.
+  virtual Val tensor_map(int number) = 0;
+  /// PTX that keeps its place among accesses to memory. `$n` names the lanes of its result, and then of its operands.
+  virtual Val ptx(const std::string& text, const Vals& operands, Type result, int lanes) = 0;
+  void ptx(const std::string& text, const Vals& operands = {}) { ptx(text, operands, Type::kU32, 0); }
+  /// The same with a result whose registers start as `before`.
+  virtual Val ptx_in_place(const std::string& text, const Val& before, const Vals& operands) = 0;
 };
 
 std::unique_ptr<CudaBuilder> make_cuda_builder(const Target& target, const Signature& signature);

@@ -14,6 +14,8 @@ struct Signature {
   std::string name;
   std::uint32_t argument_bytes = 0;
   int workgroup_size = 1;
+  /// Further parameters, on CUDA.
+  std::uint32_t tensor_maps = 0;
 };
 
 class GpuBuilder : public Builder {

@@ -73,7 +73,7 @@ class Extraction {
 // Turns a kernel's sizes into arguments.
 class SizePassing {
  public:
-  SizePassing(KernelDescription& kernel, int max_argument_bytes) : kernel_(kernel), room_(max_argument_bytes / 8 * 8) {
+  SizePassing(KernelDescription& kernel, std::int64_t max_argument_bytes) : kernel_(kernel), room_(max_argument_bytes / 8 * 8) {
     // These are the CPU's schedules, which alone have a use for knowing that a factor is a short step.
     if (!kernel.group_span.is(0) && !kernel.threads.resident) cpu_lanes_.emplace(kernel.exprs, kernel.vector);
   }
@@ -84,8 +84,12 @@ class SizePassing {
     for (Size& extent : kernel_.extents.values) {
       if (!extent.is(1)) pass(extent);
     }
-    for (Size* size : {&kernel_.part_span, &kernel_.group_span, &kernel_.row_span, &kernel_.groups}) {
+    for (Size* size : {&kernel_.part_span, &kernel_.group_span, &kernel_.row_span, &kernel_.groups,
+                       &kernel_.pipeline.channels, &kernel_.pipeline.sweeps}) {
       if (!size->is(0)) pass(*size);
+    }
+    for (WindowAxis& axis : kernel_.pipeline.windows) {
+      std::apply([&](auto&... sizes) { (pass(sizes), ...); }, fields(axis));
     }
     return std::move(values_);
   }
@@ -135,7 +139,7 @@ class SizePassing {
   }
 
   KernelDescription& kernel_;
-  int room_;
+  std::int64_t room_;
   std::optional<LaneAnalysis> cpu_lanes_;
   std::vector<std::int64_t> values_;
   absl::flat_hash_map<std::pair<ExprId, std::int64_t>, Size> met_;
@@ -155,12 +159,14 @@ Launch generalize(KernelDraft draft, int max_argument_bytes) {
                 .buffers = std::move(draft.buffers),
                 .scalars = std::move(draft.scalars)};
 
-  const std::vector<std::int64_t> values = SizePassing(kernel, max_argument_bytes).run();
+  const ByteView maps = std::as_bytes(std::span(draft.maps));
+  const std::vector<std::int64_t> values = SizePassing(kernel, max_argument_bytes - std::ssize(maps)).run();
   kernel.size_count = values.size();
   launch.arguments.resize(kernel.argument_bytes());
   for (std::uint32_t i = 0; i < values.size(); ++i) {
     std::memcpy(&launch.arguments[kernel.size_offset(i + 1)], &values[i], kernel.wide ? 8 : 4);  // Little-endian.
   }
+  launch.arguments.insert(launch.arguments.end(), maps.begin(), maps.end());
   launch.description = encode(kernel);
   return launch;
 }

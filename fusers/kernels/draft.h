@@ -7,6 +7,7 @@
 
 #include "fusers/kernels/lowering.h"
 #include "ir/kernel.h"
+#include "ir/tensor_map.h"
 
 namespace sinter {
 
@@ -18,6 +19,8 @@ struct KernelDraft {
   std::vector<std::uint32_t> scalars;
   /// The program's id of each of the kernel's expressions.
   std::vector<ExprId> origins;
+  /// As many as `Pipeline::maps`.
+  std::vector<TensorMap> maps;
   bool blocked = false;
   /// Which of its candidates scheduling is to take, 0 being the one that it expects to be fastest.
   int variant = 0;
@@ -35,7 +38,8 @@ struct Launch {
   /// An encoded `KernelDescription`.
   Bytes description;
   std::uint32_t groups = 0;
-  /// The argument block, with the sizes filled in and room before them for the buffers and scalars.
+  /// The argument block, with the sizes filled in and room before them for the buffers and scalars, and then
+  /// the kernel's `TensorMap`s.
   Bytes arguments;
   std::vector<Binding> buffers;
   std::vector<std::uint32_t> scalars;

@@ -8,6 +8,7 @@
 #include "fusers/kernels/cpu_grids.h"
 #include "fusers/kernels/draft.h"
 #include "fusers/kernels/lowering.h"
+#include "fusers/kernels/pipelined.h"
 #include "fusers/kernels/scheduling.h"
 #include "fusers/kernels/sequence.h"
 #include "fusers/kernels/splitting.h"
@@ -60,6 +61,9 @@ std::string describe(const KernelDraft& draft) {
   } else {
     absl::StrAppend(&text, kernel.vector.lanes, kernel.vector.lanes == 1 ? " lane" : " lanes");
   }
+  if (!kernel.pipeline.windows.empty()) absl::StrAppend(&text, ", of windows");
+  if (kernel.pipeline.teams > 1) absl::StrAppend(&text, ", two teams");
+  if (kernel.pipeline.sweeps.is(2)) absl::StrAppend(&text, ", only if a sum is not finite");
   if (kernel.vector.is_peeled()) absl::StrAppend(&text, ", peeled");
   if (kernel.threads.resident) absl::StrAppend(&text, ", rows in registers");
   if (kernel.row_tile != kNoExpr) absl::StrAppend(&text, ", by way of a shared tile");
@@ -139,6 +143,10 @@ void add_kernels(KernelSequence& sequence, ScalarProgram program, const DevicePr
     sequence.scratch_bytes = split.scratch_bytes;
     append(sequence, std::move(split.partial), device);
     append(sequence, std::move(split.combining), device);
+  } else if (std::optional<KernelDraft> careful = careful_launch_after(draft)) {
+    sequence.scratch_bytes = scratch_end(draft.buffers);
+    append(sequence, std::move(draft), device);
+    append(sequence, std::move(*careful), device);
   } else {
     if (sequence.launches.empty()) sequence.overwrites = find_overwrites(draft);
     append(sequence, std::move(draft), device);

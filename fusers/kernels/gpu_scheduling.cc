@@ -4,6 +4,7 @@
 #include "absl/strings/str_cat.h"
 #include "fusers/kernels/gpu_rows.h"
 #include "fusers/kernels/gpu_sizing.h"
+#include "fusers/kernels/pipelined.h"
 #include "fusers/kernels/scheduling.h"
 #include "fusers/kernels/vectorization.h"
 
@@ -163,6 +164,7 @@ void schedule_gpu_reduction(KernelDraft& draft, const DeviceProperties& device, 
 }
 
 void schedule_gpu_matmul(KernelDraft& draft, const DeviceProperties& device) {
+  if (schedule_pipelined_matmul(draft, device)) return;
   KernelDescription& kernel = draft.kernel;
   const Expr& product = kernel.exprs[kernel.product()];
   const bool tensor_cores = device.target.kind == DeviceKind::kCuda && is_half(product.dtype);
@@ -182,8 +184,7 @@ void schedule_gpu_matmul(KernelDraft& draft, const DeviceProperties& device) {
   tile.left = reading(0, Dim::kRow);
   tile.right = reading(1, Dim::kElement);
   const std::vector<Access> epilogue = accesses_of(draft);
-  kernel.vector = whole_vectors(draft, epilogue, contiguous_dim(draft, epilogue, {Dim::kElement, Dim::kRow}),
-                                widest_gpu_lanes(epilogue, device.target), device.target);
+  kernel.vector = epilogue_vectors(draft, device.target);
   // An epilogue that reads a whole matrix, such as a residual, has the latency of memory to cover.
   const std::int64_t results = draft.extent(Dim::kBatch) * draft.extent(Dim::kRow) * draft.extent(Dim::kElement);
   const auto streams = std::ranges::count_if(epilogue, [&](const Access& access) { return access.bytes >= results; });

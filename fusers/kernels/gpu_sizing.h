@@ -45,4 +45,11 @@ inline Vectorization whole_vectors(const KernelDraft& draft, std::span<const Acc
   return vectorize(draft, accesses, dim, static_cast<int>(std::gcd<std::int64_t>(most, draft.extent(dim))), target);
 }
 
+/// The vectors in which a matmul's results are finished and stored.
+inline Vectorization epilogue_vectors(const KernelDraft& draft, const Target& target) {
+  const std::vector<Access> accesses = accesses_of(draft);
+  return whole_vectors(draft, accesses, contiguous_dim(draft, accesses, {Dim::kElement, Dim::kRow}),
+                       widest_gpu_lanes(accesses, target), target);
+}
+
 }  // namespace sinter

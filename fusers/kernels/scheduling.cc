@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "fusers/kernels/pipelined.h"
+
 namespace sinter {
 namespace {
 
@@ -15,7 +17,7 @@ void schedule(KernelDraft& draft, const DeviceProperties& device, Splitting spli
   const KernelDescription& kernel = draft.kernel;
   const bool cpu = device.target.kind == DeviceKind::kCpu;
   if (kernel.has(ExprKind::kSoftmax)) {
-    schedule_cpu_attention(draft, device);
+    if (!schedule_pipelined_attention(draft, device)) schedule_cpu_attention(draft, device);
   } else if (kernel.has(ExprKind::kProduct)) {
     (cpu ? schedule_cpu_matmul : schedule_gpu_matmul)(draft, device);
   } else if (kernel.has(ExprKind::kReduce) || draft.extent(Dim::kReduced) > 1) {
@@ -35,7 +37,7 @@ void split_reduced_dim(KernelDraft& draft, std::int64_t parts, std::int64_t step
 
 std::int64_t matmul_parts(const KernelDraft& draft, const DeviceProperties& device) {
   const std::int64_t depth = draft.extent(Dim::kReduced);
-  if (draft.kernel.tile.depth == 0 || draft.kernel.schedule == Schedule::kAttention || depth < kLeastSplitDepth)
+  if (draft.kernel.tile.depth == 0 || draft.kernel.has(ExprKind::kSoftmax) || depth < kLeastSplitDepth)
     return 1;
   const std::int64_t filling = std::min(device.compute_units / draft.kernel.groups.value, depth / kLeastPartDepth);
   return std::max(filling, device.is_software ? ceil_divide(depth, kMostSoftwareSteps) : 1);

@@ -29,6 +29,8 @@ struct KernelBinary {
   std::uint32_t shared_bytes = 0;
   /// On CUDA: it waits for the kernel before it by itself, and so may be launched before that one ends.
   bool starts_early = false;
+  /// On CUDA, for generated kernels alone: the tensor maps that are further parameters of the entry.
+  std::uint32_t tensor_maps = 0;
 };
 
 /// The entry point of a CPU kernel.

@@ -33,9 +33,6 @@ const ModuleKernel& kernel_of(const LaunchList::Launch& launch) {
   return static_cast<const ModuleKernel&>(*launch.kernel);
 }
 
-/// The driver only copies what this points to.
-void* parameter_of(const LaunchList::Launch& launch) { return const_cast<std::byte*>(launch.arguments.data()); }
-
 /// A chain of kernel nodes. The driver lets launches that are in flight outlive both an update and the executable.
 class Graph final : public Recording {
  public:
@@ -73,8 +70,8 @@ class Graph final : public Recording {
     nodes_.resize(launches.size());
     for (std::size_t i = 0; i < launches.size(); ++i) {
       const ModuleKernel& kernel = kernel_of(launches[i]);
-      void* parameter = parameter_of(launches[i]);
-      const KernelNode node = kernel.node(launches[i].groups, &parameter);
+      Parameters parameters = kernel.parameters(launches[i].arguments);
+      const KernelNode node = kernel.node(launches[i].groups, parameters);
       if (i > 0 && !kernel.starts_early()) {
         api_.add_node(&nodes_[i], graph_, &nodes_[i - 1], 1, &node);
       } else {
@@ -98,8 +95,8 @@ class Graph final : public Recording {
   void update(const LaunchList& launches) {
     for (std::size_t i = 0; i < launches.size(); ++i) {
       if (launches[i] == launches_[i]) continue;
-      void* parameter = parameter_of(launches[i]);
-      const KernelNode node = kernel_of(launches[i]).node(launches[i].groups, &parameter);
+      Parameters parameters = kernel_of(launches[i]).parameters(launches[i].arguments);
+      const KernelNode node = kernel_of(launches[i]).node(launches[i].groups, parameters);
       api_.update_node(executable_, nodes_[i], &node);
     }
   }

@@ -50,6 +50,7 @@ ModuleKernel::ModuleKernel(const Context& context, const KernelBinary& binary)
     : context_(context),
       workgroup_size_(binary.workgroup_size),
       shared_bytes_(binary.shared_bytes),
+      tensor_maps_(binary.tensor_maps),
       starts_early_(binary.starts_early) {
   const ContextScope scope(context_);
   driver().load_module(&module_, binary.code.data());
@@ -73,16 +74,16 @@ ModuleKernel::~ModuleKernel() {
 
 void ModuleKernel::launch(StreamHandle stream, std::uint32_t groups, ByteView arguments) const {
   const ContextScope scope(context_);
-  void* parameter = const_cast<std::byte*>(arguments.data());  // The driver only copies it.
+  Parameters given = parameters(arguments);
   if (!starts_early_) {
-    driver().launch(function_, groups, 1, 1, workgroup_size_, 1, 1, shared_bytes_, stream, &parameter, nullptr);
+    driver().launch(function_, groups, 1, 1, workgroup_size_, 1, 1, shared_bytes_, stream, given.pointers(), nullptr);
     return;
   }
   // Not in `Driver`: one that is too old for Hopper lacks it.
   static const Entry<const LaunchConfig*, FunctionHandle, void**, void**> launch_with{"cuLaunchKernelEx"};
   LaunchAttribute early{LaunchAttribute::Id::kProgrammaticStreamSerialization, {1}};
   const LaunchConfig config{{groups, 1, 1}, {workgroup_size_, 1, 1}, shared_bytes_, stream, &early, 1};
-  launch_with(&config, function_, &parameter, nullptr);
+  launch_with(&config, function_, given.pointers(), nullptr);
 }
 
 }  // namespace sinter::cuda

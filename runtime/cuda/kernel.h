@@ -5,6 +5,7 @@
 
 #include "runtime/backend.h"
 #include "runtime/cuda/context.h"
+#include "runtime/cuda/parameters.h"
 
 namespace sinter::cuda {
 
@@ -21,9 +22,10 @@ class ModuleKernel final : public LoadedKernel {
 
   /// Enqueues the kernel on a stream of the same context.
   void launch(StreamHandle stream, std::uint32_t groups, ByteView arguments) const;
-  /// The same launch as a node of a graph. `parameter` points to the address of the arguments.
-  [[nodiscard]] KernelNode node(std::uint32_t groups, void** parameter) const {
-    return {function_, {groups, 1, 1}, {workgroup_size_, 1, 1}, shared_bytes_, parameter};
+  [[nodiscard]] Parameters parameters(ByteView arguments) const { return {arguments, tensor_maps_}; }
+  /// The same launch as a node of a graph.
+  [[nodiscard]] KernelNode node(std::uint32_t groups, Parameters& parameters) const {
+    return {function_, {groups, 1, 1}, {workgroup_size_, 1, 1}, shared_bytes_, parameters.pointers()};
   }
   /// As in `KernelBinary`.
   [[nodiscard]] bool starts_early() const { return starts_early_; }
@@ -34,6 +36,7 @@ class ModuleKernel final : public LoadedKernel {
   FunctionHandle function_ = nullptr;
   std::uint32_t workgroup_size_;
   std::uint32_t shared_bytes_;
+  std::uint32_t tensor_maps_;
   bool starts_early_;
 };
 

@@ -1,0 +1,30 @@
+// Scheduling for Hopper's pipelined kernels.
+#pragma once
+
+#include <optional>
+
+#include "fusers/kernels/draft.h"
+#include "ir/pipeline.h"
+#include "sinter/device.h"
+
+namespace sinter {
+
+inline bool has_pipelines(const DeviceProperties& device) {
+  return device.target.kind == DeviceKind::kCuda && device.target.architecture == "sm_90";
+}
+
+/// Gives a kernel its consumers, and the producer: a warp, or a whole warpgroup where it must give up its registers.
+inline void set_consumers(KernelDescription& kernel, int consumers) {
+  kernel.pipeline.consumers = consumers;
+  kernel.threads.along_elements =
+      (consumers * kWarpgroupThreads) + (consumers > 1 ? kWarpgroupThreads : kWarpgroupThreads / kWarpgroupWarps);
+}
+
+/// Each returns false, and leaves the draft alone, if the device or the operands do not suit the schedule.
+bool schedule_pipelined_matmul(KernelDraft& draft, const DeviceProperties& device);
+bool schedule_pipelined_attention(KernelDraft& draft, const DeviceProperties& device);
+
+/// The launch that follows a pipelined attention of several blocks of keys, and has work only if a sum was not finite.
+std::optional<KernelDraft> careful_launch_after(const KernelDraft& draft);
+
+}  // namespace sinter

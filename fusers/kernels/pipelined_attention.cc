@@ -1,0 +1,108 @@
+// The tiles of Hopper's pipelined attention.
+#include <algorithm>
+#include <cstdio>
+#include <cstdlib>
+
+#include "fusers/kernels/gpu_sizing.h"
+#include "fusers/kernels/pipelined.h"
+#include "fusers/kernels/scheduling.h"
+#include "fusers/kernels/tensor_maps.h"
+
+namespace sinter {
+namespace {
+
+// wgmma's widest result, and the most lines of one copy.
+constexpr std::int64_t kLargestHead = 256;
+// With larger heads, the registers and the shared memory hold only the narrow block.
+constexpr std::int64_t kLargestHeadOfWideBlocks = 128;
+constexpr int kWideBlock = 128;
+constexpr int kNarrowBlock = 64;
+constexpr int kInstructionDepth = 16;
+constexpr int kFewestColumns = 32;
+
+int shared_bytes(const KernelDescription& kernel) {
+  const int queries = left_box(kernel.score_tile).bytes() + kStageBarrierBytes;
+  const int block =
+      right_box(kernel.score_tile, Dim::kInner).bytes() + right_box(kernel.tile).bytes() + (2 * kStageBarrierBytes);
+  return (kernel.score_tile.stages * queries) + (kernel.tile.stages * block) +
+         (kernel.pipeline.consumers * kWarpgroupWarps * epilogue_warp_bytes(kernel, kernel.tile.columns));
+}
+
+bool map_operands(KernelDraft& draft) {
+  KernelDescription& kernel = draft.kernel;
+  const Expr& score = kernel.exprs[kernel.find(ExprKind::kScore)];
+  const Expr& product = kernel.exprs[kernel.product()];
+  const ExprId query = before_widening(kernel, score.operands[0]);
+  const ExprId key = before_widening(kernel, score.operands[1]);
+  const auto queries = map_matrices(draft, query, Dim::kRow, Dim::kInner);
+  const auto keys = map_matrices(draft, key, Dim::kReduced, Dim::kInner);
+  const auto values = map_matrices(draft, product.operands[1], Dim::kElement, Dim::kReduced);
+  if (!queries || !keys || !values || kernel.exprs[query].dtype != kernel.exprs[key].dtype) return false;
+  draft.maps = {queries->map, keys->map, values->map};
+  kernel.pipeline.maps = draft.maps.size();
+  kernel.score_tile.left = {queries->fast};
+  kernel.score_tile.right = {keys->fast};
+  kernel.tile.right = {values->fast};
+  return true;
+}
+
+// The candidates are one consumer or two, and the wide block of keys or the narrow.
+void choose_tiles(KernelDraft& draft, const DeviceProperties& device) {
+  KernelDescription& kernel = draft.kernel;
+  MatmulTile& tile = kernel.tile;
+  const std::int64_t keys = draft.extent(Dim::kReduced);
+  tile.columns = static_cast<int>(round_up(draft.extent(Dim::kElement), kFewestColumns));
+  const bool may_be_wide =
+      keys > kNarrowBlock && std::max(draft.extent(Dim::kElement), draft.extent(Dim::kInner)) <= kLargestHeadOfWideBlocks;
+  const bool wants_two =
+      draft.extent(Dim::kRow) > kBlockRows && tile_count(draft, kBlockRows, tile.columns) > device.compute_units;
+  draft.variant_count = may_be_wide ? 4 : 2;
+  set_consumers(kernel, wants_two == (draft.variant % 2 == 0) ? 2 : 1);
+  tile.rows = kernel.score_tile.rows = kernel.pipeline.consumers * kBlockRows;
+  tile.depth = kernel.score_tile.columns = may_be_wide && draft.variant < 2 ? kWideBlock : kNarrowBlock;
+  kernel.score_tile.depth = static_cast<int>(round_up(draft.extent(Dim::kInner), kInstructionDepth));
+  tile.left = {Dim::kReduced, keys % 2 == 0 ? 2 : 1};
+  kernel.vector = epilogue_vectors(draft, device.target);
+
+  const std::int64_t tiles = tile_count(draft, tile.rows, tile.columns);
+  kernel.groups = {std::min<std::int64_t>(tiles, device.compute_units)};
+  const bool has_one_step = keys <= tile.depth && tiles == kernel.groups.value;
+  tile.stages = kernel.score_tile.stages = has_one_step ? 1 : 2;
+  if (shared_bytes(kernel) > device.max_shared_bytes) kernel.score_tile.stages = 1;
+}
+
+}  // namespace
+
+bool schedule_pipelined_attention(KernelDraft& draft, const DeviceProperties& device) {
+  if (!has_pipelines(device) || std::max(draft.extent(Dim::kElement), draft.extent(Dim::kInner)) > kLargestHead ||
+      tile_count(draft, kBlockRows, kLargestHead) > kMostMapExtent / 2) {
+    return false;
+  }
+  KernelDraft mapped = draft;
+  if (!map_operands(mapped)) return false;
+  KernelDescription& kernel = mapped.kernel;
+  if (const char* forced = std::getenv("XATT")) std::sscanf(forced, "%d,%d", &mapped.variant, &kernel.kept_length);  // TEMP
+  choose_tiles(mapped, device);
+  if (shared_bytes(kernel) > device.max_shared_bytes) return false;
+  kernel.schedule = Schedule::kPipelinedAttention;
+  mapped.maps[0].lines = left_box(kernel.score_tile).lines();
+  mapped.maps[1].lines = right_box(kernel.score_tile, Dim::kInner).lines();
+  mapped.maps[2].lines = right_box(kernel.tile).lines();
+  if (draft.extent(Dim::kReduced) > kernel.tile.depth) {
+    kernel.pipeline.sweeps = {1};
+    const std::int64_t warps = kernel.groups.value * kernel.pipeline.consumers * kWarpgroupWarps;
+    mapped.buffers.push_back({Binding::Kind::kScratch, 0, warps * item_size(u32)});
+    kernel.buffer_count = mapped.buffers.size();
+  }
+  draft = std::move(mapped);
+  return true;
+}
+
+std::optional<KernelDraft> careful_launch_after(const KernelDraft& draft) {
+  if (draft.kernel.pipeline.sweeps.is(0)) return std::nullopt;
+  KernelDraft careful = draft;
+  careful.kernel.pipeline.sweeps = {2};
+  return careful;
+}
+
+}  // namespace sinter

@@ -1,0 +1,172 @@
+// The tiles of Hopper's pipelined matmul: all that fit are ranked by an estimate of their time.
+#include <algorithm>
+#include <cstdio>
+#include <cstdlib>
+#include <vector>
+
+#include "fusers/kernels/gpu_sizing.h"
+#include "fusers/kernels/pipelined.h"
+#include "fusers/kernels/scheduling.h"
+#include "fusers/kernels/tensor_maps.h"
+
+namespace sinter {
+namespace {
+
+constexpr int kDepth = TensorMap::kLineElements;
+// A thread's 128 accumulators, which leave it enough registers for an epilogue.
+constexpr int kMostBlockColumns = 256;
+constexpr int kFewestStages = 3;
+constexpr int kMostStages = 12;
+constexpr std::size_t kMostCandidates = 8;
+
+struct Tiling {
+  int rows = 0;
+  int columns = 0;
+  int consumers = 1;
+  int teams = 1;
+  int cluster = 1;
+};
+
+class Tiler {
+ public:
+  Tiler(const KernelDraft& draft, const DeviceProperties& device)
+      : draft_(draft),
+        device_(device),
+        products_(static_cast<int>(draft.kernel.products().size())),
+        steps_(ceil_divide(draft.extent(Dim::kReduced), kDepth)) {
+    for (const Expr& expr : draft.kernel.exprs) {
+      if (expr.kind == ExprKind::kApply) arithmetic_ += info(expr.op).cost;
+      if (expr.kind == ExprKind::kMultiplyAdd || expr.kind == ExprKind::kRound) arithmetic_ += 1;
+    }
+  }
+
+  /// The best few, best first.
+  [[nodiscard]] std::vector<Tiling> candidates() const {
+    const bool needs_whole_panels = products_ > 1 && draft_.kernel.tile.right.dim != Dim::kReduced;
+    std::vector<Tiling> all;
+    for (const int columns : {256, 192, 128, 96, 64, 32}) {
+      if (needs_whole_panels && columns % TensorMap::kLineElements != 0) continue;
+      for (int blocks = 1; blocks <= 2 && blocks * products_ * columns <= kMostBlockColumns; ++blocks) {
+        const int rows = blocks * kBlockRows;
+        all.push_back({rows, columns});
+        for (const int cluster : {1, 2}) {
+          all.insert(all.end(), {{2 * rows, columns, 2, 1, cluster}, {rows, columns, 2, 2, cluster}});
+        }
+      }
+    }
+    std::erase_if(all, [&](const Tiling& tiling) {
+      return room_for_stages(tiling) < kFewestStages || tiling.cluster > device_.compute_units;
+    });
+    std::ranges::stable_sort(all, {}, [&](const Tiling& tiling) { return cycles(tiling); });
+    all.resize(std::min(all.size(), kMostCandidates));
+    return all;
+  }
+
+  void apply(const Tiling& tiling, KernelDescription& kernel) const {
+    kernel.schedule = Schedule::kPipelined;
+    kernel.tile.rows = tiling.rows;
+    kernel.tile.columns = tiling.columns;
+    kernel.tile.depth = kDepth;
+    // With no more than it can fill, a small kernel leaves room for the next one to start beside it.
+    const std::int64_t wanted = std::max<std::int64_t>(kFewestStages, rounds(tiling) * steps_);
+    kernel.tile.stages = static_cast<int>(std::min<std::int64_t>({wanted, kMostStages, room_for_stages(tiling)}));
+    set_consumers(kernel, tiling.consumers);
+    kernel.pipeline.teams = tiling.teams;
+    kernel.threads.cluster = tiling.cluster;
+    kernel.groups = {clusters(tiling) * tiling.cluster};
+  }
+
+ private:
+  [[nodiscard]] std::int64_t tiles(const Tiling& tiling) const {
+    return tile_count(draft_, tiling.rows * tiling.cluster, tiling.columns);
+  }
+  [[nodiscard]] std::int64_t clusters(const Tiling& tiling) const {
+    return std::min<std::int64_t>(tiles(tiling), device_.compute_units / tiling.cluster);
+  }
+  [[nodiscard]] std::int64_t rounds(const Tiling& tiling) const { return ceil_divide(tiles(tiling), clusters(tiling)); }
+
+  [[nodiscard]] int room_for_stages(const Tiling& tiling) const {
+    MatmulTile tile = draft_.kernel.tile;
+    tile.rows = tiling.rows;
+    tile.columns = tiling.columns;
+    tile.depth = kDepth;
+    const int buffers = tiling.consumers * kWarpgroupWarps * epilogue_warp_bytes(draft_.kernel, tile.columns);
+    const int stage = left_box(tile).bytes() + (products_ * right_box(tile).bytes()) + kStageBarrierBytes;
+    return static_cast<int>(device_.max_shared_bytes - buffers) / stage;
+  }
+
+  [[nodiscard]] double cycles(const Tiling& tiling) const {
+    const int width = products_ * tiling.columns;
+    const int team_groups = tiling.consumers / tiling.teams;
+    const double multiplying = tiling.rows / 16.0 * std::max(width / 2.0, 18 + (width / 4.0));
+    const double fetching = (tiling.rows + (static_cast<double>(width) / tiling.cluster)) * TensorMap::kLineBytes / 48;
+    const double products = static_cast<double>(steps_) * (std::max(multiplying, fetching) + (0.05 * fetching));
+    const double elements = static_cast<double>(tiling.rows * tiling.columns) / (team_groups * kWarpgroupThreads);
+    const double epilogue = 300 + (elements * ((8.0 * products_) + (arithmetic_ * (0.5 + (0.5 * team_groups)))));
+    const auto count = static_cast<double>(rounds(tiling));
+    const double start = 500.0 * (tiling.consumers + tiling.cluster);
+    if (tiling.teams == 1) return start + (count * (products + epilogue));
+    return start + products + epilogue + ((count - 1) * std::max(products, (products + epilogue) / 2));
+  }
+
+  const KernelDraft& draft_;
+  const DeviceProperties& device_;
+  int products_;
+  std::int64_t steps_;
+  double arithmetic_ = 0;  // For each element of the epilogue.
+};
+
+// Finds the maps, and which way the tiles lie.
+bool map_operands(KernelDraft& draft) {
+  KernelDescription& kernel = draft.kernel;
+  const ExprId left = kernel.exprs[kernel.product()].operands[0];
+  if (const auto matrices = map_matrices(draft, left, Dim::kRow, Dim::kReduced)) {
+    draft.maps = {matrices->map};
+    kernel.tile.left = {matrices->fast};
+  } else if (const auto windows = map_windows(draft, left)) {
+    draft.maps = {windows->map};
+    kernel.tile.left = {Dim::kReduced};
+    kernel.pipeline.windows = windows->axes;
+    kernel.pipeline.channels = {static_cast<std::int64_t>(windows->map.extents[0])};
+  } else {
+    return false;
+  }
+  for (const ExprId product : kernel.products()) {
+    const auto right = map_matrices(draft, kernel.exprs[product].operands[1], Dim::kElement, Dim::kReduced);
+    if (!right || (draft.maps.size() > 1 && right->fast != kernel.tile.right.dim)) return false;
+    draft.maps.push_back(right->map);
+    kernel.tile.right = {right->fast};
+  }
+  kernel.pipeline.maps = draft.maps.size();
+  return true;
+}
+
+}  // namespace
+
+bool schedule_pipelined_matmul(KernelDraft& draft, const DeviceProperties& device) {
+  if (!has_pipelines(device) || !is_half(draft.kernel.exprs[draft.kernel.product()].dtype)) return false;
+  if (tile_count(draft, kBlockRows, 32) > kMostMapExtent) return false;
+  KernelDraft mapped = draft;
+  if (!map_operands(mapped)) return false;
+  KernelDescription& kernel = mapped.kernel;
+  kernel.vector = epilogue_vectors(mapped, device.target);
+  const Tiler tiler(mapped, device);
+  const std::vector<Tiling> candidates = tiler.candidates();
+  if (candidates.empty()) return false;
+  mapped.variant_count = static_cast<int>(candidates.size());
+  Tiling tiling = candidates[std::min(mapped.variant, mapped.variant_count - 1)];
+  if (const char* forced = std::getenv("XTILE")) {  // TEMP
+    Tiling t;
+    std::sscanf(forced, "%d,%d,%d,%d,%d,%d", &t.rows, &t.columns, &t.consumers, &t.teams, &t.cluster, &kernel.kept_length);
+    if (t.rows < 0) return false;
+    if (const int p = kernel.products().size(); p > 1) t.columns = std::max(32, t.columns / p / 32 * 32);
+    if (t.rows > 0) tiling = t;
+  }
+  tiler.apply(tiling, kernel);
+  for (TensorMap& map : mapped.maps) map.lines = right_box(kernel.tile).lines() / kernel.threads.cluster;
+  mapped.maps[0].lines = left_box(kernel.tile).lines();
+  draft = std::move(mapped);
+  return true;
+}
+
+}  // namespace sinter
