@@ -40,6 +40,13 @@ def make_parser() -> argparse.ArgumentParser:
     add("--sweep", action="store_true", help="run softmax and layer_norm at row lengths from 8 to 262,144")
     add("--compiled", action="store_true", help="call Sinter's workloads through sinter::compile")
     add("--quick", action="store_true", help="warm up for 80 ms, not 500, and time batches of 20 ms, not 30")
+    add(
+        "--tune",
+        type=positive,
+        default=0.0,
+        metavar="SECONDS",
+        help="time Sinter untuned, then tuned within this budget",
+    )
     add("--device", type=comma_list, default=[], help="such as cuda,vulkan (default: Sinter's)")
     add(
         "--bin",
@@ -163,6 +170,7 @@ def contenders(options: argparse.Namespace, peers: list[str], names: list[str]) 
         command += [f"--device={device}"] if device else []
         command += ["--quick"] if options.quick else []
         command += ["--compiled"] if options.compiled else []
+        command += [f"--tune={options.tune}"] if options.tune else []
         command += [f"--without={provider}" for provider in options.without]
         labels = {"device": device or "default"}
         yield Contender(f"sinter {device}".strip(), command, [COPY, *names], ("sinter",), labels)
@@ -185,10 +193,22 @@ def contenders(options: argparse.Namespace, peers: list[str], names: list[str]) 
         yield Contender("torch", command, [name for name in names if name in MODELS], PEERS["torch"], {})
 
 
+def tuning_notes(records: list[Record]) -> list[str]:
+    """Each workload's untuned time over its tuned one: on the device alone, where both are known."""
+    notes = []
+    for record in records:
+        key = "device_us" if "device_us" in record and "untuned_device_us" in record else "us"
+        if (tuned := record.get(key)) and (untuned := record.get(f"untuned_{key}")):
+            where = f"{record['workload']} on {record['device']}"
+            notes.append(f"Untuned over tuned, {where}: {untuned:.1f} / {tuned:.1f} = {untuned / tuned:.2f}")
+    return notes
+
+
 def compare(options: argparse.Namespace) -> bool:
     """Runs everything and prints the table. True if Sinter failed nowhere."""
     notes = [f"Sinter ran without {provider}." for provider in options.without]
     notes += ["Sinter ran through compile."] if options.compiled else []
+    notes += [f"Sinter was tuned for up to {options.tune:g} s a plan."] if options.tune else []
     names = choose_workloads(options.bin.resolve() / "sinter-bench", options.workloads, options.sweep)
     peers = choose_peers(options, names, notes) if names else []
     records = load_peers(options) if options.load else []
@@ -198,7 +218,7 @@ def compare(options: argparse.Namespace) -> bool:
         environment["SINTER_BENCH_QUICK"] = str(int(options.quick))
         try:
             for contender in contenders(options, peers, names):
-                for record in measure(contender, environment, options.timeout):
+                for record in measure(contender, environment, options.timeout + options.tune):
                     records.append(record)
                     outcome = record.get("error") or record.get("skipped") or record.get("us", "")
                     print(f"[{contender.name}] {record['workload']} {outcome}", file=sys.stderr)
@@ -206,7 +226,7 @@ def compare(options: argparse.Namespace) -> bool:
                         print(json.dumps(record), file=saved, flush=True)
         except KeyboardInterrupt:
             notes.append("Interrupted: the table is incomplete.")
-    print(render(records, names, options.tflops, notes))
+    print(render(records, names, options.tflops, notes + tuning_notes(records)))
     return not any(r["peer"] == "sinter" and "error" in r for r in records)
 
 

@@ -31,6 +31,7 @@ struct Options {
   std::vector<std::string> without;
   std::string device;
   double scale = 1;
+  double tune = 0;
   bool list = false;
   bool json = false;
   bool explain = false;
@@ -69,6 +70,11 @@ Json describe(const Workload& workload) {
 
 double rounded(double value, double per_unit) { return std::round(value * per_unit) / per_unit; }
 
+void record_times(Json& record, const std::string& prefix, const bench::Measurement& result) {
+  if (result.seconds) record[prefix + "us"] = rounded(*result.seconds * 1e6, 10);
+  if (result.device_seconds) record[prefix + "device_us"] = rounded(*result.device_seconds * 1e6, 10);
+}
+
 // A failure becomes part of the record, so that it does not stop the other workloads.
 Json run(const Workload& workload, const Options& options) {
   Json record = {{"workload", workload.name},
@@ -79,18 +85,21 @@ Json run(const Workload& workload, const Options& options) {
   if (!options.without.empty()) record["without"] = options.without;
   std::ostream& beside_results = options.json ? std::cerr : std::cout;
   try {
-    const bench::Measurement result = measure(workload, {.timed = !options.check_only,
-                                                         .quick = options.quick,
-                                                         .compiled = options.compiled,
-                                                         .explanation = options.explain ? &beside_results : nullptr});
+    bench::MeasureOptions how{.timed = !options.check_only, .quick = options.quick, .compiled = options.compiled};
+    if (options.tune > 0) {
+      record["tune_s"] = options.tune;
+      record_times(record, "untuned_", measure(workload, how));
+    }
+    how.tune_seconds = options.tune;
+    how.explanation = options.explain ? &beside_results : nullptr;
+    const bench::Measurement result = measure(workload, how);
     record.update({{"least_bytes", result.least_bytes},
                    {"flops", workload.flops},
                    {"first_s", rounded(result.first_seconds, 1e3)},
                    {"kernels", result.kernels},
                    {"peak_bytes", result.peak_bytes},
                    {"worst_error", result.worst_error}});
-    if (result.seconds) record["us"] = rounded(*result.seconds * 1e6, 10);
-    if (result.device_seconds) record["device_us"] = rounded(*result.device_seconds * 1e6, 10);
+    record_times(record, "", result);
     if (result.seconds && workload.name == bench::kCopy) {
       record["gb_per_s"] = rounded(static_cast<double>(result.least_bytes) / *result.seconds / 1e9, 10);
     }
@@ -106,6 +115,7 @@ void print_heading(const Options& options) {
   std::cout << st::default_device() << ": " << properties(st::default_device()).name << ", scale " << options.scale;
   std::printf("\n%-22s %8s %8s %9s", "workload", "kernels", "error", "first ms");
   if (!options.check_only) std::printf(" %11s %11s %8s %9s", "us", "device us", "GB/s", "TFLOP/s");
+  if (!options.check_only && options.tune > 0) std::printf(" %11s %7s", "untuned us", "ratio");
   std::printf("\n");
 }
 
@@ -126,6 +136,9 @@ void print_row(const Json& record) {
     }
     std::printf(" %8.1f", number("least_bytes") / us / 1e3);
     if (number("flops") > 0) std::printf(" %9.3f", number("flops") / us / 1e6);
+    if (const double untuned = number("untuned_us"); untuned > 0) {
+      std::printf("%*s %11.1f %7.2f", number("flops") > 0 ? 0 : 10, "", untuned, untuned / us);
+    }
   }
   std::cout << '\n' << std::flush;
 }
@@ -159,6 +172,8 @@ int run_all(const Options& options) {
   }
   remove_bidders(options.without);
   st::set_default_device(options.device.empty() ? st::default_device() : st::Device::parse(options.device));
+  st::set_tuning({});
+  if (options.tune > 0) st::set_cache_dir("");  // A tuned plan on disk would serve this or a later untuned run.
   if (!options.json) print_heading(options);
   int status = 0;
   for (const Workload& workload : chosen) {
@@ -183,6 +198,8 @@ int main(int argc, char** argv) try {
                  "Remove a provider or a kernel, such as nhwc_relayout or cublaslt; may be repeated")
       ->type_name("PROVIDER")
       ->allow_extra_args(false);
+  app.add_option("--tune", options.tune, "Run each workload untuned, then tuned within this budget, with no disk cache")
+      ->type_name("SECONDS");
   app.add_flag("-l,--list", options.list, "Print the workloads' names, and with --json their inputs");
   app.add_flag("--json", options.json, "Print a JSON line for each workload in place of the table");
   app.add_flag("--explain", options.explain, "Print each plan; with --json, to standard error");
@@ -200,6 +217,7 @@ int main(int argc, char** argv) try {
   if (std::isnan(options.scale) || options.scale <= 0 || options.scale > kMaxScale) {
     throw std::invalid_argument("--scale must be above 0 and at most 64");
   }
+  if (std::isnan(options.tune) || options.tune < 0) throw std::invalid_argument("--tune must be 0 or more seconds");
   return run_all(options);
 } catch (const std::exception& error) {
   std::cerr << "sinter-bench: " << error.what() << '\n';

@@ -158,6 +158,15 @@ std::optional<double> device_seconds(const Workload& workload, const Tensors& in
   return times.size() == kBatches ? std::optional(median(times)) : std::nullopt;
 }
 
+// Sets the budget for tuning while it lives.
+class TuningScope {
+ public:
+  explicit TuningScope(double seconds) { st::set_tuning({.seconds = seconds}); }
+  ~TuningScope() { st::set_tuning({}); }
+  TuningScope(const TuningScope&) = delete;
+  TuningScope& operator=(const TuningScope&) = delete;
+};
+
 // It is the second call that is checked, since the first may also repack weights, which the timed calls do not.
 Measurement check_call(const Workload& workload, const Tensors& inputs) {
   const double first_seconds = issue(workload, inputs, 1).seconds_per_call();
@@ -178,11 +187,13 @@ Measurement check_call(const Workload& workload, const Tensors& inputs) {
 
 Measurement measure(Workload workload, const MeasureOptions& options) {
   const Tensors inputs = make_inputs(workload);
+  std::optional<TuningScope> tuning(options.tune_seconds);
   if (options.explanation != nullptr) {
     *options.explanation << '\n' << workload.name << ":\n" << st::explain(workload.record(inputs)) << std::flush;
   }
   if (options.compiled) workload.record = st::compile(workload.record);
   Measurement measurement = check_call(workload, inputs);
+  tuning.reset();  // The tuned plans still serve, and the work that only helps to time them is not tuned.
   if (options.timed) {
     measurement.seconds = steady_seconds(workload, inputs, measurement.kernels, options.quick);
     measurement.device_seconds = device_seconds(workload, inputs, measurement.kernels, *measurement.seconds);

@@ -15,6 +15,8 @@ struct MeasureOptions {
   bool quick = false;
   /// Call the workload through `compile`, in place of recording it each time.
   bool compiled = false;
+  /// The budget for tuning the workload's plans.
+  double tune_seconds = 0;
   /// Where to print the plan, if anywhere.
   std::ostream* explanation = nullptr;
 };

@@ -8,6 +8,7 @@ sinter_component(builtin_fusers
   SOURCES builtin.cc generating_provider.cc elementwise/bid.cc matmul/bid.cc reduce/bid.cc reduce_broadcasted/bid.cc
           attention/bid.cc nhwc_relayout/bid.cc nhwc_relayout/channels.cc cublaslt/kernels.cc cublaslt/library.cc
           kernels/cpu_scheduling.cc kernels/domain.cc kernels/draft.cc kernels/generate.cc kernels/gpu_scheduling.cc
+          kernels/gpu_variants.cc
           kernels/growth.cc kernels/kernel_budget.cc kernels/lowering.cc kernels/scheduling.cc kernels/splitting.cc
           kernels/blocking.cc kernels/runs.cc kernels/substitution.cc kernels/unrolling.cc kernels/vectorization.cc
           kernels/cpu_grids.cc kernels/stages.cc kernels/scan_stages.cc kernels/scatter_stages.cc kernels/sort_stages.cc

@@ -17,6 +17,9 @@ class GeneratingFuser final : public Fuser {
   std::unique_ptr<Operation> build(const Graph& graph, const Segment& segment) override {
     return generate_kernels(graph, segment, device_);
   }
+  std::unique_ptr<Operation> build_variant(const Graph& graph, const Segment& segment, int variant) override {
+    return generate_variant(graph, segment, device_, variant);
+  }
   [[nodiscard]] Bytes packing_key(const Operation& operation) const override {
     return kernels_packing_key(operation, device_);
   }

@@ -24,6 +24,9 @@ class UnfusedFuser final : public Fuser {
     }
     return generate_kernels(graph, segment, device_);
   }
+  std::unique_ptr<Operation> build_variant(const Graph& graph, const Segment& segment, int variant) override {
+    return generate_variant(graph, segment, device_, variant);
+  }
 
  private:
   const DeviceProperties& device_;

@@ -6,4 +6,5 @@ sinter_component(passes
     routing/placement.cc routing/route.cc routing/site.cc
     selection/appraiser.cc selection/auction_state.cc selection/bid_log.cc selection/dependencies.cc
     selection/run_order.cc selection/selector.cc
-  LINKS sinter_fusers sinter_graph)
+    tuning/contests.cc tuning/referee.cc tuning/roster.cc tuning/trial.cc tuning/tuner.cc
+  LINKS sinter_fusers sinter_graph sinter_interpreter)

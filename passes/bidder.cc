@@ -43,6 +43,16 @@ bool bids_in(const Bidder& bidder, Round round) {
   return call_provider(bidder.name, "say when it bids", [&] { return bidder.fuser->bids_in(round); });
 }
 
+std::unique_ptr<Operation> build_operation(const Bidder& bidder, const Graph& graph, const Segment& segment,
+                                           int variant) {
+  return call_provider(bidder.name, "build a segment that it won", [&] {
+    if (variant != 0) return bidder.fuser->build_variant(graph, segment, variant);
+    std::unique_ptr<Operation> operation = bidder.fuser->build(graph, segment);
+    if (!operation) throw std::invalid_argument("it returned null");
+    return operation;
+  });
+}
+
 Bid ask_fuser(const Bidder& bidder, const Auction& auction, NodeId anchor) {
   try {
     return bidder.fuser->bid(auction, anchor);

@@ -41,6 +41,10 @@ Bidder make_bidder(const std::shared_ptr<const Provider>& provider, const Device
 /// `Fuser::bids_in`, blaming the provider if that throws.
 bool bids_in(const Bidder& bidder, Round round);
 
+/// `Fuser::build` for variant 0, and else `Fuser::build_variant`, which alone may give null. It blames the provider.
+std::unique_ptr<Operation> build_operation(const Bidder& bidder, const Graph& graph, const Segment& segment,
+                                           int variant = 0);
+
 /// `Fuser::bid`. What it throws becomes a refusal.
 Bid ask_fuser(const Bidder& bidder, const Auction& auction, NodeId anchor);
 

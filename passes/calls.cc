@@ -18,6 +18,8 @@ struct Kind {
   /// Their `kEither` nodes.
   std::vector<NodeId> choices;
   ExplainedCall verdict;
+  /// That of the first.
+  Bytes signature;
 };
 
 Bytes signature_of(const Graph& graph, const Node& call) {
@@ -36,11 +38,12 @@ std::vector<Kind> find_kinds(const Graph& graph, const Matcher& matcher) {
     const NodeId call = graph[id].operands[1];
     const auto [position, is_new] = positions.try_emplace(signature_of(graph, graph[call]), kinds.size());
     if (is_new) {
-      auto [best, objections] = matcher.match(graph, call);
+      auto [best, objections, others] = matcher.match(graph, call);
       kinds.push_back({.verdict = {.op = named_call(graph[call]).op,
                                    .location = graph[call].location,
                                    .kernel = best.kernel != nullptr ? best.kernel->name : "",
-                                   .objections = std::move(objections)}});
+                                   .objections = std::move(objections)},
+                       .signature = position->first});
     }
     Kind& kind = kinds[position->second];
     const auto first_output = [&] { return output_number(graph.operand(graph[kind.choices.front()], 1)); };
@@ -83,6 +86,7 @@ Renaming settle_calls(Graph& graph, absl::FunctionRef<bool(NodeId)> takes_kernel
 }
 
 Renaming choose_calls(Graph& graph, const Matcher& matcher, absl::FunctionRef<double(const Graph&)> seconds_of,
+                      const std::map<Bytes, bool>& ruled, std::vector<CallChoice>& choices,
                       std::vector<ExplainedCall>* log) {
   std::vector<Kind> kinds = find_kinds(graph, matcher);
   if (kinds.empty()) return optimize(graph);
@@ -100,14 +104,23 @@ Renaming choose_calls(Graph& graph, const Matcher& matcher, absl::FunctionRef<do
     return seconds_of(settled);
   };
   std::optional<double> seconds;
-  for (auto& [choices, verdict] : kinds) {
+  for (auto& [eithers, verdict, signature] : kinds) {
     if (verdict.kernel.empty()) continue;
     if (!seconds) seconds = estimate();
-    for (const NodeId id : choices) takes_kernel[id] = true;
+    for (const NodeId id : eithers) takes_kernel[id] = true;
     const double saved = *seconds - estimate();
     verdict.score = std::abs(saved) <= kRoundingError * *seconds ? 0 : saved;
     if (verdict.score >= 0) *seconds -= saved;
-    for (const NodeId id : choices) takes_kernel[id] = verdict.score >= 0;
+    for (const NodeId id : eithers) takes_kernel[id] = verdict.score >= 0;
+  }
+  // Rulings come last, so that they change no estimate for other calls.
+  for (auto& [eithers, verdict, signature] : kinds) {
+    if (verdict.kernel.empty()) continue;
+    const auto ruling = ruled.find(signature);
+    verdict.overruled = ruling != ruled.end() && ruling->second != (verdict.score >= 0);
+    const bool takes = (verdict.score >= 0) != verdict.overruled;
+    for (const NodeId id : eithers) takes_kernel[id] = takes;
+    choices.push_back({signature, takes, verdict.op, verdict.location, verdict.calls});
   }
   for (Kind& kind : kinds) {
     const bool has_kernels = !kind.verdict.kernel.empty() || !kind.verdict.objections.empty();

@@ -2,7 +2,6 @@
 
 #include <cstddef>
 #include <span>
-#include <stdexcept>
 #include <utility>
 
 #include "fusers/registered/kernel_provider.h"
@@ -20,14 +19,13 @@
 namespace sinter {
 namespace {
 
-Step build_step(const Graph& graph, const Winner& winner) {
+Step build_step(const Graph& graph, const Winner& winner, const Rulings& rulings) {
   const Bidder& bidder = *winner.bidder;
   Step step{.provider = bidder.name, .revision = bidder.revision};
-  step.operation = call_provider(bidder.name, "build a segment that it won", [&] {
-    std::unique_ptr<Operation> operation = bidder.fuser->build(graph, winner.segment);
-    if (!operation) throw std::invalid_argument("it returned null");
-    return operation;
-  });
+  if (const auto ruling = rulings.variants.find(winner.segment.outputs.front()); ruling != rulings.variants.end()) {
+    step.operation = build_operation(bidder, graph, winner.segment, ruling->second);
+  }
+  if (step.operation == nullptr) step.operation = build_operation(bidder, graph, winner.segment);
   bind_slots(step, graph, winner.segment);
   return step;
 }
@@ -70,9 +68,12 @@ Explanation Planner::explain(const Graph& graph, PlanOptions options) {
   return explanation;
 }
 
-Plan Planner::plan(const Graph& original, PlanOptions options, Explanation* explanation) {
+std::unique_ptr<Outline> Planner::outline(const Graph& original, PlanOptions options, const Rulings& rulings,
+                                          Explanation* explanation) {
   verify(original);
-  Graph graph = original;
+  auto outline = std::make_unique<Outline>();
+  auto& [graph, renaming, makers, copies, calls, selection, stored, log] = *outline;
+  graph = original;
   const std::span<const Bidder> bidders = bidders_for(options);
   const auto seconds_of = [&](const Graph& settled) {
     double seconds = 0;
@@ -81,11 +82,10 @@ Plan Planner::plan(const Graph& original, PlanOptions options, Explanation* expl
     }
     return seconds;
   };
-  Renaming renaming = choose_calls(graph, Matcher(*kernels_, costs_.device(), options.optional_kernels), seconds_of,
-                                   explanation != nullptr ? &explanation->calls : nullptr);
+  renaming = choose_calls(graph, Matcher(*kernels_, costs_.device(), options.optional_kernels), seconds_of,
+                          rulings.calls, calls, explanation != nullptr ? &explanation->calls : nullptr);
 
-  Renaming makers = renaming;
-  std::vector<CopyToKeep> copies;
+  makers = renaming;
   const auto layouts = select_layouts(graph, costs_, bidders, explanation != nullptr ? &explanation->layouts : nullptr);
   if (!layouts.empty()) {
     Relayout relayout = apply_layouts(graph, layouts);
@@ -94,32 +94,41 @@ Plan Planner::plan(const Graph& original, PlanOptions options, Explanation* expl
     copies = std::move(relayout.copies);
   }
 
-  const std::unique_ptr<BidLog> log = explanation != nullptr ? std::make_unique<BidLog>(graph) : nullptr;
-  Selection selection = select_segments(graph, costs_, bidders, commission_copies(graph, copies), unfused_, log.get());
-
-  std::vector<NodeId> stored;
+  if (explanation != nullptr) log = std::make_unique<BidLog>(graph);
+  selection =
+      select_segments(graph, costs_, bidders, commission_copies(graph, copies), unfused_, log.get(), rulings.favours);
   for (const Winner& winner : selection.winners) {
     stored.insert(stored.end(), winner.segment.outputs.begin(), winner.segment.outputs.end());
   }
   mark_rounded(graph, stored);
+  return outline;
+}
 
+Plan Planner::complete(const Graph& original, Outline& outline, const Rulings& rulings) {
+  const Graph& graph = outline.graph;
+  std::vector<Winner>& winners = outline.selection.winners;
   std::vector<Step> steps;
-  steps.reserve(selection.winners.size());
-  for (const Winner& winner : selection.winners) steps.push_back(build_step(graph, winner));
-  const Retention retention = find_retention(original, renaming, makers, graph, stored);
-  mark_kept_steps(graph, copies, selection.winners, retention, steps);
-  pack_steps(graph, costs_, selection.winners, steps);
-  Plan plan = plan_memory(graph, selection.winners, std::move(steps), retention);
+  steps.reserve(winners.size());
+  for (const Winner& winner : winners) steps.push_back(build_step(graph, winner, rulings));
+  const Retention retention = find_retention(original, outline.renaming, outline.makers, graph, outline.stored);
+  mark_kept_steps(graph, outline.copies, winners, retention, steps);
+  pack_steps(graph, costs_, winners, steps);
+  return plan_memory(graph, winners, std::move(steps), retention);
+}
 
+Plan Planner::plan(const Graph& original, PlanOptions options, Explanation* explanation, const Rulings& rulings) {
+  const std::unique_ptr<Outline> chosen = outline(original, options, rulings, explanation);
+  Plan plan = complete(original, *chosen, rulings);
   if (explanation != nullptr) {
+    const std::vector<Winner>& winners = chosen->selection.winners;
     for (std::size_t i = 0; i < plan.steps.size(); ++i) {
-      explanation->segments.push_back(explain_step(graph, selection.winners[i], plan.steps[i], *log));
-      if (plan.steps[i].keep_as.empty()) explanation->seconds += selection.winners[i].seconds;
+      explanation->segments.push_back(explain_step(chosen->graph, winners[i], plan.steps[i], *chosen->log));
+      if (plan.steps[i].keep_as.empty()) explanation->seconds += winners[i].seconds;
     }
     explanation->device = costs_.device().name;
-    explanation->unfused_seconds = selection.unfused_seconds;
+    explanation->unfused_seconds = chosen->selection.unfused_seconds;
     explanation->arena_bytes = plan.arena_bytes;
-    explanation->graph = std::move(graph);
+    explanation->graph = std::move(chosen->graph);
   }
   return plan;
 }

@@ -25,7 +25,8 @@ sinter_component(runtime
   SOURCES check_words.cc compiler.cc device_context.cc disk_store.cc executor.cc kept_copies.cc
           kernel_cache.cc loans.cc memory_pool.cc profile.cc recording_cache.cc run_log.cc
           plan_cache.cc plan_file.cc ${CMAKE_CURRENT_BINARY_DIR}/plan_generated.h settings.cc stream.cc submission.cc
-  LINKS sinter_backends sinter_ir absl::flat_hash_map absl::flat_hash_set absl::inlined_vector absl::strings)
+  LINKS sinter_backends sinter_ir absl::flat_hash_map absl::flat_hash_set absl::inlined_vector absl::str_format
+        absl::strings)
 find_package(nlohmann_json REQUIRED CONFIG)
 target_link_libraries(sinter_runtime PRIVATE nlohmann_json::nlohmann_json)
 target_include_directories(sinter_runtime SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR} ${SINTER_XXHASH_INCLUDE_DIR}

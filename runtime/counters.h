@@ -16,6 +16,11 @@ struct Counters {
   std::atomic<std::int64_t> peak_bytes = 0;
   std::atomic<std::int64_t> reserved_bytes = 0;
   std::atomic<std::int64_t> plans_replayed = 0;
+  std::atomic<std::int64_t> plans_tuned = 0;
+  std::atomic<std::int64_t> candidates_timed = 0;
+  std::atomic<double> tuning_seconds = 0;
+  std::atomic<double> untuned_seconds = 0;
+  std::atomic<double> tuned_seconds = 0;
 };
 
 /// Those of this process.

@@ -36,6 +36,17 @@ class LruCache {
     return value;
   }
 
+  /// Removes the key's value, if it is there and `is_stale` says so of it.
+  template <typename Predicate>
+  void erase_if(ByteView key, const Predicate& is_stale) {
+    std::list<Entry> evicted;
+    const std::lock_guard lock(mutex_);
+    const std::shared_ptr<Value> value = touch(key);
+    if (value == nullptr || !is_stale(*value)) return;
+    index_.erase(as_text(key));
+    evicted.splice(evicted.end(), entries_, entries_.begin());
+  }
+
  private:
   struct Entry {
     Bytes key;

@@ -67,6 +67,10 @@ struct Plan {
   /// The nodes, numbered as in `Delivery`, that the steps round and that a held value may need again. A later plan
   /// must round them too, or the held value would change.
   std::vector<NodeId> rounded;
+  /// The largest budget for tuning that the plan satisfies: the one that it was given, or infinity if that was enough.
+  double tuned_for = 0;
+  /// What tuning found, from which the planner can make the plan again. `save_plan` leaves these two out.
+  Bytes verdicts;
 };
 
 }  // namespace sinter

@@ -21,25 +21,49 @@ Bytes encode_build_and_device(const DeviceProperties& device) {
                 transfer_bytes_per_second, backend, runs_generated_kernels);
 }
 
+/// A plan on disk.
+struct Entry {
+  Bytes assumptions;
+  Bytes plan;
+  double tuned_for = 0;
+  Bytes verdicts;
+};
+
+auto fields(Record<Entry> auto& e) { return std::tie(e.assumptions, e.plan, e.tuned_for, e.verdicts); }
+
+std::optional<Entry> read_entry(ByteView disk_key, const ProviderSet& providers) {
+  const std::optional<Bytes> saved = DiskStore::load(EntryKind::kPlan, disk_key);
+  if (!saved) return std::nullopt;
+  try {
+    auto entry = decode<Entry>(*saved);
+    return providers.hold(entry.assumptions) ? std::optional(std::move(entry)) : std::nullopt;
+  } catch (...) {
+    return std::nullopt;
+  }
+}
+
 }  // namespace
 
 PlanCache::PlanCache(const DeviceProperties& device, KernelCache& kernels)
     : build_and_device_(encode_build_and_device(device)), kernels_(&kernels) {}
 
+Bytes PlanCache::verdicts(ByteView key, const ProviderSet& providers) {
+  if (const std::shared_ptr<const LoadedPlan> plan = plans_.find(key)) return plan->plan.verdicts;
+  std::optional<Entry> entry = read_entry(encode(build_and_device_, providers.identity, key), providers);
+  return entry ? std::move(entry->verdicts) : Bytes();
+}
+
 std::shared_ptr<const LoadedPlan> PlanCache::add(ByteView key, const Graph& graph, const ProviderSet& providers,
-                                                 const std::function<Plan()>& make_plan) {
+                                                 double budget, const std::function<Plan()>& make_plan) {
   const Bytes disk_key = encode(build_and_device_, providers.identity, key);
   std::shared_ptr<const LoadedPlan> plan;
-  if (const std::optional<Bytes> saved = DiskStore::load(EntryKind::kPlan, disk_key)) {
+  if (std::optional<Entry> entry = read_entry(disk_key, providers); entry && entry->tuned_for >= budget) {
     try {
-      Bytes assumptions;
-      Bytes steps;
-      ArchiveReader read(*saved);
-      read(assumptions, steps);
-      if (providers.hold(assumptions)) {
-        plan = load(restore_plan(steps, providers.resolver), graph);
-        ++counters.plans_restored;
-      }
+      Plan restored = restore_plan(entry->plan, providers.resolver);
+      restored.tuned_for = entry->tuned_for;
+      restored.verdicts = std::move(entry->verdicts);
+      plan = load(std::move(restored), graph);
+      ++counters.plans_restored;
     } catch (...) {  // NOLINT(bugprone-empty-catch): a miss. A fault that is not the entry's shows again below.
     }
   }
@@ -47,10 +71,12 @@ std::shared_ptr<const LoadedPlan> PlanCache::add(ByteView key, const Graph& grap
     plan = load(make_plan(), graph);
     ++counters.plans_built;
     try {
-      DiskStore::global().save(EntryKind::kPlan, disk_key, encode(providers.assumptions(), save_plan(plan->plan)));
+      const Entry entry{providers.assumptions(), save_plan(plan->plan), plan->plan.tuned_for, plan->plan.verdicts};
+      DiskStore::global().save(EntryKind::kPlan, disk_key, encode(entry));
     } catch (...) {  // NOLINT(bugprone-empty-catch): an operation that cannot be saved can still run.
     }
   }
+  plans_.erase_if(key, [&](const LoadedPlan& older) { return older.plan.tuned_for < plan->plan.tuned_for; });
   return plans_.insert(key, std::move(plan), limits().cached_plans);
 }
 

@@ -31,11 +31,18 @@ class PlanCache {
   /// The arguments must outlive the cache.
   PlanCache(const DeviceProperties& device, KernelCache& kernels);
 
-  /// The plan that is in memory under `key`, or null. A key holds all that the planner reads of a graph and its
-  /// options.
-  std::shared_ptr<const LoadedPlan> find(ByteView key) { return plans_.find(key); }
+  /// The plan that is in memory under `key`, or null if there is none that is tuned for `budget`. A key holds all that
+  /// the planner reads of a graph and its options.
+  std::shared_ptr<const LoadedPlan> find(ByteView key, double budget) {
+    std::shared_ptr<const LoadedPlan> plan = plans_.find(key);
+    if (plan != nullptr && plan->plan.tuned_for < budget) plan = nullptr;
+    return plan;
+  }
+  /// `Plan::verdicts` of the plan that is in memory or on disk under `key`; empty if there is none.
+  Bytes verdicts(ByteView key, const ProviderSet& providers);
   /// Restores the plan from disk, or else calls `make_plan` and saves what it gives. Loads its kernels, and keeps it.
-  std::shared_ptr<const LoadedPlan> add(ByteView key, const Graph& graph, const ProviderSet& providers,
+  /// It takes the place of one that is not tuned for `budget`.
+  std::shared_ptr<const LoadedPlan> add(ByteView key, const Graph& graph, const ProviderSet& providers, double budget,
                                         const std::function<Plan()>& make_plan);
   /// Loads a plan's kernels, and does not keep it.
   [[nodiscard]] std::shared_ptr<const LoadedPlan> load(Plan plan, const Graph& graph) const;

@@ -1,13 +1,19 @@
 // The settings of the process. None has a destructor, so they can be read after `main` has returned.
 #include "sinter/settings.h"
 
+#include <atomic>
+#include <cstdio>
 #include <cstdlib>
 #include <mutex>
 #include <optional>
 
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
 #include "runtime/assigned_device.h"
 #include "runtime/backend.h"
 #include "runtime/pending_limits.h"
+#include "runtime/tuning_budget.h"
 #include "sinter/error.h"
 #include "sinter/routing.h"
 
@@ -20,7 +26,11 @@ struct Settings {
   std::optional<std::string> cache_dir;
   Limits limits;
   Routing routing;
+  std::optional<Tuning> tuning;
 };
+
+// Equal to `Tuning::seconds`, or negative while there is no such setting.
+constinit std::atomic<double> known_budget = -1;
 
 Settings& settings() {
   static auto* const instance = new Settings;
@@ -67,6 +77,16 @@ std::string choose_cache_dir() {
   return home.empty() ? "" : home + "/.cache/sinter";
 }
 
+bool is_duration(double seconds) { return seconds >= 0; }
+
+double choose_budget() {
+  const std::string text = environment("SINTER_TUNE_SECONDS");
+  double seconds = 0;
+  if (text.empty() || (absl::SimpleAtod(text, &seconds) && is_duration(seconds))) return seconds;
+  throw Error(ErrorCode::kInvalidArgument,
+              "SINTER_TUNE_SECONDS=" + text + ": it must be a number of seconds, 0 or more");
+}
+
 }  // namespace
 
 Device default_device() {
@@ -108,6 +128,40 @@ void set_routing(const Routing& routing) {
   for (const Device device : routing.attached) properties(device);
   const std::lock_guard lock(settings().mutex);
   settings().routing = routing;
+}
+
+Tuning tuning() {
+  const std::lock_guard lock(settings().mutex);
+  std::optional<Tuning>& tuning = settings().tuning;
+  if (!tuning) tuning = Tuning{.seconds = choose_budget()};
+  known_budget = tuning->seconds;
+  return *tuning;
+}
+
+void set_tuning(const Tuning& tuning) {
+  const auto require_duration = [](const char* name, double value) {
+    if (is_duration(value)) return;
+    throw Error(ErrorCode::kInvalidArgument,
+                absl::StrCat("set_tuning: ", name, " is ", value, ", and must be 0 or more"));
+  };
+  require_duration("seconds", tuning.seconds);
+  require_duration("progress_seconds", tuning.progress_seconds);
+  std::optional<Tuning> replaced = tuning;  // The old callback is destroyed after the lock is released.
+  const std::lock_guard lock(settings().mutex);
+  settings().tuning.swap(replaced);
+  known_budget = tuning.seconds;
+}
+
+double tuning_budget() {
+  const double known = known_budget.load(std::memory_order_relaxed);
+  return known >= 0 ? known : tuning().seconds;
+}
+
+void print_tuning_progress(const TuningProgress& progress) {
+  absl::FPrintF(stderr, "sinter: %s a plan on %s: %d of %d contests, %d candidates timed, %.1f of %g s%s\n",
+                progress.finished ? "tuned" : "tuning", progress.device, progress.contests_done, progress.contests,
+                progress.candidates_timed, progress.elapsed_seconds, progress.budget_seconds,
+                progress.out_of_time ? "; a larger budget would time more" : "");
 }
 
 Limits limits() {

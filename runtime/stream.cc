@@ -122,7 +122,7 @@ std::vector<Storage> Stream::run(const std::shared_ptr<const LoadedPlan>& plan, 
   RunMemory memory = RunMemory::allocate(plan->plan, arguments.buffers, arguments.given_result, *memory_, *this);
 
   bool started = false;
-  RunLog* const log = RunLog::current();
+  RunLog* const log = arguments.is_trial ? nullptr : RunLog::current();
   TimedRun timed;
   Submission::Unsettled unsettled{plan, std::move(arguments.inputs), std::move(arguments.checks), {}, check_words_};
   const Failure failure = submit(std::move(unsettled), 0, [&](Submission::Unsettled& work) {

@@ -33,6 +33,8 @@ struct RunArguments {
   /// How each input node came to be, leaving out those that are known to be good.
   std::vector<std::pair<NodeId, Outcome>> inputs;
   GivenResult given_result;
+  /// Whether the run is one of tuning's, which no `RunLog` sees.
+  bool is_trial = false;
 };
 
 /// Puts a backend's queue in order with the other streams, and keeps alive what its work needs. It is meant for one

@@ -58,7 +58,7 @@ double time_copy(DeviceContext& device, std::int64_t bytes) {
   graph.nodes = {{.op = Op::kInput, .dtype = f32, .shape = {bytes / 4}, .attributes = {0}},
                  {.op = Op::kNegative, .dtype = f32, .shape = {bytes / 4}, .operands = {0}}};
   graph.outputs = {1};
-  const auto plan = plan_for(device, encode(std::string_view("copy"), bytes), graph, {.fuse = false});
+  const auto plan = plan_for(device, encode(std::string_view("copy"), bytes), graph, {.fuse = false}, /*budget=*/0);
   const Storage source = device.default_stream().upload(Bytes(bytes));
   return time_steps(device, plan, {.buffers = {source.buffer}, .inputs = {{0, source.outcome}}}).front();
 }

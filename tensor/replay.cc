@@ -36,7 +36,8 @@ Replay::Replay(TracedGraph traced, PlanOptions options, std::vector<Variant> sav
 
 const Replay::Variant* Replay::find_variant(const DeadInputs& dead) const {
   const auto found = std::ranges::find(variants_, dead, &Variant::dead);
-  return found == variants_.end() ? nullptr : &*found;
+  const bool serves = found != variants_.end() && (is_saved_ || found->plan->plan.tuned_for >= tuning_budget());
+  return serves ? &*found : nullptr;
 }
 
 Replay::Variant Replay::add_variant(const DeadInputs& dead) const {
@@ -47,9 +48,11 @@ Replay::Variant Replay::add_variant(const DeadInputs& dead) const {
   Variant evicted;  // Outlives the lock: unloading kernels can be slow.
   const std::lock_guard lock(lazy_graph_mutex);
   if (find_variant(dead) != nullptr) return variant;
-  if (variants_.size() == kMostVariants) {
-    evicted = std::move(variants_.front());
-    variants_.erase(variants_.begin());
+  auto leaving = std::ranges::find(variants_, dead, &Variant::dead);  // It is less tuned.
+  if (leaving == variants_.end() && variants_.size() == kMostVariants) leaving = variants_.begin();
+  if (leaving != variants_.end()) {
+    evicted = std::move(*leaving);
+    variants_.erase(leaving);
   }
   variants_.push_back(variant);
   return variant;

@@ -197,6 +197,9 @@ void append_part(Explanation& whole, Explanation part, Device device) {
     whole.segments.push_back(std::move(segment));
   }
   std::ranges::move(part.layouts, std::back_inserter(whole.layouts));
+  std::ranges::move(part.contests, std::back_inserter(whole.contests));
+  whole.untuned_seconds += part.untuned_seconds;
+  whole.tuned_seconds += part.tuned_seconds;
   whole.seconds += part.seconds;
   whole.unfused_seconds += part.unfused_seconds;
   whole.measured_seconds += part.measured_seconds;
@@ -240,7 +243,8 @@ Explanation explain_routed(DeviceContext& home, const Graph& graph, PlanOptions 
   for (const Part& part : journey.route.parts) {
     DeviceContext& device = *journey.devices[part.site];
     const auto explain_part = [&](const RunArguments* arguments) {
-      append_part(whole, explain_graph(device, part.graph, options, arguments), device.device());
+      append_part(whole, explain_graph(device, plan_key(part.graph, options), part.graph, options, arguments),
+                  device.device());
     };
     append_moves(whole, journey, part.moves);
     if (traveller) {

@@ -14,6 +14,7 @@
 #include "tensor/code_block.h"
 #include "tensor/routed_run.h"
 #include "tensor/service.h"
+#include "tensor/tuning.h"
 
 namespace sinter {
 namespace {
@@ -52,8 +53,10 @@ class CodeMaker {
     DeviceContext& device = *devices_[request.device];
     if (needs_routing(request.graph, device, /*optional_kernels=*/false)) return;
     Explanation explanation;
-    const Plan plan = Planner(ProviderRegistry::global(), device.properties())
-                          .plan(request.graph, {.fuse = request.fuse, .optional_kernels = false}, &explanation);
+    Planner planner(ProviderRegistry::global(), device.properties());
+    const Bytes verdicts = cached_verdicts(device, plan_key(request.graph, {.fuse = request.fuse}));
+    const Plan plan = plan_within(tuning_budget(), verdicts, device, planner, request.graph,
+                                  {.fuse = request.fuse, .optional_kernels = false}, &explanation);
     ++counters.plans_built;
     saved = {save_plan(plan), sizes_in(explanation)};
     for (const Step& step : plan.steps) {

@@ -13,6 +13,7 @@
 #include "tensor/capture.h"
 #include "tensor/measuring.h"
 #include "tensor/routed_run.h"
+#include "tensor/tuning.h"
 
 namespace sinter {
 namespace {
@@ -85,13 +86,15 @@ Roots pending_on_one_device(std::span<const Tensor> tensors) {
   return roots;
 }
 
-std::shared_ptr<const LoadedPlan> prepare(DeviceContext& device, ByteView key, const Graph& graph,
-                                          PlanOptions options) {
+std::shared_ptr<const LoadedPlan> prepare(DeviceContext& device, ByteView key, const Graph& graph, PlanOptions options,
+                                          double budget) {
   Service& service = Service::instance();
   const ProviderScope scope(kWhilePlanning);
   try {
-    return device.plans().add(key, graph, service.providers(), [&] {
-      return service.with_planner(device, [&](Planner& planner) { return planner.plan(graph, options); });
+    return device.plans().add(key, graph, service.providers(), budget, [&] {
+      const Bytes earlier = budget > 0 ? cached_verdicts(device, key) : Bytes();
+      return service.with_planner(
+          device, [&](Planner& planner) { return plan_within(budget, earlier, device, planner, graph, options); });
     });
   } catch (...) {
     throw Error(*current_failure(ErrorCode::kProviderFailed));  // The methods of an operation may throw anything.
@@ -139,6 +142,7 @@ void evaluate_on(DeviceContext& device, Roots roots, const std::shared_ptr<Buffe
   stream.throttle();
   release_ended_loans();
   const PlanOptions options = current_options();
+  const double budget = tuning_budget();
   Bytes prepared_key;
   std::shared_ptr<const LoadedPlan> prepared;  // Kept here too, since the cache may evict it at once.
   std::vector<Tensor> dropped;                 // Outlives the lock: a large graph takes a while to destroy.
@@ -148,7 +152,7 @@ void evaluate_on(DeviceContext& device, Roots roots, const std::shared_ptr<Buffe
     if (roots.empty()) return;
     const Capture capture(roots);
     Bytes key = capture.key(options);
-    if (const auto plan = key == prepared_key ? prepared : device.plans().find(key)) {
+    if (const auto plan = key == prepared_key ? prepared : device.plans().find(key, budget)) {
       RunArguments arguments = capture.arguments();
       if (destination != nullptr) arguments.given_result = capture.place_root(plan->plan, destination);
       dropped.reserve(2 * plan->plan.deliveries.size());
@@ -161,7 +165,7 @@ void evaluate_on(DeviceContext& device, Roots roots, const std::shared_ptr<Buffe
       evaluate_routed(device, std::move(roots), options);
       return;
     }
-    prepared = prepare(device, key, graph, options);
+    prepared = prepare(device, key, graph, options, budget);
     prepared_key = std::move(key);
   }
 }
@@ -203,25 +207,31 @@ Explanation explain_evaluation(std::span<const Tensor> tensors, ExplainOptions o
   }
   const Capture capture(roots);
   Graph graph = capture.graph();
+  const Bytes key = capture.key(current_options());
   RunArguments arguments = capture.arguments();
   // Once the lock is released, other threads may drop the values that own the inputs.
   const RoutedArguments owned = options.measure ? routed_arguments(capture) : RoutedArguments{};
   for (std::size_t slot = 0; slot < owned.inputs.size(); ++slot) arguments.buffers[slot] = owned.inputs[slot].buffer;
   lock.unlock();
   if (!needs_routing(graph, device)) {
-    return explain_graph(device, std::move(graph), current_options(), options.measure ? &arguments : nullptr);
+    return explain_graph(device, key, std::move(graph), current_options(), options.measure ? &arguments : nullptr);
   }
   store_held_values(graph);
   return explain_routed(device, graph, current_options(), options.measure ? &owned : nullptr);
 }
 
-Explanation explain_graph(DeviceContext& device, Graph graph, PlanOptions options, const RunArguments* measured) {
+Explanation explain_graph(DeviceContext& device, ByteView key, Graph graph, PlanOptions options,
+                          const RunArguments* measured) {
+  const Bytes verdicts =
+      tuning_budget() > 0 ? plan_for(device, key, graph, options)->plan.verdicts : cached_verdicts(device, key);
   for (Node& node : graph.nodes) node.dead &= measured == nullptr;
   Explanation explanation;
   std::shared_ptr<const LoadedPlan> loaded;
   try {
     const ProviderScope scope(kWhilePlanning);
-    const auto make_plan = [&](Planner& planner) { return planner.plan(graph, options, &explanation); };
+    const auto make_plan = [&](Planner& planner) {
+      return plan_within(0, verdicts, device, planner, graph, options, &explanation);
+    };
     Plan plan = Service::instance().with_planner(device, make_plan);
     if (measured == nullptr) return explanation;
     loaded = device.plans().load(std::move(plan), graph);
@@ -257,10 +267,15 @@ Bytes plan_key(const Graph& graph, PlanOptions options) {
   return write.take();
 }
 
-std::shared_ptr<const LoadedPlan> plan_for(DeviceContext& device, ByteView key, const Graph& graph,
-                                           PlanOptions options) {
-  std::shared_ptr<const LoadedPlan> plan = device.plans().find(key);
-  return plan != nullptr ? plan : prepare(device, key, graph, options);
+std::shared_ptr<const LoadedPlan> plan_for(DeviceContext& device, ByteView key, const Graph& graph, PlanOptions options,
+                                           double budget) {
+  std::shared_ptr<const LoadedPlan> plan = device.plans().find(key, budget);
+  return plan != nullptr ? plan : prepare(device, key, graph, options, budget);
+}
+
+Bytes cached_verdicts(DeviceContext& device, ByteView key) {
+  const ProviderScope scope(kWhilePlanning);
+  return device.plans().verdicts(key, Service::instance().providers());
 }
 
 Storage storage_of(const Tensor& tensor) {

@@ -7,6 +7,7 @@
 
 #include "absl/container/inlined_vector.h"
 #include "passes/planner.h"
+#include "runtime/tuning_budget.h"
 #include "sinter/eval.h"
 #include "sinter/insight.h"
 #include "tensor/lazy_value.h"
@@ -38,16 +39,20 @@ void evaluate_into(const Tensor& tensor, const std::shared_ptr<Buffer>& destinat
 Explanation explain_evaluation(std::span<const Tensor> tensors, ExplainOptions options);
 
 /// How a graph would run on a device that has all of its ops. It is timed with `measured`, unless that is null.
-Explanation explain_graph(DeviceContext& device, Graph graph, PlanOptions options, const RunArguments* measured);
+/// `key` is that of its plan, which is tuned first if there is a budget.
+Explanation explain_graph(DeviceContext& device, ByteView key, Graph graph, PlanOptions options,
+                          const RunArguments* measured);
 /// What the tensors wait for, with one graph for each device.
 std::vector<Graph> pending_graphs(std::span<const Tensor> tensors);
 
 /// All that the planner may read of a graph that has no held node, and of the options.
 Bytes plan_key(const Graph& graph, PlanOptions options);
 /// The plan for a graph that was not captured, from a cache or else from the planner. `key` holds all that the planner
-/// may read of `graph` and `options`. The caller holds no lock.
-std::shared_ptr<const LoadedPlan> plan_for(DeviceContext& device, ByteView key, const Graph& graph,
-                                           PlanOptions options);
+/// may read of `graph` and `options`, and it is tuned for `budget`. The caller holds no lock.
+std::shared_ptr<const LoadedPlan> plan_for(DeviceContext& device, ByteView key, const Graph& graph, PlanOptions options,
+                                           double budget = tuning_budget());
+/// `Plan::verdicts` of the plan that a cache has under `key`; empty if none has. The caller holds no lock.
+Bytes cached_verdicts(DeviceContext& device, ByteView key);
 
 /// Where a complete tensor is.
 Storage storage_of(const Tensor& tensor);

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <limits>
 #include <numeric>
+#include <vector>
 
 #include "absl/strings/str_cat.h"
 #include "fusers/kernels/scheduling.h"
@@ -34,8 +35,40 @@ Vectorization reading(const KernelDraft& draft, const Expr& product, int side, s
   return {contiguous_dim(draft, loads, dims), draft.kernel.vector.lanes};
 }
 
+/// The size of a slab of the right operand, and the threads that the tiles are cut for.
+struct Blocking {
+  int columns = 0;
+  int depth = 0;
+  int threads = 0;
+};
+
+// Other slabs suit other caches, and more tiles than threads suit cores that are shared or unequal.
+std::vector<Blocking> blockings_for(const KernelDraft& draft, int item_bytes, const DeviceProperties& device) {
+  const MatmulTile& tile = draft.kernel.tile;
+  const std::int64_t columns = draft.extent(Dim::kElement);
+  const std::int64_t depth = draft.extent(Dim::kReduced);
+  const Blocking usual{tile.columns, tile.depth, device.compute_units};
+  std::vector<Blocking> blockings = {usual};
+  const auto add = [&](int width, int steps, int threads) {
+    // The sums, and the slabs of both operands with their padding.
+    const std::int64_t elements = (tile.rows * width) + (steps * width) + (2 * kStripRows * steps);
+    const bool differs = threads != usual.threads ||
+                         std::min<std::int64_t>(width, columns) != std::min<std::int64_t>(usual.columns, columns) ||
+                         std::min<std::int64_t>(steps, depth) != std::min<std::int64_t>(usual.depth, depth);
+    if (differs && elements * item_bytes <= device.max_shared_bytes) blockings.push_back({width, steps, threads});
+  };
+  add(usual.columns, usual.depth, 3 * usual.threads);
+  if (usual.columns == kMostTileColumns) {
+    add(usual.columns * 4 / 3, usual.depth * 2 / 3, usual.threads);
+    add(usual.columns * 2 / 3, usual.depth * 2 / 3, usual.threads);
+    add(usual.columns * 2 / 3, usual.depth * 2, usual.threads);
+  }
+  add(usual.columns, usual.depth * 4 / 3, usual.threads);
+  return blockings;
+}
+
 // Sets the spans that end soonest: larger tiles pack less, and smaller ones share out more evenly among the threads.
-void choose_spans(KernelDraft& draft, std::int64_t column_step, const DeviceProperties& device) {
+void choose_spans(KernelDraft& draft, std::int64_t column_step, int threads) {
   KernelDescription& kernel = draft.kernel;
   const std::int64_t rows = draft.extent(Dim::kRow);
   const std::int64_t columns = draft.extent(Dim::kElement);
@@ -52,8 +85,8 @@ void choose_spans(KernelDraft& draft, std::int64_t column_step, const DeviceProp
       const std::int64_t tiles = draft.extent(Dim::kBatch) * ceil_divide(rows, height) * ceil_divide(columns, width);
       const double each =
           (static_cast<double>(height) + kRightPackingRows) * (static_cast<double>(width) + kLeftPackingColumns);
-      const double cost = (static_cast<double>(ceil_divide(tiles, device.compute_units)) * each * depth) +
-                          (tiles > 1 ? kHandOverCost : 0);
+      const double cost =
+          (static_cast<double>(ceil_divide(tiles, threads)) * each * depth) + (tiles > 1 ? kHandOverCost : 0);
       if (cost >= least) continue;
       least = cost;
       kernel.row_span = {height};
@@ -94,7 +127,10 @@ void schedule_cpu_matmul(KernelDraft& draft, const DeviceProperties& device) {
   if (draft.extent(Dim::kRow) <= kMostThinRows) {
     schedule_thin_matmul(draft, device);
   } else {
-    choose_spans(draft, std::min(kernel.tile.columns, 4 * lanes), device);
+    const Blocking blocking = take_variant(draft, blockings_for(draft, std::max(4, item_size(product.dtype)), device));
+    kernel.tile.columns = blocking.columns;
+    kernel.tile.depth = blocking.depth;
+    choose_spans(draft, std::min(kernel.tile.columns, 4 * lanes), blocking.threads);
   }
 }
 
@@ -125,7 +161,7 @@ void schedule_cpu_attention(KernelDraft& draft, const DeviceProperties& device) 
                        .depth = room_for(Dim::kInner),
                        .left = reading(draft, score, 0, {Dim::kInner, Dim::kRow}),
                        .right = reading(draft, score, 1, {Dim::kReduced, Dim::kInner})};
-  choose_spans(draft, kernel.tile.columns, device);
+  choose_spans(draft, kernel.tile.columns, device.compute_units);
 }
 
 }  // namespace sinter

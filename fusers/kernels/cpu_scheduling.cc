@@ -1,5 +1,6 @@
 // Schedule parameters for the CPU's loops and reductions.
 #include <algorithm>
+#include <array>
 
 #include "fusers/kernels/scheduling.h"
 #include "fusers/kernels/vectorization.h"
@@ -10,6 +11,8 @@ namespace {
 
 // The points in one workgroup: enough to hide the cost of handing it to a thread.
 constexpr std::int64_t kPointsPerGroup = 1 << 15;
+// Less suits costly points on idle threads, and more suits cheap ones.
+constexpr std::array kGroupSizes = {kPointsPerGroup, kPointsPerGroup / 8, kPointsPerGroup * 4};
 // Workgroups for each thread, so that they even out.
 constexpr std::int64_t kGroupsPerThread = 4;
 // The tile of a loop that transposes: long runs in both directions, which a second-level cache still holds.
@@ -36,6 +39,13 @@ Vectorization choose_vectors(const KernelDraft& draft, std::span<const Access> a
   const bool idles = draft.extent(Dim::kReduced) > 1 && draft.extent(dim) <= lanes;
   if (fits && !idles && std::ranges::all_of(accesses, is_plain)) return doubled.vector();
   return vectorize(draft, accesses, dim, lanes, target);
+}
+
+// A size is a candidate only if it gives another number of workgroups.
+std::int64_t points_per_group(KernelDraft& draft) {
+  const std::int64_t points = draft.extent(Dim::kElement) * draft.extent(Dim::kReduced);
+  const std::size_t count = 1 + (points > kGroupSizes[1] ? 1 : 0) + (points > kGroupSizes[0] ? 1 : 0);
+  return take_variant(draft, std::span(kGroupSizes).first(count));
 }
 
 void schedule_lines(KernelDraft& draft, int lanes) {
@@ -87,8 +97,8 @@ void schedule_cpu_loop(KernelDraft& draft, const DeviceProperties& device) {
     return;
   }
   kernel.vector = choose_vectors(draft, accesses_of(draft), Dim::kElement, device.target);
-  kernel.group_span = {kPointsPerGroup};
-  kernel.groups = {ceil_divide(draft.extent(Dim::kElement), kPointsPerGroup)};
+  kernel.group_span = {points_per_group(draft)};
+  kernel.groups = {ceil_divide(draft.extent(Dim::kElement), kernel.group_span.value)};
 }
 
 void schedule_cpu_reduction(KernelDraft& draft, const DeviceProperties& device, Splitting splitting) {
@@ -120,7 +130,7 @@ void schedule_cpu_reduction(KernelDraft& draft, const DeviceProperties& device, 
     split_reduced_dim(draft, std::max(for_threads, length / (points_per_step * kLongestSerialSum)), points_per_step);
   }
   const std::int64_t parts = draft.extent(Dim::kBatch);
-  kernel.group_span = {round_up(ceil_divide(kPointsPerGroup, ceil_divide(length, parts)), results_per_step)};
+  kernel.group_span = {round_up(ceil_divide(points_per_group(draft), ceil_divide(length, parts)), results_per_step)};
   kernel.groups = {parts * ceil_divide(results, kernel.group_span.value)};
 }
 

@@ -64,6 +64,12 @@ std::string describe(const KernelDraft& draft) {
   if (!kernel.pipeline.windows.empty()) absl::StrAppend(&text, ", of windows");
   if (kernel.pipeline.teams > 1) absl::StrAppend(&text, ", two teams");
   if (kernel.pipeline.sweeps.is(2)) absl::StrAppend(&text, ", only if a sum is not finite");
+  if (draft.variant != 0 && kernel.threads.threads() > 1) {
+    absl::StrAppend(&text, ", ", kernel.threads.along_elements, "x", kernel.threads.along_reduced, " threads");
+    if (kernel.tile.stages > 0) absl::StrAppend(&text, ", ", kernel.tile.stages, " stages");
+    if (kernel.tile.rows == 0) absl::StrAppend(&text, ", unrolled by ", kernel.threads.unroll);
+  }
+  if (draft.variant != 0) absl::StrAppend(&text, ", ", kernel.groups.value, " workgroups");
   if (kernel.vector.is_peeled()) absl::StrAppend(&text, ", peeled");
   if (kernel.threads.resident) absl::StrAppend(&text, ", rows in registers");
   if (kernel.row_tile != kNoExpr) absl::StrAppend(&text, ", by way of a shared tile");
@@ -124,11 +130,13 @@ KernelDraft regrid(ScalarProgram& program, const DeviceProperties& device) {
   return draft;
 }
 
+// Returns false if scheduling has no such variant.
 // NOLINTNEXTLINE(misc-no-recursion): once, for the kernel that adds up partial column sums.
-void add_kernels(KernelSequence& sequence, ScalarProgram program, const DeviceProperties& device) {
+bool add_kernels(KernelSequence& sequence, ScalarProgram program, const DeviceProperties& device, int variant = 0) {
   KernelDraft draft = regrid(program, device);
   const bool has_results = !std::ranges::all_of(program.stores, &Store::at_every_point);
-  schedule(draft, device, has_results ? Splitting::kAllowed : Splitting::kForbidden);
+  if (!schedule_variant(draft, device, has_results ? Splitting::kAllowed : Splitting::kForbidden, variant))
+    return false;
 
   const std::int64_t parts = matmul_parts(draft, device);
   if (has_column_sums(program.stores)) {
@@ -138,7 +146,7 @@ void add_kernels(KernelSequence& sequence, ScalarProgram program, const DevicePr
     add_kernels(sequence, std::move(split.combining), device);
   } else if (parts > 1 || !draft.kernel.part_span.is(0)) {
     SplitReduction split = parts > 1 ? split_matmul(program, parts) : split_reduction(std::move(program), draft);
-    if (parts > 1) schedule(split.partial, device, Splitting::kForbidden);
+    if (parts > 1) schedule_variant(split.partial, device, Splitting::kForbidden, variant);
     schedule(split.combining, device, Splitting::kForbidden);
     sequence.scratch_bytes = split.scratch_bytes;
     append(sequence, std::move(split.partial), device);
@@ -151,6 +159,7 @@ void add_kernels(KernelSequence& sequence, ScalarProgram program, const DevicePr
     if (sequence.launches.empty()) sequence.overwrites = find_overwrites(draft);
     append(sequence, std::move(draft), device);
   }
+  return true;
 }
 
 KernelSequence sequence_of(Stages stages) {
@@ -170,11 +179,19 @@ KernelSequence sequence_of(Stages stages) {
 
 std::unique_ptr<Operation> generate_kernels(const Graph& graph, const Segment& segment,
                                             const DeviceProperties& device) {
+  return generate_variant(graph, segment, device, 0);
+}
+
+std::unique_ptr<Operation> generate_variant(const Graph& graph, const Segment& segment, const DeviceProperties& device,
+                                            int variant) {
+  if (variant < 0) {
+    throw Error(ErrorCode::kInvalidArgument, absl::StrCat("generate_variant: the variant ", variant, " is negative"));
+  }
   if (has_stages(graph, segment)) {
-    return make_operation(sequence_of(draft_stages(graph, segment, device)));
+    return variant == 0 ? make_operation(sequence_of(draft_stages(graph, segment, device))) : nullptr;
   }
   KernelSequence sequence;
-  add_kernels(sequence, lower(graph, segment), device);
+  if (!add_kernels(sequence, lower(graph, segment), device, variant)) return nullptr;
   return make_operation(std::move(sequence));
 }
 

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "fusers/kernels/gpu_sizing.h"
+#include "fusers/kernels/gpu_variants.h"
 #include "fusers/kernels/scheduling.h"
 #include "ir/binary.h"
 #include "ir/lanes.h"
@@ -136,6 +137,11 @@ void lay_out_resident(KernelDraft& draft, const DeviceProperties& device) {
   const std::int64_t spread = tiny ? subgroup : std::min<std::int64_t>(vectors < 4 ? vectors : vectors / 2, subgroup);
   layout.along_reduced =
       threads_for(std::max(ceil_divide(vectors * lanes, kResidentElements), spread), 1, most_row_threads(device));
+  if (!tiny && !draft.kernel.vector.is_peeled()) {
+    const int least = threads_for(ceil_divide(vectors * lanes, 2 * kResidentElements), 1, layout.along_reduced);
+    layout.along_reduced =
+        vary_threads(draft, layout.along_reduced, least, threads_for(vectors, 1, most_row_threads(device)));
+  }
   // Workgroups start at a fixed rate, so one whose threads have a single vector each must be larger.
   const int size = vectors <= layout.along_reduced ? workgroup_size(device) : threads_within(device, kSharingThreads);
   layout.along_elements = std::max(1, size / layout.along_reduced);
@@ -177,6 +183,10 @@ void lay_out_one_pass(KernelDraft& draft, const DeviceProperties& device) {
   const bool few_rows = draft.extent(Dim::kElement) * subgroup < enough_groups(device) * size;
   const bool is_long = vectors > std::int64_t{subgroup} * (few_rows ? 1 : kSerialVectors);
   layout.along_reduced = is_long ? size : (vectors > kFewestNeighbours * 4 ? subgroup : kFewestNeighbours);
+  if (!draft.kernel.vector.is_peeled()) {
+    const int least = threads_for(ceil_divide(vectors, kLongestSerialSum), kFewestNeighbours, layout.along_reduced);
+    layout.along_reduced = vary_threads(draft, layout.along_reduced, least, threads_for(vectors, 1, size));
+  }
   layout.along_elements = size / layout.along_reduced;
 }
 

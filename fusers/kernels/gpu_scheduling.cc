@@ -4,6 +4,7 @@
 #include "absl/strings/str_cat.h"
 #include "fusers/kernels/gpu_rows.h"
 #include "fusers/kernels/gpu_sizing.h"
+#include "fusers/kernels/gpu_variants.h"
 #include "fusers/kernels/pipelined.h"
 #include "fusers/kernels/scheduling.h"
 #include "fusers/kernels/vectorization.h"
@@ -52,6 +53,8 @@ void lay_out_columns(KernelDraft& draft, std::span<const Access> accesses, const
   const std::int64_t spread = will_split ? vectors : vectors / device.compute_units;
   layout.along_elements =
       threads_for(std::min(vectors, std::max<std::int64_t>(spread, kFewestNeighbours)), 1, kMostColumnThreads);
+  layout.along_elements = vary_threads(draft, layout.along_elements, std::min(layout.along_elements, kFewestNeighbours),
+                                       threads_for(vectors, 1, kMostColumnThreads));
   layout.along_reduced = threads_for(ceil_divide(length, unroll), 1, size / layout.along_elements);
   layout.along_elements = size / layout.along_reduced;
   layout.unroll = unroll;
@@ -75,6 +78,7 @@ void lay_out_plain_tile(KernelDraft& draft, const DeviceProperties& device, bool
   fit_tile(draft, device, 32, wide_elements || compiling_dominates ? 64 : 128);
   kernel.tile.depth = wide_elements || kernel.tile.rows + kernel.tile.columns > 128 ? 8 : 16;
   kernel.threads.along_elements = workgroup_size(device);
+  vary_plain_tile(draft, device, wide_elements);
 }
 
 void lay_out_tensor_core_tile(KernelDraft& draft, const DeviceProperties& device) {
@@ -90,7 +94,10 @@ void lay_out_tensor_core_tile(KernelDraft& draft, const DeviceProperties& device
       std::clamp<std::int64_t>(ceil_divide(draft.extent(Dim::kReduced), tile.depth), kFewestStages, tile.stages));
   kernel.threads.along_elements = kTensorCoreThreads;
   kernel.schedule = Schedule::kTensorCore;
-  if (device.target.architecture != "sm_90") return;
+  if (device.target.architecture != "sm_90") {
+    vary_tensor_core_tile(draft, kFewestStages, kStageBudgetBytes);
+    return;
+  }
 
   kernel.schedule = Schedule::kWarpgroup;
   kernel.threads.along_elements = kTensorCoreThreads * tile.rows / 64;  // Four warps to each 64 rows.
@@ -124,7 +131,8 @@ void schedule_gpu_loop(KernelDraft& draft, const DeviceProperties& device) {
   const std::int64_t groups = ceil_divide(elements / kernel.vector.lanes, kernel.threads.along_elements);
   const int unroll = unroll_for(draft, accesses);
   kernel.threads.unroll = groups >= unroll * enough_groups(device) ? unroll : 1;
-  kernel.groups = {ceil_divide(groups, kernel.threads.unroll)};
+  vary_loop(draft, device);
+  kernel.groups = {ceil_divide(elements / kernel.vector.lanes, kernel.threads.along_elements * kernel.threads.unroll)};
 }
 
 void schedule_gpu_reduction(KernelDraft& draft, const DeviceProperties& device, Splitting splitting) {

@@ -1,6 +1,7 @@
 #include "fusers/kernels/scheduling.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "fusers/kernels/pipelined.h"
 
@@ -25,6 +26,17 @@ void schedule(KernelDraft& draft, const DeviceProperties& device, Splitting spli
   } else {
     (cpu ? schedule_cpu_loop : schedule_gpu_loop)(draft, device);
   }
+}
+
+// The usual candidate comes first, since it says how many there are.
+bool schedule_variant(KernelDraft& draft, const DeviceProperties& device, Splitting splitting, int variant) {
+  KernelDraft other = variant != 0 ? draft : KernelDraft();
+  schedule(draft, device, splitting);
+  if (variant == 0 || variant >= draft.variant_count) return variant == 0;
+  other.variant = variant;
+  schedule(other, device, splitting);
+  draft = std::move(other);
+  return true;
 }
 
 void split_reduced_dim(KernelDraft& draft, std::int64_t parts, std::int64_t step) {

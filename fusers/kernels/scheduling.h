@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <iterator>
 #include <optional>
 #include <string>
 
@@ -28,8 +29,17 @@ enum class Splitting : std::uint8_t { kForbidden, kAllowed };
 
 /// Fills in the draft's schedule. A split reduction gets its number of parts as the extent of `Dim::kBatch`.
 void schedule(KernelDraft& draft, const DeviceProperties& device, Splitting splitting);
+/// Takes a candidate other than the usual. If there is none of this number it takes the usual, and returns false.
+bool schedule_variant(KernelDraft& draft, const DeviceProperties& device, Splitting splitting, int variant);
 
-// The same for each kind of kernel and device.
+/// For a scheduler: the draft's own among its candidates, of which the first is the usual.
+template <typename Candidates>
+auto take_variant(KernelDraft& draft, const Candidates& candidates) {
+  draft.variant_count = static_cast<int>(std::size(candidates));
+  return candidates[draft.variant];
+}
+
+// `schedule` for each kind of kernel and device.
 void schedule_gpu_loop(KernelDraft& draft, const DeviceProperties& device);
 void schedule_gpu_reduction(KernelDraft& draft, const DeviceProperties& device, Splitting splitting);
 void schedule_gpu_matmul(KernelDraft& draft, const DeviceProperties& device);

@@ -26,7 +26,7 @@ class KernelFuser final : public Fuser {
       };
       return auction.is_open(view) && !graph[view].copy && std::ranges::none_of(graph[anchor].operands, reads_it);
     };
-    const auto [best, objections] = matcher_.match(graph, anchor, can_absorb);
+    const auto [best, objections, others] = matcher_.match(graph, anchor, can_absorb);
     if (best.kernel == nullptr) return objections.empty() ? Bid(Pass{}) : Refusal{absl::StrJoin(objections, "; ")};
 
     Offer offer{.outputs = {anchor}, .seconds = best.seconds};
@@ -39,16 +39,31 @@ class KernelFuser final : public Fuser {
   }
 
   std::unique_ptr<Operation> build(const Graph& graph, const Segment& segment) override {
-    const auto is_inside = [&](NodeId view) { return is_among(segment.nodes, view); };
-    const Matches matches = matcher_.match(graph, segment.outputs.front(), is_inside);
-    const auto is_input = [&](NodeId source) { return is_among(segment.inputs, source); };
-    if (matches.best.kernel == nullptr || !std::ranges::all_of(matches.best.sources, is_input)) {
+    const Matches matches = match(graph, segment);
+    if (matches.best.kernel == nullptr || !reads_inputs(matches.best, segment)) {
       throw Error(ErrorCode::kProviderFailed, "a kernel has changed its answer about a call");
     }
     return make_kernel_step(graph, segment, matches);
   }
 
+  // The other kernels that can read the same buffers.
+  std::unique_ptr<Operation> build_variant(const Graph& graph, const Segment& segment, int variant) override {
+    Matches matches = match(graph, segment);
+    for (Match& other : matches.others) {
+      if (reads_inputs(other, segment) && --variant == 0) return make_kernel_step(graph, segment, {std::move(other)});
+    }
+    return nullptr;
+  }
+
  private:
+  [[nodiscard]] Matches match(const Graph& graph, const Segment& segment) const {
+    return matcher_.match(graph, segment.outputs.front(), [&](NodeId view) { return is_among(segment.nodes, view); });
+  }
+
+  static bool reads_inputs(const Match& match, const Segment& segment) {
+    return std::ranges::all_of(match.sources, [&](NodeId source) { return is_among(segment.inputs, source); });
+  }
+
   // One node for each output of the anchor's call that is still to be computed.
   static std::vector<NodeId> open_outputs(const Auction& auction, NodeId anchor) {
     const Graph& graph = auction.graph();

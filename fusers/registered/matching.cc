@@ -113,6 +113,7 @@ void choose(std::vector<Match>& accepted, const Graph& graph, const CostModel& c
     if (&other == &*best) continue;
     matches.objections.push_back(absl::StrFormat("%s: it takes %.2f us, against %.2f", other.kernel->name,
                                                  1e6 * total_seconds(other), 1e6 * total_seconds(*best)));
+    matches.others.push_back(other);
   }
   matches.best = std::move(*best);
 }

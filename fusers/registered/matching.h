@@ -30,6 +30,8 @@ struct Matches {
   Match best;
   /// Why each other kernel for the op, backend and dtypes does not run, as "name: reason".
   std::vector<std::string> objections;
+  /// The other kernels that accept, in the registry's order.
+  std::vector<Match> others;
 };
 
 /// Finds the kernels of one device.

@@ -83,6 +83,26 @@ struct ExplainedCall {
   double score = 0;
   /// Why each other kernel does not run, as "name: reason".
   std::vector<std::string> objections;
+  /// Whether tuning has found the other way to be faster than the one that `score` favours.
+  bool overruled = false;
+};
+
+/// One way to do some work, and its time on the device.
+struct TimedCandidate {
+  std::string name;
+  double seconds = 0;
+};
+
+/// Ways to do the same work that tuning has timed against each other.
+struct ExplainedContest {
+  /// The step, the named op or the plan, and where its main op was recorded.
+  std::string subject;
+  Location location;
+  /// How many alike the graph has. The times are for one.
+  int steps = 0;
+  /// The first is what would have run without this contest.
+  std::vector<TimedCandidate> candidates;
+  std::size_t winner = 0;
 };
 
 /// Ops that the tensors' own device lacks, and where they go.
@@ -134,6 +154,10 @@ struct SINTER_API Explanation {
   /// inputs of its own, and `seconds` includes the moves.
   std::vector<ExplainedRoute> routes;
   std::vector<ExplainedMove> moves;
+  /// If the plan is tuned: what was timed, and the time of that work as the cost model planned it and as it runs now.
+  std::vector<ExplainedContest> contests;
+  double untuned_seconds = 0;
+  double tuned_seconds = 0;
 
   /// A report to read, a paragraph to a segment.
   [[nodiscard]] std::string text() const;

@@ -30,6 +30,11 @@ SINTER_API Bid grow_attention(const Auction& auction, NodeId anchor);
 SINTER_API std::unique_ptr<Operation> generate_kernels(const Graph& graph, const Segment& segment,
                                                        const DeviceProperties& device);
 
+/// `Fuser::build_variant` for such a segment: the same with other tiles or threads, or null past the last. Variant 0 is
+/// what `generate_kernels` gives. Throws `kInvalidArgument` for a negative one.
+SINTER_API std::unique_ptr<Operation> generate_variant(const Graph& graph, const Segment& segment,
+                                                       const DeviceProperties& device, int variant);
+
 /// `Fuser::packing_key` for an operation made by `generate_kernels`. On a GPU, small loops and reductions have equal
 /// keys if they differ only in their buffers, scalars and sizes.
 SINTER_API Bytes kernels_packing_key(const Operation& operation, const DeviceProperties& device);

@@ -18,9 +18,9 @@ struct ExplainOptions {
   bool measure = false;
 };
 
-/// The plan that `eval` of the same tensors would run now, with the bids that decided it. Unless it is to measure, it
-/// computes and compiles nothing. Throws `kDeviceMismatch` unless the tensors that are still to be computed are on one
-/// device.
+/// The plan that `eval` of the same tensors would run now, with the bids that decided it. Unless it is to measure or
+/// to tune, it computes and compiles nothing. Throws `kDeviceMismatch` unless the tensors that are still to be computed
+/// are on one device.
 SINTER_API Explanation explain(std::span<const Tensor> tensors, ExplainOptions options = {});
 /// As above, for `explain({a, b})`.
 inline Explanation explain(std::initializer_list<Tensor> tensors, ExplainOptions options = {}) {
@@ -48,11 +48,18 @@ struct Stats {
   std::int64_t reserved_bytes = 0;
   /// Runs of plans that went to the device as one CUDA graph or one reusable command buffer.
   std::int64_t plans_replayed = 0;
+  /// Plans that were tuned, the candidates that were timed for them, and the time that all this took.
+  std::int64_t plans_tuned = 0;
+  std::int64_t candidates_timed = 0;
+  double tuning_seconds = 0;
+  /// The sums of `Explanation::untuned_seconds` and of `Explanation::tuned_seconds` over those plans.
+  double untuned_seconds = 0;
+  double tuned_seconds = 0;
 };
 
 /// The totals so far.
 SINTER_API Stats stats();
-/// Prints each field as `name=value`, on one line.
+/// Prints each field as `name=value`, on one line. Those of tuning are left out until a plan has been tuned.
 SINTER_API std::ostream& operator<<(std::ostream& out, const Stats& stats);
 /// Sets `peak_bytes` to `live_bytes`.
 SINTER_API void reset_peak_bytes();

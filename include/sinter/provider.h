@@ -20,7 +20,7 @@
 namespace sinter {
 
 /// Raised whenever a provider that was built against the older header would no longer work.
-inline constexpr std::uint32_t kProviderInterfaceVersion = 1;
+inline constexpr std::uint32_t kProviderInterfaceVersion = 2;
 
 /// Bidding goes in rounds, each settled before the next begins. The first takes `LayoutOffer`s, and rewrites the graph.
 /// The others take `Offer`s for the nodes that are still open.
@@ -131,7 +131,8 @@ class SINTER_API Fuser {
   /// In the layout round it is called once, and not for a node that the fuser has already offered to reorder.
   /// The same auction must give the same answer.
   virtual Bid bid(const Auction& auction, NodeId anchor) = 0;
-  /// Called once for each `Offer` that wins, and for each copy that a winning `LayoutOffer` asks to keep.
+  /// Called once for each `Offer` that wins, and for each copy that a winning `LayoutOffer` asks to keep. Tuning
+  /// calls it again, and also for offers that have lost.
   virtual std::unique_ptr<Operation> build(const Graph& graph, const Segment& segment) = 0;
 
   /// Equal for those of this fuser's operations that `pack` can merge. Empty for one that is to run by itself.
@@ -139,6 +140,13 @@ class SINTER_API Fuser {
   /// One operation that does the work of 2 to 128 that have the same key, and of which none waits for another. Each
   /// list of `whole` is the union of theirs, so a node may be both among its nodes and among its inputs.
   virtual std::unique_ptr<Operation> pack(const Segment& /*whole*/, std::span<const PackMember> /*members*/) {
+    return nullptr;
+  }
+
+  /// For tuning: another operation that does the work of `build`'s, or null past the last. They count from 1, the most
+  /// promising first, and a number must always mean the same. One for which this throws is passed over.
+  virtual std::unique_ptr<Operation> build_variant(const Graph& /*graph*/, const Segment& /*segment*/,
+                                                   int /*variant*/) {
     return nullptr;
   }
 };

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <string>
 
 #include "sinter/device.h"
@@ -42,6 +43,40 @@ struct Limits {
 SINTER_API Limits limits();
 /// Replaces them. Throws `kInvalidArgument`, and changes nothing, if one is negative.
 SINTER_API void set_limits(const Limits& limits);
+
+/// How far the tuning of one plan has got.
+struct TuningProgress {
+  /// As `to_string(Device)` gives it.
+  std::string device;
+  /// A contest is among the variants of a step, or between a step and a rival bid. The total can grow.
+  int contests_done = 0;
+  int contests = 0;
+  int candidates_timed = 0;
+  double elapsed_seconds = 0;
+  double budget_seconds = 0;
+  /// Whether this is the plan's last report, and if so, whether a larger budget would have timed more.
+  bool finished = false;
+  bool out_of_time = false;
+};
+
+/// Writes one line to standard error.
+SINTER_API void print_tuning_progress(const TuningProgress& progress);
+
+/// Timing the ways to run a graph on its device, when it is planned.
+struct Tuning {
+  /// The budget for each plan, compiling included. With 0 nothing is timed, and plans that were tuned before still
+  /// serve.
+  double seconds = 0;
+  /// Called on the thread that is tuning, each time that `progress_seconds` have passed, and then once more at the end.
+  /// It may be empty, and must not use tensors. What it throws fails the evaluation, whose tensors stay pending.
+  std::function<void(const TuningProgress&)> progress = print_tuning_progress;
+  double progress_seconds = 2;
+};
+
+/// What `set_tuning` was given, else the defaults with a budget of SINTER_TUNE_SECONDS.
+SINTER_API Tuning tuning();
+/// Sets it for all threads. Throws `kInvalidArgument`, and changes nothing, if a time is negative or NaN.
+SINTER_API void set_tuning(const Tuning& tuning);
 
 /// Options that change results. An op keeps those under which it was recorded, whenever it is evaluated.
 struct Numerics {

@@ -120,6 +120,8 @@ void append_call(const ExplainedCall& call, std::string& out) {
   const std::string kernel = absl::StrCat("kernel \"", printable(call.kernel), "\"");
   if (call.kernel.empty()) {
     out += "the decomposition runs";
+  } else if (call.overruled) {
+    absl::StrAppend(&out, call.score < 0 ? kernel : "the decomposition", " runs, since tuning found it faster");
   } else if (call.score < 0) {
     absl::StrAppend(&out, "the decomposition runs, since ", kernel, " ", score_text(call.score));
   } else {
@@ -135,6 +137,16 @@ void append_route(const ExplainedRoute& route, std::string& out) {
   append_objections(route.objections, out);
 }
 
+void append_contest(const ExplainedContest& contest, std::string& out) {
+  absl::StrAppend(&out, "    ", printable(contest.subject), at_text(contest.location),
+                  contest.steps > 1 ? absl::StrCat(", ", contest.steps, " alike") : "", "\n");
+  for (std::size_t i = 0; i < contest.candidates.size(); ++i) {
+    const auto& [name, seconds] = contest.candidates[i];
+    absl::StrAppendFormat(&out, "      %s %9s  %s\n", i == contest.winner ? "*" : " ", duration_text(seconds),
+                          printable(name));
+  }
+}
+
 }  // namespace
 
 std::string Explanation::text() const {
@@ -148,6 +160,9 @@ std::string Explanation::text() const {
     absl::StrAppendFormat(&out, "Measured %s; a copy moves %.1f GB/s\n", duration_text(measured_seconds),
                           copy_bytes_per_second / 1e9);
   }
+  if (untuned_seconds > 0) {
+    absl::StrAppend(&out, "Tuned from ", duration_text(untuned_seconds), " to ", duration_text(tuned_seconds), "\n");
+  }
   if (!routes.empty()) out += "\nRoutes\n";
   for (const ExplainedRoute& route : routes) append_route(route, out);
   if (!calls.empty()) out += "\nCalls\n";
@@ -155,6 +170,8 @@ std::string Explanation::text() const {
   if (!layouts.empty()) out += "\nLayouts\n";
   for (const ExplainedLayout& layout : by_source_line(layouts))
     absl::StrAppend(&out, "    ", layout_line(layout), "\n");
+  if (!contests.empty()) out += "\nTuning\n";
+  for (const ExplainedContest& contest : contests) append_contest(contest, out);
   auto move = moves.begin();
   for (std::size_t i = 0; i <= segments.size(); ++i) {
     if (move != moves.end() && move->position == i) out += "\n";

@@ -16,6 +16,7 @@ namespace {
 
 /// A valid offer that waits for its turn.
 struct Candidate {
+  bool is_favoured = false;
   /// Its score plus its prospect.
   double merit = 0;
   std::size_t bidder = 0;
@@ -25,9 +26,10 @@ struct Candidate {
   double seconds = 0;
   Offer offer;
 
-  /// The greatest goes first: the best merit, then the earlier provider, then the later anchor.
+  /// The greatest goes first: a favoured one, then the best merit, then the earlier provider, then the later anchor.
   friend bool operator<(const Candidate& a, const Candidate& b) {
-    return std::tie(a.merit, b.bidder, a.anchor, a.time) < std::tie(b.merit, a.bidder, b.anchor, b.time);
+    return std::tie(a.is_favoured, a.merit, b.bidder, a.anchor, a.time) <
+           std::tie(b.is_favoured, b.merit, a.bidder, b.anchor, b.time);
   }
 };
 
@@ -51,10 +53,12 @@ std::vector<Lineup> schedule_rounds(std::span<const Bidder> bidders) {
 
 class Selector {
  public:
-  Selector(const Graph& graph, const CostModel& costs, std::span<const Bidder> bidders, BidLog* log)
+  Selector(const Graph& graph, const CostModel& costs, std::span<const Bidder> bidders, BidLog* log,
+           const Favours& favours)
       : graph_(graph),
         bidders_(bidders),
         log_(log),
+        favours_(favours),
         state_(graph, costs),
         appraiser_(state_),
         asked_at_(bidders.size() * graph.size()) {}
@@ -62,6 +66,9 @@ class Selector {
   Selection run(std::span<const Commission> commissions, const Bidder& fallback) {
     for (const auto& [bidder, offer] : commissions) {
       award(*bidder, make_segment(graph_, offer), appraiser_.seconds(offer));
+    }
+    for (auto favour = favours_.rbegin(); favour != favours_.rend(); ++favour) {
+      if (favour->second == kUnfusedProvider) run_alone(fallback, favour->first);
     }
     const std::vector<Lineup> lineups = schedule_rounds(bidders_);
     for (const Lineup& lineup : lineups) {
@@ -77,15 +84,26 @@ class Selector {
         ask_about_demanded(lineup, id);
         settle(lineup);
       }
-      if (!state_.is_open(id)) continue;
-      const Offer offer = offer_alone(graph_, id, [&](NodeId node) { return state_.is_open(node); });
-      award(fallback, make_segment(graph_, offer), appraiser_.seconds(offer));
+      run_alone(fallback, id);
     }
     return {in_run_order(graph_, std::move(winners_)), appraiser_.unfused_seconds()};
   }
 
  private:
   std::uint32_t& asked_at(std::size_t bidder, NodeId anchor) { return asked_at_[anchor * bidders_.size() + bidder]; }
+
+  void run_alone(const Bidder& fallback, NodeId id) {
+    if (!state_.is_open(id)) return;
+    const Offer offer = offer_alone(graph_, id, [&](NodeId node) { return state_.is_open(node); });
+    award(fallback, make_segment(graph_, offer), appraiser_.seconds(offer));
+  }
+
+  [[nodiscard]] bool favours(std::size_t bidder, std::span<const NodeId> owned) const {
+    return !favours_.empty() && std::ranges::any_of(owned, [&](NodeId id) {
+      const auto favour = favours_.find(id);
+      return favour != favours_.end() && favour->second == bidders_[bidder].name;
+    });
+  }
 
   void refuse(std::size_t bidder, NodeId anchor, std::string reason) {
     if (log_ != nullptr) log_->add_refusal(anchor, {bidders_[bidder].name, std::move(reason)});
@@ -128,8 +146,9 @@ class Selector {
     if (log_ != nullptr) log_->add_offer(owned, {bidders_[bidder].name, score, static_cast<int>(offer.nodes.size())});
     // A loss is still worth taking where no generated kernel could run the op instead.
     const bool has_fallback = state_.costs().device().runs_generated_kernels && graph_[anchor].op != Op::kCall;
-    if (const double merit = score + appraiser_.prospect(segment, owned); merit >= 0 || !has_fallback) {
-      queue_.push_back({merit, bidder, anchor, state_.time(), seconds, std::move(offer)});
+    const bool is_favoured = favours(bidder, owned);
+    if (const double merit = score + appraiser_.prospect(segment, owned); merit >= 0 || !has_fallback || is_favoured) {
+      queue_.push_back({is_favoured, merit, bidder, anchor, state_.time(), seconds, std::move(offer)});
       std::push_heap(queue_.begin(), queue_.end());
     }
   }
@@ -166,6 +185,7 @@ class Selector {
   const Graph& graph_;
   std::span<const Bidder> bidders_;
   BidLog* log_;
+  const Favours& favours_;
   AuctionState state_;
   Appraiser appraiser_;
   /// When each bidder was last asked about each node.
@@ -178,8 +198,9 @@ class Selector {
 }  // namespace
 
 Selection select_segments(const Graph& graph, const CostModel& costs, std::span<const Bidder> bidders,
-                          std::span<const Commission> commissions, const Bidder& fallback, BidLog* log) {
-  return Selector(graph, costs, bidders, log).run(commissions, fallback);
+                          std::span<const Commission> commissions, const Bidder& fallback, BidLog* log,
+                          const Favours& favours) {
+  return Selector(graph, costs, bidders, log, favours).run(commissions, fallback);
 }
 
 }  // namespace sinter

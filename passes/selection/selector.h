@@ -1,7 +1,9 @@
 // Segment selection: the fusers bid, and the best scores win.
 #pragma once
 
+#include <map>
 #include <span>
+#include <string>
 #include <vector>
 
 #include "passes/bidder.h"
@@ -25,6 +27,10 @@ struct Commission {
   Offer offer;
 };
 
+/// For some ops, the provider whose offers for them go before all others, whatever they score. If that is
+/// `kUnfusedProvider`, the op runs alone.
+using Favours = std::map<NodeId, std::string>;
+
 /// Segments that together compute a graph.
 struct Selection {
   /// In an order in which they can run, close to the graph's own.
@@ -36,6 +42,7 @@ struct Selection {
 /// Covers a graph that has no unused node. Each op that none of `bidders` wins goes to `fallback`, alone.
 /// `log` may be null.
 Selection select_segments(const Graph& graph, const CostModel& costs, std::span<const Bidder> bidders,
-                          std::span<const Commission> commissions, const Bidder& fallback, BidLog* log);
+                          std::span<const Commission> commissions, const Bidder& fallback, BidLog* log,
+                          const Favours& favours = {});
 
 }  // namespace sinter

@@ -54,6 +54,7 @@ for name in (a for a in sys.argv[1:] if not a.startswith("--")):
         if program == "sinter" and not spoiled:
             record |= {"kernels": 1, "least_bytes": 10**8, "flops": 395e9 * (name == "matmul")}
             record |= {"device_us": us[name] * (0.25 if fault == "slow host" else 0.95)}
+            record |= {"untuned_us": 1, "untuned_device_us": us[name] * 1.14} if "--tune=2.0" in sys.argv else {}
             record |= {"gb_per_s": 1000} if name == "copy" else {}
         print(json.dumps(record), flush=True)
 """
@@ -104,6 +105,10 @@ class CompareTest(unittest.TestCase):
         rows = self.compare(faults={"sinter mse": "slow host"})
         self.assertEqual(rows["mse"][4:], ["400 (100)", "1", "25%", "2.00 (0.50)"])
         self.assertEqual(rows["softmax"][4], "200")
+
+    def test_tuning_is_compared_on_the_device(self):
+        self.compare("softmax", "--tune", "2", "--peers", "none")
+        self.assertIn("Untuned over tuned, softmax on cuda:0: 228.0 / 190.0 = 1.20", self.output)
 
     def test_a_failure_does_not_stop_the_rest(self):
         for fault in ["error", "crash", "hang"]:

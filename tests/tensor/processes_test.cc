@@ -44,6 +44,14 @@ TEST_F(ProcessesTest, ASecondProcessRestoresThePlanAndDoesNotLoadTheCompiler) {
   EXPECT_EQ(run("compute"), kWarm);
 }
 
+TEST_F(ProcessesTest, ABudgetInTheEnvironmentTunesACachedPlanOnce) {
+  EXPECT_EQ(run("compute"), kCold);
+  EXPECT_THAT(run("compute", "SINTER_TUNE_SECONDS=600"), testing::MatchesRegex("result=23 .* built=1 restored=0 .*"));
+  EXPECT_EQ(run("compute", "SINTER_TUNE_SECONDS=600"), kWarm);
+  EXPECT_EQ(run("compute"), kWarm);
+  EXPECT_THAT(run("compute", "SINTER_TUNE_SECONDS=soon"), StartsWith("SINTER_TUNE_SECONDS=soon: it must be a number"));
+}
+
 TEST_F(ProcessesTest, ARestoredPlanRepacksItsWeightsOnce) {
   EXPECT_EQ(run("convolve"), "6 8 16 21 in 2, 6 8 16 21 in 1, restored=0");
   EXPECT_EQ(run("convolve"), "6 8 16 21 in 2, 6 8 16 21 in 1, restored=1");
