@@ -12,6 +12,7 @@ sinter_component(builtin_fusers
           kernels/growth.cc kernels/kernel_budget.cc kernels/lowering.cc kernels/scheduling.cc kernels/splitting.cc
           kernels/blocking.cc kernels/runs.cc kernels/substitution.cc kernels/unrolling.cc kernels/vectorization.cc
           kernels/cpu_grids.cc kernels/stages.cc kernels/scan_stages.cc kernels/scatter_stages.cc kernels/sort_stages.cc
+          kernels/siblings.cc kernels/cheap_prologue.cc
           kernels/packing.cc kernels/sequence.cc kernels/thin_products.cc kernels/gpu_rows.cc kernels/prologue.cc
           kernels/attention_pattern.cc kernels/cpu_products.cc
           kernels/matrix_maps.cc kernels/window_maps.cc kernels/pipelined_products.cc kernels/pipelined_attention.cc

@@ -19,7 +19,7 @@ constexpr std::int64_t kMatmulTile = 128;
 constexpr std::int64_t kLeastClusterShare = 8192;
 
 /// A number of elements that a node's users ask for. Users at the same index share theirs; each view, concat or take
-/// has an index of its own.
+/// has an index of its own. So has each matmul, since those that share a tile each have fewer of its columns.
 class Tally {
  public:
   void add(double elements, bool own_index) {
@@ -128,7 +128,7 @@ Work CostModel::work(const Graph& graph, std::span<const NodeId> nodes, std::spa
     add_arithmetic(graph, node, demand.evaluated, work);
     for (int index = 0; index < std::ssize(node.operands); ++index) {
       usage[node.operands[index]].add(demand_on_operand(graph, node, index, demand),
-                                      node.op_class() == OpClass::kMovement);
+                                      node.op_class() == OpClass::kMovement || node.op == Op::kMatmul);
     }
   }
   for (const NodeId id : inputs) work.bytes += usage[id].total(graph[id]).reached * item_size(graph[id].dtype);

@@ -117,8 +117,8 @@ class CpuAttention {
 
     store_block(frame_, origin_.batch, rows, columns, [&](const Val& row, const Val& column) {
       Val sum = sums_.get((row * tile_.columns) + column, lanes_);
-      if (softmax_.immediate != 0) return sum;
-      return select(totals_.get(row, 1) == 0, std::numeric_limits<double>::quiet_NaN(), sum);
+      if (softmax_.immediate != 0) return Vals{sum};
+      return Vals{select(totals_.get(row, 1) == 0, std::numeric_limits<double>::quiet_NaN(), sum)};
     });
   }
 

@@ -38,7 +38,8 @@ void pack_transposing(const RightSlab& slab, const Stretch& steps, const Stretch
     walk(operand.matrix, operand.fast, steps.first, steps.end(), operand.lanes, [&](Point& point, const Val& at) {
       Vals block;
       for (int i = 0; i < operand.lanes; ++i) {
-        block.push_back(point.at(operand.slow, columns.first + min(column + i, columns.count - 1))[operand.value]);
+        Point line = point.at(operand.slow, columns.first + min(column + i, columns.count - 1));
+        block.push_back(broadcast(line[operand.value], operand.lanes));
       }
       block = transpose(std::move(block));
       for (int i = 0; i < operand.lanes; ++i) {
@@ -148,15 +149,17 @@ void multiply(const LeftSlab& left, const Stretch& rows, const RightSlab& right,
 }
 
 void store_block(const Frame& frame, const Val& batch, const Stretch& rows, const Stretch& columns,
-                 const std::function<Val(const Val&, const Val&)>& sums) {
+                 const std::function<Vals(const Val&, const Val&)>& sums) {
   const KernelDescription& kernel = frame.kernel();
+  const std::vector<ExprId> products = kernel.products();
   const LaneAnalysis analysis(kernel.exprs, kernel.vector);
   const Point grid_origin(frame, analysis);
   const Point matrix = grid_origin.at(Dim::kBatch, batch);
   frame.builder().loop(frame.index(0), rows.count, 1, [&](const Val& row) {
     const Point line = matrix.at(Dim::kRow, rows.first + row);
     walk(line, Dim::kElement, columns.first, columns.end(), kernel.vector.lanes, [&](Point& point, const Val& at) {
-      point.define(kernel.product(), sums(row, at - columns.first));
+      const Vals values = sums(row, at - columns.first);
+      for (std::size_t i = 0; i < products.size(); ++i) point.define(products[i], values[i]);
       point.store(kernel.stores);
     });
   });

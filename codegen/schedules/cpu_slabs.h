@@ -69,9 +69,9 @@ struct SumPlace {
 void multiply(const LeftSlab& left, const Stretch& rows, const RightSlab& right, const Val& columns, const Val& depth,
               const std::function<void(const SumPlace& place, const Val& sum)>& take);
 
-/// Evaluates the kernel's epilogue and stores for a block of its product, whose vectors `sums` gives by their place in
-/// the block.
+/// Evaluates the kernel's epilogue and stores for a block of its products. `sums` gives the vector of each at a place
+/// in the block.
 void store_block(const Frame& frame, const Val& batch, const Stretch& rows, const Stretch& columns,
-                 const std::function<Val(const Val& row, const Val& column)>& sums);
+                 const std::function<Vals(const Val& row, const Val& column)>& sums);
 
 }  // namespace sinter::codegen

@@ -3,6 +3,8 @@
 // Each thread keeps a small block of the tile in registers, and adds to it one outer product for each step in depth.
 // The next tile of each operand is on its way into registers meanwhile.
 #include <algorithm>
+#include <deque>
+#include <span>
 #include <vector>
 
 #include "codegen/schedules/gpu_tile.h"
@@ -48,8 +50,10 @@ class SharedTile {
     return vectors;
   }
 
-  void put(std::span<const Val> vectors) const {
-    for (int turn = 0; turn < std::ssize(vectors); ++turn) {
+  /// Takes what `fetch` gave from the front of `vectors`, and returns the rest.
+  [[nodiscard]] std::span<const Val> put(std::span<const Val> vectors) const {
+    const int turns = TileVector::turns(frame_, operand_);
+    for (int turn = 0; turn < turns; ++turn) {
       const TileVector at = vector(turn);
       if (!operand_.runs_along_depth()) {
         gpu_.store_shared(offset(at.slow, at.fast), vectors[turn]);
@@ -57,13 +61,11 @@ class SharedTile {
       }
       for (int i = 0; i < operand_.lanes; ++i) gpu_.store_shared(offset(at.fast + i, at.slow), lane(vectors[turn], i));
     }
+    return vectors.subspan(turns);
   }
 
-  [[nodiscard]] Vals read_line(const Val& step) const {
-    Vals values;
-    for (int run = 0; run < runs(); ++run)
-      values.push_back(gpu_.load_shared(offset(step, run_start(run)), type_, run_));
-    return values;
+  [[nodiscard]] Val read(const Val& step, int run) const {
+    return gpu_.load_shared(offset(step, run_start(run)), type_, run_);
   }
 
  private:
@@ -83,6 +85,15 @@ class SharedTile {
   int run_;
 };
 
+// This thread's runs in one line of each tile.
+Vals read_line(std::span<const SharedTile> tiles, const Val& step) {
+  Vals values;
+  for (const SharedTile& tile : tiles) {
+    for (int run = 0; run < tile.runs(); ++run) values.push_back(tile.read(step, run));
+  }
+  return values;
+}
+
 // The accumulators are a vector for each of the thread's rows and each of its runs of columns.
 Vals add_outer_product(Vals sums, const Val& left, const Vals& right) {
   for (std::size_t i = 0; i < sums.size(); ++i) {
@@ -97,17 +108,22 @@ void emit_gpu_matmul(GpuBuilder& gpu, const Frame& frame) {
   const KernelDescription& kernel = frame.kernel();
   const TileOrigin origin(frame);
   const TileOperand left_operand(frame, origin, TileOperand::Side::kLeft);
-  const TileOperand right_operand(frame, origin, TileOperand::Side::kRight);
-  const SharedTile left(gpu, frame, left_operand, 0, gpu.thread() / kThreadColumns,
-                        kernel.threads.threads() / kThreadColumns);
-  const SharedTile right(gpu, frame, right_operand, left.end(), gpu.thread() % kThreadColumns, kThreadColumns);
+  const std::deque<TileOperand> rights = right_operands(frame, origin);
+  // The left one, and then those of the products, whose runs of columns a thread takes as those of one wide tile.
+  std::vector<SharedTile> tiles{
+      {gpu, frame, left_operand, 0, gpu.thread() / kThreadColumns, kernel.threads.threads() / kThreadColumns}};
+  for (const TileOperand& operand : rights) {
+    tiles.emplace_back(gpu, frame, operand, tiles.back().end(), gpu.thread() % kThreadColumns, kThreadColumns);
+  }
+  const SharedTile& left = tiles.front();
+  const SharedTile& right = tiles.back();
   const int shared_bytes = std::max(right.end(), least_epilogue_bytes(kernel));
   gpu.reserve_shared(shared_bytes);
 
-  const std::ptrdiff_t sum_count = std::ptrdiff_t{left.runs()} * left.run_length() * right.runs();
-  const std::ptrdiff_t left_count = TileVector::turns(frame, left_operand);
+  const int runs = static_cast<int>(rights.size()) * right.runs();
+  const std::ptrdiff_t sum_count = std::ptrdiff_t{left.runs()} * left.run_length() * runs;
   const auto with_next_tiles = [&](Vals state, const Val& k) {
-    for (const SharedTile* tile : {&left, &right}) std::ranges::copy(tile->fetch(k), std::back_inserter(state));
+    for (const SharedTile& tile : tiles) std::ranges::copy(tile.fetch(k), std::back_inserter(state));
     return state;
   };
 
@@ -116,14 +132,15 @@ void emit_gpu_matmul(GpuBuilder& gpu, const Frame& frame) {
   const int depth = kernel.tile.depth;
   const Vals last =
       gpu.loop(frame.index(0), frame.extent(Dim::kReduced), depth, first, [&](const Val& k, const Vals& state) {
-        left.put(std::span(state).subspan(sum_count, left_count));
-        right.put(std::span(state).subspan(sum_count + left_count));
+        std::span<const Val> fetched = std::span(state).subspan(sum_count);
+        for (const SharedTile& tile : tiles) fetched = tile.put(fetched);
         gpu.barrier();
         Vals next = with_next_tiles({}, k + depth);
         Vals sums(state.begin(), state.begin() + sum_count);
         for (int step = 0; step < depth; ++step) {
           const Val line = gpu.constant(Type::kU32, step);
-          sums = add_outer_product(std::move(sums), join(left.read_line(line)), right.read_line(line));
+          sums = add_outer_product(std::move(sums), join(read_line({&left, 1}, line)),
+                                   read_line(std::span(tiles).subspan(1), line));
         }
         gpu.barrier();
         next.insert(next.begin(), sums.begin(), sums.end());
@@ -132,9 +149,9 @@ void emit_gpu_matmul(GpuBuilder& gpu, const Frame& frame) {
 
   std::vector<Fragment> fragments;
   for (int i = 0; i < sum_count; ++i) {
-    const int row = i / right.runs();
+    const int row = i / runs;
     fragments.push_back({left.run_start(row / left.run_length()) + (row % left.run_length()),
-                         right.run_start(i % right.runs()), last[i]});
+                         right.run_start(i % right.runs()), last[i], i % runs / right.runs()});
   }
   emit_epilogue(gpu, frame, origin, fragments, shared_bytes);
 }

@@ -10,6 +10,7 @@ namespace {
 
 // Added to each line of accumulators, so that the rows of a tensor-core fragment fall in different banks.
 constexpr int kLinePadding = 8;
+// Of all the products together.
 constexpr int kFewestSlabLines = 16;
 
 // In shared memory the accumulators are lines that run the way the epilogue's vectors do: rows, or else columns.
@@ -28,13 +29,15 @@ struct Run {
   Val line;
   Val place;
   Val values;
+  int product;
 };
 
 std::vector<Run> runs_of(std::span<const Fragment> fragments, bool columns_are_lines) {
   std::vector<Run> runs;
-  for (const auto& [row, column, values] : fragments) {
-    if (!columns_are_lines) runs.push_back({row, column, values});
-    for (int i = 0; columns_are_lines && i < values.lanes(); ++i) runs.push_back({column + i, row, lane(values, i)});
+  for (const auto& [row, column, values, product] : fragments) {
+    if (!columns_are_lines) runs.push_back({row, column, values, product});
+    for (int i = 0; columns_are_lines && i < values.lanes(); ++i)
+      runs.push_back({column + i, row, lane(values, i), product});
   }
   return runs;
 }
@@ -76,10 +79,11 @@ void emit_epilogue(GpuBuilder& gpu, const Frame& frame, const TileOrigin& origin
   const Dim across = columns_are_lines ? Dim::kElement : Dim::kRow;
   const auto start = [&](Dim dim) { return dim == Dim::kRow ? origin.row : origin.column; };
   const int lines = columns_are_lines ? kernel.tile.columns : kernel.tile.rows;
-  int slab_lines = lines;  // Those that are in shared memory at a time.
-  while (slab_lines * line_bytes(kernel) > shared_bytes) slab_lines /= 2;
-  const auto offset = [&](const Val& line, const Val& place) {
-    return (line * line_bytes(kernel)) + (place * shared_size(type));
+  const std::vector<ExprId> products = kernel.products();
+  int slab_lines = lines;  // Those of each product that are in shared memory at a time.
+  while (std::ssize(products) * slab_lines * line_bytes(kernel) > shared_bytes) slab_lines /= 2;
+  const auto offset = [&](int product, const Val& line, const Val& place) {
+    return (line * line_bytes(kernel)) + (place * shared_size(type)) + (product * slab_lines * line_bytes(kernel));
   };
 
   // A thread keeps to its place in the lines, so it loads a bias once.
@@ -99,7 +103,9 @@ void emit_epilogue(GpuBuilder& gpu, const Frame& frame, const TileOrigin& origin
       const Val line = at + (i * lines_per_turn);
       points.push_back(
           in_line.at_or_idle(across, start(across) + frame.index(first_line + line), frame.extent(across)));
-      points.back().define(kernel.product(), gpu.load_shared(offset(line, place), type, lanes));
+      for (int product = 0; product < std::ssize(products); ++product) {
+        points.back().define(products[product], gpu.load_shared(offset(product, line, place), type, lanes));
+      }
     }
     store_all(points, kernel.stores);
   };
@@ -111,14 +117,14 @@ void emit_epilogue(GpuBuilder& gpu, const Frame& frame, const TileOrigin& origin
 
   const std::vector<Run> runs = runs_of(fragments, columns_are_lines);
   if (slab_lines == lines) {
-    for (const Run& run : runs) gpu.store_shared(offset(run.line, run.place), run.values);
+    for (const Run& run : runs) gpu.store_shared(offset(run.product, run.line, run.place), run.values);
     finish_slab(place.constant(0));
     return;
   }
   gpu.loop(place.constant(0), place.constant(lines), slab_lines, [&](const Val& first_line) {
     for (const Run& run : runs) {
       const Val line = run.line - first_line;
-      gpu.when(line < slab_lines, [&] { gpu.store_shared(offset(line, run.place), run.values); });
+      gpu.when(line < slab_lines, [&] { gpu.store_shared(offset(run.product, line, run.place), run.values); });
     }
     finish_slab(first_line);
     gpu.barrier();

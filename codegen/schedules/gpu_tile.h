@@ -31,6 +31,8 @@ struct Fragment {
   Val row;
   Val column;
   Val values;
+  /// Whose they are, as a position in `KernelDescription::products()`.
+  int product = 0;
 };
 
 /// The shared memory that `emit_epilogue` needs at least.

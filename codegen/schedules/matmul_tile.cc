@@ -59,4 +59,11 @@ TileOperand::TileOperand(const Frame& frame, const TileOrigin& origin, Side side
       grid_origin(frame, analysis),
       matrix(grid_origin.at(Dim::kBatch, origin.batch)) {}
 
+std::deque<TileOperand> right_operands(const Frame& frame, const TileOrigin& origin) {
+  std::deque<TileOperand> operands;
+  for (const ExprId product : frame.kernel().products())
+    operands.emplace_back(frame, origin, TileOperand::Side::kRight, product);
+  return operands;
+}
+
 }  // namespace sinter::codegen

@@ -1,6 +1,8 @@
 // What all matmul schedules share: which tile a workgroup has, and its two operands.
 #pragma once
 
+#include <deque>
+
 #include "codegen/point.h"
 
 namespace sinter::codegen {
@@ -52,5 +54,8 @@ struct TileOperand {
   /// The start of the workgroup's matrix in the batch.
   Point matrix;
 };
+
+/// The right operand of each of the kernel's products.
+std::deque<TileOperand> right_operands(const Frame& frame, const TileOrigin& origin);
 
 }  // namespace sinter::codegen

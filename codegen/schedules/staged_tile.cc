@@ -91,30 +91,29 @@ StageRing::StageRing(CudaBuilder& gpu, const Frame& frame, const TileOrigin& ori
     : gpu_(gpu),
       frame_(frame),
       left_operand_(frame, origin, TileOperand::Side::kLeft),
-      right_operand_(frame, origin, TileOperand::Side::kRight),
-      left_(gpu, frame, left_operand_, 0),
-      right_(gpu, frame, right_operand_, left_.end()),
+      right_operands_(right_operands(frame, origin)),
+      tiles_{{gpu, frame, left_operand_, 0}},
       lead_(frame.kernel().tile.stages - 1) {
+  for (const TileOperand& operand : right_operands_) tiles_.emplace_back(gpu, frame, operand, tiles_.back().end());
   gpu.reserve_shared(bytes());
   gpu.loop(gpu.constant(Type::kU32, 0), gpu.constant(Type::kU32, lead_), 1,
-           [&](const Val& i) { fill(i * right_.end(), frame.index(i * left_operand_.depth)); });
+           [&](const Val& i) { fill(i * stage_bytes(), frame.index(i * left_operand_.depth)); });
 }
 
 void StageRing::fill(const Val& stage, const Val& k) const {
-  left_.fill(stage, k);
-  right_.fill(stage, k);
+  for (const StagedTile& tile : tiles_) tile.fill(stage, k);
   gpu_.commit_copies();
 }
 
 Vals StageRing::walk(Vals sums, const Step& step) const {
   const int depth = left_operand_.depth;
-  const int last_stage = lead_ * right_.end();
+  const int last_stage = lead_ * stage_bytes();
   // The state is the accumulators, the present stage, and the one before it.
   sums.insert(sums.end(), {gpu_.constant(Type::kU32, 0), gpu_.constant(Type::kU32, last_stage)});
   sums = gpu_.loop(frame_.index(0), frame_.extent(Dim::kReduced), depth, sums, [&](const Val& k, const Vals& before) {
     const Val& stage = before[before.size() - 2];
     Vals after = step(stage, {before.begin(), before.end() - 2}, [&] { fill(before.back(), k + (lead_ * depth)); });
-    after.insert(after.end(), {select(stage == last_stage, 0, stage + right_.end()), stage});
+    after.insert(after.end(), {select(stage == last_stage, 0, stage + stage_bytes()), stage});
     return after;
   });
   sums.resize(sums.size() - 2);

@@ -1,6 +1,10 @@
 // What the tensor-core schedules share: an f16 or bf16 operand's tile in one stage of a ring in shared memory.
 #pragma once
 
+#include <deque>
+#include <span>
+#include <vector>
+
 #include "codegen/schedules/matmul_tile.h"
 #include "codegen/targets/cuda_builder.h"
 
@@ -42,15 +46,15 @@ class StagedTile {
   int start_;
 };
 
-/// The stages, each of which holds a tile of both operands.
+/// The stages, each of which holds a tile of the left operand, and then one of each right operand.
 class StageRing {
  public:
   /// Reserves the shared memory, and starts to fill all the stages but the last.
   StageRing(CudaBuilder& gpu, const Frame& frame, const TileOrigin& origin);
 
-  [[nodiscard]] const StagedTile& left() const { return left_; }
-  [[nodiscard]] const StagedTile& right() const { return right_; }
-  [[nodiscard]] int bytes() const { return (lead_ + 1) * right_.end(); }
+  [[nodiscard]] const StagedTile& left() const { return tiles_.front(); }
+  [[nodiscard]] std::span<const StagedTile> rights() const { return std::span(tiles_).subspan(1); }
+  [[nodiscard]] int bytes() const { return (lead_ + 1) * stage_bytes(); }
 
   /// Waits until this thread's part of the oldest stage that is on its way has arrived.
   void wait_for_oldest() const { gpu_.wait_for_copies(lead_ - 1); }
@@ -61,14 +65,14 @@ class StageRing {
   Vals walk(Vals sums, const Step& step) const;
 
  private:
+  [[nodiscard]] int stage_bytes() const { return tiles_.back().end(); }
   void fill(const Val& stage, const Val& k) const;
 
   CudaBuilder& gpu_;
   const Frame& frame_;
   TileOperand left_operand_;
-  TileOperand right_operand_;
-  StagedTile left_;
-  StagedTile right_;
+  std::deque<TileOperand> right_operands_;
+  std::vector<StagedTile> tiles_;
   int lead_;
 };
 

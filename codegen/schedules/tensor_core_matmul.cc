@@ -1,6 +1,7 @@
 // An f16 or bf16 matmul on tensor cores, through mma.sync.
 //
 // Each warp reads fragments of the staged tiles with ldmatrix, and keeps its part of the result in registers, in f32.
+#include <span>
 #include <utility>
 #include <vector>
 
@@ -15,10 +16,12 @@ constexpr int kWarpRows = 2;
 // One ldmatrix reads a block of 16 by 16 elements, as four matrices of 8 by 8.
 constexpr int kBlock = 16;
 
-/// A warp's part of an operand's outer dimension.
+/// A warp's part of the outer dimension, in the left operand or in each of the right ones.
 struct WarpPart {
-  WarpPart(const StagedTile& tile, const Val& warp, int warps)
-      : tile(tile), blocks(tile.operand().size / warps / kBlock), start(warp * (blocks * kBlock)) {}
+  WarpPart(std::span<const StagedTile> tiles, const Val& warp, int warps)
+      : tiles(tiles), blocks(tiles[0].operand().size / warps / kBlock), start(warp * (blocks * kBlock)) {}
+
+  [[nodiscard]] int all_blocks() const { return static_cast<int>(tiles.size()) * blocks; }
 
   /// The blocks at one step in depth. The four matrices of each come in the order of mma.sync's registers: outer half
   /// first for the left operand, and depth half first for the right, which is then two fragments.
@@ -27,12 +30,14 @@ struct WarpPart {
     const Val row = thread % kChunk;
     const Val odd = thread & kChunk;
     const Val late = (thread & kBlock) >> 1;
-    const bool is_left = tile.operand().outer == Dim::kRow;
-    const bool along_depth = tile.operand().runs_along_depth();
+    const bool is_left = tiles[0].operand().outer == Dim::kRow;
+    const bool along_depth = tiles[0].operand().runs_along_depth();
     const Val depth = (is_left ? late : odd) + step;
     const Val outer = start + (is_left ? odd : late);
     Vals matrices;
-    for (int block = 0; block < blocks; ++block) {
+    for (int i = 0; i < all_blocks(); ++i) {
+      const StagedTile& tile = tiles[i / blocks];
+      const int block = i % blocks;
       // Whole blocks of lines leave the swizzle as it is, so they are added last, to become immediate offsets.
       const Val place = along_depth
                             ? stage + tile.offset(outer + row, depth) + (block * kBlock * StagedTile::kLineBytes)
@@ -42,7 +47,8 @@ struct WarpPart {
     return matrices;
   }
 
-  const StagedTile& tile;
+  std::span<const StagedTile> tiles;
+  /// In each tile.
   int blocks;
   Val start;
 };
@@ -61,11 +67,12 @@ std::vector<Fragment> locate(CudaBuilder& gpu, const WarpPart& left, const WarpP
   const Val row = left.start + (gpu.thread() % kWarpSize / 4);
   const Val column = right.start + (gpu.thread() % 4 * 2);
   const int halves = 2 * right.blocks;
+  const int all_halves = 2 * right.all_blocks();
   std::vector<Fragment> fragments;
   for (int i = 0; i < std::ssize(sums); ++i) {
     for (int lower = 0; lower < 2; ++lower) {
-      fragments.push_back({row + ((i / halves * kBlock) + (lower * kChunk)), column + (i % halves * kChunk),
-                           slice(sums[i], 2 * lower, 2)});
+      fragments.push_back({row + ((i / all_halves * kBlock) + (lower * kChunk)), column + (i % halves * kChunk),
+                           slice(sums[i], 2 * lower, 2), i % all_halves / halves});
     }
   }
   return fragments;
@@ -80,10 +87,11 @@ void emit_tensor_core_matmul(CudaBuilder& gpu, const Frame& frame) {
   const StageRing ring(gpu, frame, origin);
   const int warp_columns = kernel.threads.threads() / kWarpSize / kWarpRows;
   const Val warp = gpu.thread() / kWarpSize;
-  const WarpPart left(ring.left(), warp / warp_columns, kWarpRows);
-  const WarpPart right(ring.right(), warp % warp_columns, warp_columns);
+  const WarpPart left({&ring.left(), 1}, warp / warp_columns, kWarpRows);
+  const WarpPart right(ring.rights(), warp % warp_columns, warp_columns);
 
-  const Vals zeros(static_cast<std::size_t>(left.blocks) * right.blocks * 2, broadcast(gpu.constant(Type::kF32, 0), 4));
+  const Vals zeros(static_cast<std::size_t>(left.blocks) * right.all_blocks() * 2,
+                   broadcast(gpu.constant(Type::kF32, 0), 4));
   const Vals totals = ring.walk(zeros, [&](const Val& stage, Vals sums, const auto& refill) {
     ring.wait_for_oldest();
     gpu.barrier();

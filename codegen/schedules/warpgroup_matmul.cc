@@ -63,7 +63,7 @@ void emit_warpgroup_matmul(CudaBuilder& gpu, const Frame& frame) {
   const Vals totals = ring.walk(zeros, [&](const Val& stage, Vals sums, const auto& refill) {
     hopper.begin_products();
     for (int step = 0; step < kernel.tile.depth; step += kStep) {
-      const SwizzledMatrix right = matrix_at(ring.right(), stage, stage.constant(0), step);
+      const SwizzledMatrix right = matrix_at(ring.rights().front(), stage, stage.constant(0), step);
       for (int block = 0; block < blocks; ++block) {
         const SwizzledMatrix left = matrix_at(ring.left(), stage, first_row + (block * kBlockRows), step);
         sums[block] = hopper.multiply(dtype, kernel.tile.columns, left, right, sums[block]);

@@ -135,11 +135,17 @@ ScalarProgram transposed_matmul(const ScalarProgram& program) {
 
 }  // namespace
 
+bool is_turned_over(std::int64_t rows, std::int64_t columns, const DeviceProperties& device) {
+  return device.target.kind == DeviceKind::kCpu && columns <= kMostThinRows && rows > kMostThinRows;
+}
+
 std::optional<ScalarProgram> regrid_for_cpu(const ScalarProgram& program, const KernelDraft& draft,
                                             const DeviceProperties& device) {
   if (device.target.kind != DeviceKind::kCpu) return std::nullopt;
   if (draft.kernel.has(ExprKind::kProduct)) {
-    if (draft.extent(Dim::kElement) > kMostThinRows || draft.extent(Dim::kRow) <= kMostThinRows) return std::nullopt;
+    if (draft.kernel.products().size() > 1 ||
+        !is_turned_over(draft.extent(Dim::kRow), draft.extent(Dim::kElement), device))
+      return std::nullopt;
     return transposed_matmul(program);
   }
   if (draft.kernel.has(ExprKind::kReduce) || draft.extent(Dim::kReduced) > 1) return std::nullopt;

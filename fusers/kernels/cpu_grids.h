@@ -16,4 +16,7 @@ namespace sinter {
 std::optional<ScalarProgram> regrid_for_cpu(const ScalarProgram& program, const KernelDraft& draft,
                                             const DeviceProperties& device);
 
+/// Whether a matmul with so many rows and columns is done as its transpose, which is thin.
+bool is_turned_over(std::int64_t rows, std::int64_t columns, const DeviceProperties& device);
+
 }  // namespace sinter

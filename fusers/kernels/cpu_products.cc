@@ -73,6 +73,7 @@ void choose_spans(KernelDraft& draft, std::int64_t column_step, int threads) {
   const std::int64_t rows = draft.extent(Dim::kRow);
   const std::int64_t columns = draft.extent(Dim::kElement);
   const auto depth = static_cast<double>(draft.extent(Dim::kReduced));
+  const std::int64_t products = std::ssize(kernel.products());
   // `LaneAnalysis` counts on vectors starting at multiples of their lanes.
   const bool has_row_vectors = kernel.tile.left.dim == Dim::kRow || kernel.score_tile.left.dim == Dim::kRow;
   const int row_step = has_row_vectors ? std::lcm(kRegisterRows, kernel.vector.lanes) : kRegisterRows;
@@ -83,8 +84,8 @@ void choose_spans(KernelDraft& draft, std::int64_t column_step, int threads) {
       const std::int64_t height = even_span(rows, most_rows, row_step);
       most_rows = height;
       const std::int64_t tiles = draft.extent(Dim::kBatch) * ceil_divide(rows, height) * ceil_divide(columns, width);
-      const double each =
-          (static_cast<double>(height) + kRightPackingRows) * (static_cast<double>(width) + kLeftPackingColumns);
+      const double each = (static_cast<double>(height) + kRightPackingRows) *
+                          (static_cast<double>(products * width) + kLeftPackingColumns);
       const double cost =
           (static_cast<double>(ceil_divide(tiles, threads)) * each * depth) + (tiles > 1 ? kHandOverCost : 0);
       if (cost >= least) continue;
@@ -117,10 +118,13 @@ void schedule_cpu_matmul(KernelDraft& draft, const DeviceProperties& device) {
   const Expr& product = kernel.exprs[kernel.product()];
   const int lanes = register_lanes(product.dtype, device.target);
   const bool is_narrow = draft.extent(Dim::kElement) <= 2 * std::int64_t{lanes};
+  // The products share the room in the cache, in whole register tiles.
+  const auto columns =
+      static_cast<int>(round_up(kMostTileColumns / std::ssize(kernel.products()), 4 * std::int64_t{lanes}));
   kernel.schedule = Schedule::kMatmul;
   kernel.vector = {Dim::kElement, lanes};
   kernel.tile = {.rows = kMostTileRows,
-                 .columns = is_narrow ? 2 * lanes : kMostTileColumns,
+                 .columns = is_narrow ? 2 * lanes : columns,
                  .depth = kTileDepthBytes / std::max(4, item_size(product.dtype)),
                  .left = reading(draft, product, 0, {Dim::kReduced, Dim::kRow}),
                  .right = reading(draft, product, 1, {Dim::kElement, Dim::kReduced})};

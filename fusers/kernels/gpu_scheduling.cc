@@ -21,6 +21,8 @@ constexpr int kMostColumnThreads = 32;
 // The shared memory that every Vulkan device has.
 constexpr int kPortableSharedBytes = 16384;
 
+// The fewest columns of each of several products. On tensor cores, a tile whose lines run along them needs more.
+constexpr int kNarrowestSharedTile = 32;
 // With fewer products than this, lavapipe takes longer to compile the largest tile than it saves by it.
 constexpr std::int64_t kLongSoftwareProducts = std::int64_t{1} << 24;
 
@@ -60,13 +62,25 @@ void lay_out_columns(KernelDraft& draft, std::span<const Access> accesses, const
   layout.unroll = unroll;
 }
 
-// The largest tile that still gives every multiprocessor work, and that is not mostly outside the matrix.
+// The columns of all the products in a tile.
+int tile_width(const KernelDescription& kernel) {
+  return kernel.tile.columns * static_cast<int>(kernel.products().size());
+}
+
+// The largest tile that still gives every multiprocessor work, and that is not mostly outside the matrix. Several
+// products share the accumulators that one would have.
 void fit_tile(KernelDraft& draft, const DeviceProperties& device, int smallest, int largest) {
+  const KernelDescription& kernel = draft.kernel;
   MatmulTile& tile = draft.kernel.tile;
+  const bool may_be_narrow = kernel.products().size() > 1 && tile.right.dim == Dim::kReduced;
+  const int narrowest = may_be_narrow ? kNarrowestSharedTile : smallest;
   tile.rows = threads_for(draft.extent(Dim::kRow), smallest, largest);
-  tile.columns = threads_for(draft.extent(Dim::kElement), smallest, largest);
-  while (tile_count(draft, tile.rows, tile.columns) < device.compute_units && tile.rows + tile.columns > 2 * smallest) {
-    (tile.rows >= tile.columns ? tile.rows : tile.columns) /= 2;
+  tile.columns = threads_for(draft.extent(Dim::kElement), narrowest, largest);
+  while (tile_width(kernel) > largest && tile.columns > narrowest) tile.columns /= 2;
+  while ((tile.rows * tile_width(kernel) > largest * largest ||
+          tile_count(draft, tile.rows, tile.columns) < device.compute_units) &&
+         tile.rows + tile.columns > smallest + narrowest) {
+    (tile.rows >= tile.columns && tile.rows > smallest ? tile.rows : tile.columns) /= 2;
   }
 }
 
@@ -76,7 +90,7 @@ void lay_out_plain_tile(KernelDraft& draft, const DeviceProperties& device, bool
   const std::int64_t results = draft.extent(Dim::kBatch) * draft.extent(Dim::kRow) * draft.extent(Dim::kElement);
   const bool compiling_dominates = device.is_software && results < kLongSoftwareProducts / draft.extent(Dim::kReduced);
   fit_tile(draft, device, 32, wide_elements || compiling_dominates ? 64 : 128);
-  kernel.tile.depth = wide_elements || kernel.tile.rows + kernel.tile.columns > 128 ? 8 : 16;
+  kernel.tile.depth = wide_elements || kernel.tile.rows + tile_width(kernel) > 128 ? 8 : 16;
   kernel.threads.along_elements = workgroup_size(device);
   vary_plain_tile(draft, device, wide_elements);
 }
@@ -89,12 +103,12 @@ void lay_out_tensor_core_tile(KernelDraft& draft, const DeviceProperties& device
   // A workgroup that has a multiprocessor to itself must cover the latency of its loads alone.
   const std::int64_t tiles = tile_count(draft, tile.rows, tile.columns);
   const bool is_alone = tiles <= std::int64_t{2} * device.compute_units;
-  tile.stages = is_alone ? kStageBudgetBytes / ((tile.rows + tile.columns) * tile.depth * 2) : kFewestStages;
+  tile.stages = is_alone ? kStageBudgetBytes / ((tile.rows + tile_width(kernel)) * tile.depth * 2) : kFewestStages;
   tile.stages = static_cast<int>(
       std::clamp<std::int64_t>(ceil_divide(draft.extent(Dim::kReduced), tile.depth), kFewestStages, tile.stages));
   kernel.threads.along_elements = kTensorCoreThreads;
   kernel.schedule = Schedule::kTensorCore;
-  if (device.target.architecture != "sm_90") {
+  if (device.target.architecture != "sm_90" || kernel.products().size() > 1) {
     vary_tensor_core_tile(draft, kFewestStages, kStageBudgetBytes);
     return;
   }
@@ -177,12 +191,6 @@ void schedule_gpu_matmul(KernelDraft& draft, const DeviceProperties& device) {
   const Expr& product = kernel.exprs[kernel.product()];
   const bool tensor_cores = device.target.kind == DeviceKind::kCuda && is_half(product.dtype);
   const bool wide_elements = item_size(product.dtype) == 8;
-  if (tensor_cores) {
-    lay_out_tensor_core_tile(draft, device);
-  } else {
-    lay_out_plain_tile(draft, device, wide_elements);
-  }
-
   MatmulTile& tile = kernel.tile;
   const int widest = tensor_cores ? 8 : (wide_elements ? 2 : 4);
   const auto reading = [&](int side, Dim outer) {
@@ -191,6 +199,12 @@ void schedule_gpu_matmul(KernelDraft& draft, const DeviceProperties& device) {
   };
   tile.left = reading(0, Dim::kRow);
   tile.right = reading(1, Dim::kElement);
+  if (tensor_cores) {
+    lay_out_tensor_core_tile(draft, device);
+  } else {
+    lay_out_plain_tile(draft, device, wide_elements);
+  }
+
   const std::vector<Access> epilogue = accesses_of(draft);
   kernel.vector = epilogue_vectors(draft, device.target);
   // An epilogue that reads a whole matrix, such as a residual, has the latency of memory to cover.

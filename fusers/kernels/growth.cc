@@ -11,11 +11,13 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "fusers/kernels/attention_pattern.h"
+#include "fusers/kernels/cheap_prologue.h"
 #include "fusers/kernels/domain.h"
 #include "fusers/kernels/kernel_budget.h"
 #include "fusers/kernels/prologue.h"
 #include "fusers/kernels/reaches.h"
 #include "fusers/kernels/scheduling.h"
+#include "fusers/kernels/siblings.h"
 #include "fusers/segment.h"
 #include "ir/index_algebra.h"
 #include "ir/view.h"
@@ -74,7 +76,6 @@ class Growth {
 
   Offer run() && {
     grow_spine();
-    if (graph_[anchor_].op == Op::kMatmul && committed_.empty()) prologue_ = find_prologue(auction_, anchor_);
     // Users come before their operands, so a node has all its reaches when its turn comes.
     std::ranges::sort(spine_);
     while (!spine_.empty() || !pending_.empty()) {
@@ -201,12 +202,23 @@ class Growth {
   void grow_spine() {
     budget_.spend(graph_[anchor_], 1);
     join(anchor_);
+    if (graph_[anchor_].op == Op::kMatmul && committed_.empty()) gather_products();
     // NOLINTNEXTLINE(modernize-loop-convert): joining adds candidates.
     for (std::size_t next = 0; next < candidates_.size(); ++next) {
       const NodeId id = candidates_[next];
       const Marks known = marks(id);
       if (!known.in_spine && !known.is_misfit && auction_.is_open(id) && can_join(id)) join(id);
     }
+  }
+
+  // This comes before any epilogue, which could make a sibling wait for the anchor.
+  void gather_products() {
+    for (const NodeId id : find_siblings(auction_, anchor_)) {
+      if (budget_.try_spend(graph_[id], 1)) join(id);
+    }
+    prologue_ = find_cheap_prologues(auction_, spine_);
+    std::ranges::copy(find_prologue(auction_, spine_), std::back_inserter(prologue_));
+    sort_and_deduplicate(prologue_);
   }
 
   bool can_join(NodeId id) {

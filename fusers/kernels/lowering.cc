@@ -115,6 +115,11 @@ class Lowering {
   }
 
  private:
+  // Whether a matmul is the core, or a sibling that shares its left operand.
+  [[nodiscard]] bool is_product(const Node& matmul) const {
+    return &matmul == &core_ || (!attention_ && matmul.operands[0] == core_.operands[0] && matmul.shape == core_.shape);
+  }
+
   // The homes of the nodes that have one element for each of the core's, and follow from it.
   absl::flat_hash_map<NodeId, ExprId> follow_core() {
     absl::flat_hash_map<NodeId, ExprId> homes;
@@ -125,7 +130,7 @@ class Lowering {
         if (const auto known = homes.find(operand); known != homes.end()) home = known->second;
       }
       if (home && node.op_class() != OpClass::kElementwise) home = position_after(algebra_, graph_, node, *home);
-      const bool is_like_core = node.op == Op::kMatmul ? &node == &core_ : node.op_class() == core_.op_class();
+      const bool is_like_core = node.op == Op::kMatmul ? is_product(node) : node.op_class() == core_.op_class();
       if (node.op_class() >= OpClass::kReduction && is_like_core) home = domain_.result();
       if (home) homes[id] = *home;
     }
@@ -265,7 +270,7 @@ class Lowering {
 
   [[gnu::noinline]] ExprId product(const Node& node, ExprId position) {
     if (attention_ && &node == &graph_[attention_->scores] && position == domain_.operand(0)) return score(node);
-    if (position != domain_.result() || &node != &core_) refuse(node);
+    if (position != domain_.result() || !is_product(node)) refuse(node);
     const ExprId left = attention_ ? softmax(*attention_) : element(node.operands[0], domain_.operand(0));
     const ExprId right = element(node.operands[1], domain_.operand(1));
     return algebra_.value({ExprKind::kProduct, node.dtype, node.op, {left, right}});

@@ -15,13 +15,6 @@ constexpr std::size_t kMostNodes = 48;
 // With a depth that the widest vectors do not fit, the product alone is faster, since it can peel its rows.
 constexpr std::int64_t kDepthStep = 8;
 
-// Whether operand `side` of the matmul is contiguous along the depth.
-bool is_read_by_rows(const Auction& auction, const Node& matmul, int side) {
-  const Node& matrix = auction.graph().operand(matmul, side);
-  if (matrix.op != Op::kView || !auction.is_open(matmul.operands[side])) return side == 0;
-  return matrix.view().strides[matrix.shape.size() - 1 - side] == 1;
-}
-
 bool can_precede(const Graph& graph, const Node& node, std::int64_t depth) {
   if (node.op_class() == OpClass::kReduction) {
     return node.elements() == 1 && graph.operand(node).elements() == depth && node.dtype == graph.operand(node).dtype;
@@ -32,9 +25,15 @@ bool can_precede(const Graph& graph, const Node& node, std::int64_t depth) {
 
 }  // namespace
 
-std::vector<NodeId> find_prologue(const Auction& auction, NodeId matmul) {
+bool is_read_by_rows(const Auction& auction, const Node& matmul, int side) {
+  const Node& matrix = auction.graph().operand(matmul, side);
+  if (matrix.op != Op::kView || !auction.is_open(matmul.operands[side])) return side == 0;
+  return matrix.view().strides[matrix.shape.size() - 1 - side] == 1;
+}
+
+std::vector<NodeId> find_prologue(const Auction& auction, std::span<const NodeId> matmuls) {
   const Graph& graph = auction.graph();
-  const Node& product = graph[matmul];
+  const Node& product = graph[matmuls.front()];
   const std::int64_t depth = graph.operand(product).shape.back();
   const int side = graph.operand(product).elements() == depth ? 0 : 1;
   if (graph.operand(product, side).elements() != depth || depth % kDepthStep != 0 ||
@@ -44,7 +43,9 @@ std::vector<NodeId> find_prologue(const Auction& auction, NodeId matmul) {
   }
   // Users come before their operands, so all those of a node have been judged when its turn comes.
   std::vector<NodeId> nodes;
-  const auto is_inside = [&](NodeId user) { return user == matmul || std::ranges::count(nodes, user) > 0; };
+  const auto is_inside = [&](NodeId user) {
+    return std::ranges::count(matmuls, user) > 0 || std::ranges::count(nodes, user) > 0;
+  };
   for (std::set<NodeId> reached{product.operands[side]}; !reached.empty() && nodes.size() < kMostNodes;) {
     const NodeId id = reached.extract(std::prev(reached.end())).value();
     if (!auction.is_open(id) || auction.is_demanded(id) || !can_precede(graph, graph[id], depth) ||

@@ -119,10 +119,7 @@ SplitReduction split_matmul(const ScalarProgram& program, std::int64_t parts) {
   parts = ceil_divide(depth, span);
   const std::int64_t results = batch * rows * columns;
   const std::vector<Expr>& exprs = program.algebra.exprs();
-  const auto found = std::ranges::find(exprs, ExprKind::kProduct, &Expr::kind);
-  const DType dtype = partial_dtype(found->dtype);
-  const auto buffer = static_cast<std::uint32_t>(program.buffers.size());
-  const Binding scratch{Binding::Kind::kScratch, 0, parts * results * item_size(dtype)};
+  std::vector<ExprId> products;
 
   ScalarProgram partial = empty_like(program, grid_of(parts * batch, rows, columns, span));
   {
@@ -133,13 +130,18 @@ SplitReduction split_matmul(const ScalarProgram& program, std::int64_t parts) {
     at[Dim::kBatch] = algebra.remainder(own[Dim::kBatch], batch);
     at[Dim::kReduced] = algebra.clamp(step, depth);
     Substitution in_part(program.algebra, algebra, at);
-    Expr product = *found;
-    const ExprId zero = algebra.value({ExprKind::kConstant, product.dtype});
-    for (ExprId& operand : product.operands)
-      operand = algebra.select(algebra.below(step, depth), in_part(operand), zero);
     const ExprId row = algebra.scale_add(own[Dim::kBatch], rows, own[Dim::kRow]);
-    partial.buffers.push_back(scratch);
-    partial.stores = {{buffer, dtype, algebra.scale_add(row, columns, own[Dim::kElement]), algebra.value(product)}};
+    for (ExprId id = 0; id < exprs.size(); ++id) {
+      if (exprs[id].kind != ExprKind::kProduct) continue;
+      products.push_back(id);
+      Expr product = exprs[id];
+      const ExprId zero = algebra.value({ExprKind::kConstant, product.dtype});
+      for (ExprId& operand : product.operands)
+        operand = algebra.select(algebra.below(step, depth), in_part(operand), zero);
+      const DType dtype = partial_dtype(product.dtype);
+      partial.stores.push_back({add_scratch(partial.buffers, parts * results * item_size(dtype)), dtype,
+                                algebra.scale_add(row, columns, own[Dim::kElement]), algebra.value(product)});
+    }
   }
 
   ScalarProgram combining = empty_like(partial, grid_of(1, 1, results, parts));
@@ -151,10 +153,13 @@ SplitReduction split_matmul(const ScalarProgram& program, std::int64_t parts) {
                         {{algebra.quotient(row, rows), algebra.remainder(row, rows), algebra.remainder(result, columns),
                           own[Dim::kReduced]}});
   const ExprId place = algebra.scale_add(own[Dim::kReduced], results, result);
-  const ExprId term = algebra.value({ExprKind::kLoad, dtype, {}, {place}, {}, buffer});
-  epilogue.define(found - exprs.begin(), algebra.value({ExprKind::kReduce, found->dtype, Op::kSum, {term}}));
+  for (std::size_t i = 0; i < products.size(); ++i) {
+    const ExprId term =
+        algebra.value({ExprKind::kLoad, partial.stores[i].dtype, {}, {place}, {}, partial.stores[i].buffer});
+    epilogue.define(products[i], algebra.value({ExprKind::kReduce, exprs[products[i]].dtype, Op::kSum, {term}}));
+  }
   for (const Store& store : program.stores) combining.stores.push_back(epilogue(store));
-  return {make_draft(partial), make_draft(combining), round_up(scratch.bytes, kBufferAlignment)};
+  return {make_draft(partial), make_draft(combining), scratch_end(partial.buffers)};
 }
 
 SplitReduction split_reduction(ScalarProgram program, const KernelDraft& scheduled) {

@@ -1,6 +1,5 @@
 #include "fusers/kernels/thin_products.h"
 
-#include <algorithm>
 #include <utility>
 #include <vector>
 
@@ -17,8 +16,7 @@ constexpr std::int64_t kMostLinesBesideTensorCores = 2;
 bool is_thin(const KernelDraft& draft, Dim thin, Dim wide, const DeviceProperties& device) {
   if (draft.extent(thin) == 1) return true;
   const Expr& product = draft.kernel.exprs[draft.kernel.product()];
-  const bool tensor_cores = device.target.kind == DeviceKind::kCuda && is_half(product.dtype);
-  if (draft.extent(thin) > (tensor_cores ? kMostLinesBesideTensorCores : kMostLines)) return false;
+  if (draft.extent(thin) > most_thin_lines(product.dtype, device)) return false;
   // Only in a row kernel can the results that read the same elements be neighbours.
   const std::vector<Access> loads = loads_of(draft, {&product.operands[wide == Dim::kRow ? 0 : 1], 1});
   return contiguous_dim(draft, loads, {wide, Dim::kReduced}) == Dim::kReduced;
@@ -26,11 +24,15 @@ bool is_thin(const KernelDraft& draft, Dim thin, Dim wide, const DevicePropertie
 
 }  // namespace
 
+std::int64_t most_thin_lines(DType dtype, const DeviceProperties& device) {
+  if (device.target.kind == DeviceKind::kCpu) return 0;
+  return device.target.kind == DeviceKind::kCuda && is_half(dtype) ? kMostLinesBesideTensorCores : kMostLines;
+}
+
 std::optional<ScalarProgram> thin_product_as_reduction(const ScalarProgram& program, const KernelDraft& draft,
                                                        const DeviceProperties& device) {
   const std::vector<Expr>& exprs = program.algebra.exprs();
-  const auto product = std::ranges::find(exprs, ExprKind::kProduct, &Expr::kind);
-  if (device.target.kind == DeviceKind::kCpu || product == exprs.end()) return std::nullopt;
+  if (device.target.kind == DeviceKind::kCpu || !draft.kernel.has(ExprKind::kProduct)) return std::nullopt;
   const auto [batch, rows, columns, depth, inner] = program.extents.values;
   Dim thin = rows <= columns ? Dim::kRow : Dim::kElement;
   Dim wide = rows <= columns ? Dim::kElement : Dim::kRow;
@@ -47,11 +49,14 @@ std::optional<ScalarProgram> thin_product_as_reduction(const ScalarProgram& prog
   at[Dim::kBatch] = algebra.quotient(line, program.extents[wide]);
 
   Substitution moved(program.algebra, algebra, at);
-  const ExprId term = algebra.value(
-      {ExprKind::kApply, product->dtype, Op::kMultiply, {moved(product->operands[0]), moved(product->operands[1])}});
-  Expr sum{ExprKind::kReduce, product->dtype, Op::kSum, {term}};
-  sum.immediate = is_floating(sum.dtype) ? 1 : 0;
-  moved.define(product - exprs.begin(), algebra.value(sum));
+  for (const ExprId id : draft.kernel.products()) {
+    const Expr& product = exprs[draft.origins[id]];
+    const ExprId term = algebra.value(
+        {ExprKind::kApply, product.dtype, Op::kMultiply, {moved(product.operands[0]), moved(product.operands[1])}});
+    Expr sum{ExprKind::kReduce, product.dtype, Op::kSum, {term}};
+    sum.immediate = is_floating(sum.dtype) ? 1 : 0;
+    moved.define(draft.origins[id], algebra.value(sum));
+  }
   for (const Store& store : program.stores) summed.stores.push_back(moved(store));
   return summed;
 }

@@ -146,6 +146,26 @@ TEST(Ptx, OfALinearLayerIsOneKernelOnTensorCores) {
   }
 }
 
+TEST(Ptx, OfSiblingMatmulsIsOneKernelThatSpillsNothing) {
+  std::vector<Tensor> work;
+  for (const DType dtype : {bf16, f32}) {
+    for (const bool is_transposed : {false, true}) {
+      const auto product = [&](const Tensor& x) {
+        const Tensor weight = input({256, 256}, dtype);
+        return matmul(x, is_transposed ? matrix_transpose(weight) : weight);
+      };
+      const Tensor x = input({256, 256}, dtype);
+      const Tensor y = relu(input({256, 256}, dtype));
+      work.insert(work.end(), {silu(product(x)) * product(x), product(y), product(y), product(y)});
+    }
+  }
+  const std::vector<std::string> kernels = compile_all(work, kCuda);
+  EXPECT_THAT(kernels, testing::Contains(HasSubstr("sinter_tensor_core_matmul")).Times(4));
+  EXPECT_THAT(kernels, testing::Contains(HasSubstr("sinter_matmul")).Times(4));
+  if (!is_installed("ptxas")) GTEST_SKIP() << "ptxas is not installed, so the PTX was not assembled";
+  expect_accepted(kernels, R"(ptxas -arch=sm_80 --warn-on-spills --warning-as-error -o /dev/null "$KERNEL")");
+}
+
 TEST(Ptx, ForHopperUsesWarpgroupsThatTheAssemblerLeavesAsynchronous) {
   Target hopper = kCuda;
   hopper.architecture = "sm_90";

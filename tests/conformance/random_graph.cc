@@ -30,9 +30,9 @@ class Generator {
     values_.push_back(input(shape));
 
     constexpr Tensor (Generator::* kSteps[])(const Tensor&) = {
-        &Generator::unary,    &Generator::unary,     &Generator::binary,    &Generator::binary, &Generator::binary,
-        &Generator::view,     &Generator::view,      &Generator::gather,    &Generator::reduce, &Generator::reduce,
-        &Generator::multiply, &Generator::rearrange, &Generator::along_axis};
+        &Generator::unary,    &Generator::unary,     &Generator::binary,     &Generator::binary, &Generator::binary,
+        &Generator::view,     &Generator::view,      &Generator::gather,     &Generator::reduce, &Generator::reduce,
+        &Generator::multiply, &Generator::rearrange, &Generator::along_axis, &Generator::project};
     for (int steps = kMostSteps - below(kMostSteps / 2); steps > 0; --steps) {
       const Tensor x = below(4) == 0 ? pick(values_) : values_.back();
       const auto step = x.ndim() == 0 ? &Generator::binary : pick(kSteps);
@@ -214,6 +214,38 @@ class Generator {
     Tensor product = matmul(x, by_itself ? matrix_transpose(x) : input({x.shape().back(), columns}));
     program_.accumulates |= is_floating(product.dtype());
     return product;
+  }
+
+  // `x`, or something cheap that follows from it.
+  Tensor prologue(const Tensor& x, DType dtype) {
+    // clang-format off
+    switch (below(6)) {
+      case 0:  return astype(relu(x), dtype);
+      case 1:  return astype(x + input({x.shape().back()}), dtype);
+      case 2:  return astype(x, dtype) * 3;
+      default: return astype(x, dtype);
+    }
+    // clang-format on
+  }
+
+  // Several products of one left operand, whose results meet or are left for later steps to find.
+  Tensor project(const Tensor& x) {
+    const std::int64_t columns = pick(kExtents);
+    const std::int64_t depth = x.shape().back();
+    const bool is_transposed = below(2) == 0;
+    const Tensor left = prologue(below(2) == 0 ? x : input(x.shape()), x.dtype());
+    const auto product = [&] {
+      const Tensor right = prologue(input(is_transposed ? Shape{columns, depth} : Shape{depth, columns}), x.dtype());
+      return matmul(left, is_transposed ? matrix_transpose(right) : right);
+    };
+    program_.accumulates |= is_floating(x.dtype());
+    Tensor result = product();
+    for (int more = 1 + below(3); more > 0 && result.size() <= kMostElements; --more) {
+      if (below(2) == 0) values_.push_back(result);
+      const Tensor other = product();
+      result = below(3) == 0 ? other : relu(result) - other;
+    }
+    return result;
   }
 
   std::mt19937_64 engine_;

@@ -179,6 +179,7 @@ TEST(Fusion, BiddingGrowsLinearlyWithTheGraph) {
       {"a chain", [](auto& g, NodeId x) { return g.add(x, g.constant({64, 64}, 1)); }},
       {"diamonds", [](auto& g, NodeId x) { return g.add(g.exp(x), g.transpose(x)); }},
       {"readers of one input", [](auto& g, NodeId x) { return g.add(x, g.multiply(0, g.scalar({64, 64}))); }},
+      {"matmuls of one input", [](auto& g, NodeId x) { return g.add(x, g.matmul(0, g.abs(g.input({64, 64})))); }},
       {"norms", normalize},
       {"layers", [&](auto& g, NodeId x) { return normalize(g, g.add(x, g.matmul(x, g.input({64, 64})))); }},
   };
