@@ -27,6 +27,7 @@ add_library(sinter_codegen MODULE
   compile.cc elementwise.cc exit_handlers.cc merge_rank.cc point.cc storage.cc targets/gpu_builder.cc
   schedules/accumulators.cc schedules/matmul_tile.cc schedules/online_sum.cc schedules/reduced_walk.cc
   schedules/row_copy.cc schedules/row_tile.cc schedules/thread_combiner.cc
+  schedules/cooperative_matmul.cc schedules/padded_tile.cc
   schedules/cpu_loop.cc schedules/cpu_matmul.cc schedules/cpu_reduction.cc schedules/cpu_thin_matmul.cc
   schedules/cpu_attention.cc schedules/cpu_slabs.cc schedules/cpu_walk.cc
   schedules/gpu_loop.cc schedules/gpu_matmul.cc schedules/gpu_reduction.cc schedules/gpu_tile.cc

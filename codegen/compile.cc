@@ -33,6 +33,8 @@ void emit_gpu_schedule(GpuBuilder& gpu, const Frame& frame) {
     emit_gpu_loop(gpu, frame);
   } else if (kernel.schedule == Schedule::kMatmul) {
     emit_gpu_matmul(gpu, frame);
+  } else if (kernel.schedule == Schedule::kCooperative) {
+    emit_cooperative_matmul(dynamic_cast<VulkanBuilder&>(gpu), frame);
   } else if (kernel.schedule == Schedule::kTensorCore) {
     emit_tensor_core_matmul(dynamic_cast<CudaBuilder&>(gpu), frame);
   } else if (kernel.schedule == Schedule::kWarpgroup) {

@@ -10,6 +10,7 @@
 
 #include "ir/archive.h"
 #include "sinter/device.h"
+#include "sinter/dtype.h"
 #include "sinter/kernel_binary.h"
 
 namespace sinter {
@@ -17,9 +18,16 @@ namespace sinter {
 /// A hash of the sources and of LLVM's version. Cache keys hold it, and the two libraries must agree on it.
 std::string_view build_id();
 
+auto fields(Record<MatrixShape> auto& s) { return std::tie(s.rows, s.columns, s.depth); }
 auto fields(Record<Target> auto& t) {
   return std::tie(t.kind, t.architecture, t.subgroup_size, t.vector_bytes, t.inline_argument_bytes, t.has_f64,
-                  t.preserves_special_values, t.preserves_subnormals);
+                  t.preserves_special_values, t.preserves_subnormals, t.f16_matrices, t.bf16_matrices);
+}
+
+/// The shape of the target's cooperative matrices for operands of this dtype, if it has any.
+inline std::optional<MatrixShape> cooperative_shape(const Target& target, DType dtype) {
+  const MatrixShape& shape = dtype == f16 ? target.f16_matrices : target.bf16_matrices;
+  return is_half(dtype) && shape.depth > 0 ? std::optional(shape) : std::nullopt;
 }
 
 /// Whether the target is CUDA on Hopper or later, which has clusters of workgroups, and can launch a kernel while the

@@ -141,6 +141,8 @@ enum class Schedule : std::uint8_t {
   kAttention,   ///< A matmul whose left operand is a softmax of scores, which are computed a block of keys at a time.
   kPipelined,   ///< A matmul on Hopper whose operands the copy engine can read.
   kPipelinedAttention,
+  /// An f16 or bf16 matmul through Vulkan's cooperative matrices.
+  kCooperative,
 };
 std::string_view name(Schedule schedule);
 
@@ -213,6 +215,10 @@ struct Pipeline {
   /// the last buffer tells. It is a fixed 0 if the keys are one block.
   Size sweeps;
 };
+
+/// The elements that pad each line of an operand's tile in the cooperative schedule. A line then has an odd number of
+/// 16-byte chunks, so that a column of eight covers all the banks.
+inline constexpr int kOperandPadding = 8;
 
 /// A CPU matmul whose tile has no more rows than this is thin: the tile has them all, and the right operand is not
 /// packed.

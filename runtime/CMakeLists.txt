@@ -9,6 +9,7 @@ sinter_component(backends
           cuda/ptx.cc cuda/queue.cc
           vulkan/adapter.cc vulkan/argument_slots.cc vulkan/backend.cc vulkan/commands.cc vulkan/kernel.cc
           vulkan/logical_device.cc vulkan/memory.cc vulkan/pipeline_cache.cc vulkan/queue.cc vulkan/recorder.cc
+          vulkan/cooperative_matrices.cc
           vulkan/reusable_commands.cc vulkan/status.cc vulkan/timeline.cc vulkan/timestamps.cc ${SINTER_VOLK_DIR}/volk.c
   LINKS sinter_ir absl::cleanup absl::strings TBB::tbb Threads::Threads ${CMAKE_DL_LIBS})
 target_include_directories(sinter_backends SYSTEM PUBLIC ${SINTER_VULKAN_INCLUDE_DIR} ${SINTER_VOLK_DIR})

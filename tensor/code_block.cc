@@ -27,6 +27,10 @@ bool is_earlier_x86(const Target& saved, const Target& present) {
          saved.architecture < present.architecture;
 }
 
+std::string shape_text(const MatrixShape& shape) {
+  return absl::StrCat(shape.rows, "x", shape.columns, "x", shape.depth);
+}
+
 // Runs an operation on no device, to see what it asks for.
 class Rehearsal final : public RunContext {
  public:
@@ -133,7 +137,7 @@ std::string device_obstacle(const DeviceProperties& saved, const DevicePropertie
   same("backend", saved.backend, present.backend);
   // Naming every member makes it a compile error to add one and not compare it.
   const auto& [kind, architecture, subgroup_size, vector_bytes, inline_argument_bytes, has_f64,
-               preserves_special_values, preserves_subnormals] = saved.target;
+               preserves_special_values, preserves_subnormals, f16_matrices, bf16_matrices] = saved.target;
   const Target& target = present.target;
   same("kind of code", backend_name(std::min(kind, DeviceKind::kVulkan)), backend_name(target.kind));
   if (!is_earlier_x86(saved.target, target)) {
@@ -145,6 +149,8 @@ std::string device_obstacle(const DeviceProperties& saved, const DevicePropertie
   same("has_f64", has_f64, target.has_f64);
   same("preserves_special_values", preserves_special_values, target.preserves_special_values);
   same("preserves_subnormals", preserves_subnormals, target.preserves_subnormals);
+  same("f16_matrices", shape_text(f16_matrices), shape_text(target.f16_matrices));
+  same("bf16_matrices", shape_text(bf16_matrices), shape_text(target.bf16_matrices));
   same("is_software", saved.is_software, present.is_software);
   enough("max_workgroup_size", saved.max_workgroup_size, present.max_workgroup_size);
   enough("max_shared_bytes", saved.max_shared_bytes, present.max_shared_bytes);

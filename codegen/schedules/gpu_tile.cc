@@ -30,14 +30,17 @@ struct Run {
   Val place;
   Val values;
   int product;
+  decltype(Fragment::store_block) store_block;
 };
 
 std::vector<Run> runs_of(std::span<const Fragment> fragments, bool columns_are_lines) {
   std::vector<Run> runs;
-  for (const auto& [row, column, values, product] : fragments) {
-    if (!columns_are_lines) runs.push_back({row, column, values, product});
-    for (int i = 0; columns_are_lines && i < values.lanes(); ++i)
-      runs.push_back({column + i, row, lane(values, i), product});
+  for (const auto& [row, column, values, product, store_block] : fragments) {
+    if (!columns_are_lines) runs.push_back({row, column, values, product, store_block});
+    if (columns_are_lines && store_block) runs.push_back({column, row, values, product, store_block});
+    for (int i = 0; columns_are_lines && i < values.lanes(); ++i) {
+      runs.push_back({column + i, row, lane(values, i), product, {}});
+    }
   }
   return runs;
 }
@@ -72,7 +75,7 @@ int least_epilogue_bytes(const KernelDescription& kernel) { return kFewestSlabLi
 void emit_epilogue(GpuBuilder& gpu, const Frame& frame, const TileOrigin& origin, std::span<const Fragment> fragments,
                    int shared_bytes) {
   const KernelDescription& kernel = frame.kernel();
-  const Type type = fragments[0].values.type();
+  const Type type = compute_type(kernel.exprs[kernel.product()].dtype);
   const int lanes = kernel.vector.lanes;
   const bool columns_are_lines = has_columns_as_lines(kernel);
   const Dim along = kernel.vector.dim;
@@ -115,16 +118,23 @@ void emit_epilogue(GpuBuilder& gpu, const Frame& frame, const TileOrigin& origin
              [&](const Val& at) { finish_lines(first_line, at); });
   };
 
+  const auto put = [&](const Run& run, const Val& line) {
+    if (run.store_block) {
+      run.store_block(offset(run.product, line, run.place), line_bytes(kernel), columns_are_lines);
+    } else {
+      gpu.store_shared(offset(run.product, line, run.place), run.values);
+    }
+  };
   const std::vector<Run> runs = runs_of(fragments, columns_are_lines);
   if (slab_lines == lines) {
-    for (const Run& run : runs) gpu.store_shared(offset(run.product, run.line, run.place), run.values);
+    for (const Run& run : runs) put(run, run.line);
     finish_slab(place.constant(0));
     return;
   }
   gpu.loop(place.constant(0), place.constant(lines), slab_lines, [&](const Val& first_line) {
     for (const Run& run : runs) {
       const Val line = run.line - first_line;
-      gpu.when(line < slab_lines, [&] { gpu.store_shared(offset(run.product, line, run.place), run.values); });
+      gpu.when(line < slab_lines, [&] { put(run, line); });
     }
     finish_slab(first_line);
     gpu.barrier();

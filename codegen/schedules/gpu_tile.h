@@ -3,6 +3,7 @@
 
 #include <functional>
 #include <span>
+#include <utility>
 
 #include "codegen/schedules/matmul_tile.h"
 #include "codegen/targets/gpu_builder.h"
@@ -13,6 +14,8 @@ namespace sinter::codegen {
 struct TileVector {
   /// `turn` is a u32. A thread that gets nothing in the only turn of a small tile repeats another's vector.
   TileVector(GpuBuilder& gpu, const Frame& frame, const TileOperand& operand, const Val& turn);
+  /// For a schedule that deals them in its own way.
+  TileVector(Val slow, Val fast) : slow(std::move(slow)), fast(std::move(fast)) {}
 
   static int turns(const Frame& frame, const TileOperand& operand);
 
@@ -33,6 +36,9 @@ struct Fragment {
   Val values;
   /// Whose they are, as a position in `KernelDescription::products()`.
   int product = 0;
+  /// In place of `values`: stores a block of up to 16 by 16 that starts there, and that a subgroup holds in a layout
+  /// that only the driver knows.
+  std::function<void(const Val& offset, int line_bytes, bool columns_are_lines)> store_block;
 };
 
 /// The shared memory that `emit_epilogue` needs at least.

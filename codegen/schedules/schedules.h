@@ -5,6 +5,7 @@
 #include "codegen/targets/cpu_builder.h"
 #include "codegen/targets/cuda_builder.h"
 #include "codegen/targets/gpu_builder.h"
+#include "codegen/targets/vulkan_builder.h"
 
 namespace sinter::codegen {
 
@@ -13,6 +14,7 @@ void emit_gpu_loop(GpuBuilder& gpu, const Frame& frame);
 void emit_gpu_reduction(GpuBuilder& gpu, const Frame& frame);
 void emit_gpu_scan(GpuBuilder& gpu, const Frame& frame);
 void emit_gpu_matmul(GpuBuilder& gpu, const Frame& frame);
+void emit_cooperative_matmul(VulkanBuilder& gpu, const Frame& frame);
 void emit_tensor_core_matmul(CudaBuilder& gpu, const Frame& frame);
 void emit_warpgroup_matmul(CudaBuilder& gpu, const Frame& frame);
 /// These two call `follow_previous_kernel` themselves, once they are set up.

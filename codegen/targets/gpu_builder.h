@@ -84,6 +84,4 @@ class GpuBuilder : public Builder {
 /// The bytes that a value of this type takes in shared memory.
 constexpr int shared_size(Type type) { return bit_width(type) == 64 ? 8 : 4; }
 
-std::unique_ptr<GpuBuilder> make_vulkan_builder(const Target& target, const Signature& signature);
-
 }  // namespace sinter::codegen

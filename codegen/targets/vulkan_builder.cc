@@ -1,7 +1,10 @@
 // Vulkan: the module, the entry point and memory are built in the SPIR-V dialect, and the arithmetic and control flow
 // inside them are converted by MLIR's patterns.
+#include "codegen/targets/vulkan_builder.h"
+
+#include <optional>
+
 #include "codegen/ir.h"
-#include "codegen/targets/gpu_builder.h"
 #include "mlir/Conversion/ArithToSPIRV/ArithToSPIRV.h"
 #include "mlir/Conversion/MathToSPIRV/MathToSPIRV.h"
 #include "mlir/Conversion/SCFToSPIRV/SCFToSPIRV.h"
@@ -20,7 +23,8 @@ namespace {
 namespace arith = mlir::arith;
 namespace spirv = mlir::spirv;
 
-spirv::TargetEnvAttr environment(const Target& target, mlir::MLIRContext* context) {
+// `matrices` is the dtype of the operands of the kernel's cooperative matrices, if it has any.
+spirv::TargetEnvAttr environment(const Target& target, std::optional<DType> matrices, mlir::MLIRContext* context) {
   using enum spirv::Capability;
   llvm::SmallVector<spirv::Capability> capabilities = {
       Shader, Int8, Int16, Int64, StorageBuffer8BitAccess, StorageBuffer16BitAccess, PhysicalStorageBufferAddresses};
@@ -28,16 +32,26 @@ spirv::TargetEnvAttr environment(const Target& target, mlir::MLIRContext* contex
   if (target.subgroup_size > 1) capabilities.append({GroupNonUniform, GroupNonUniformShuffle});
   if (target.preserves_special_values) capabilities.push_back(SignedZeroInfNanPreserve);
   if (target.preserves_subnormals) capabilities.push_back(DenormPreserve);
-  const auto triple = spirv::VerCapExtAttr::get(spirv::Version::V_1_5, capabilities, {}, context);
+  llvm::SmallVector<spirv::Extension> extensions;
+  if (matrices) {
+    capabilities.append({VulkanMemoryModel, CooperativeMatrixKHR});
+    extensions.push_back(spirv::Extension::SPV_KHR_cooperative_matrix);
+  }
+  if (matrices == f16) capabilities.push_back(Float16);
+  if (matrices == bf16) {
+    capabilities.append({BFloat16TypeKHR, BFloat16CooperativeMatrixKHR});
+    extensions.push_back(spirv::Extension::SPV_KHR_bfloat16);
+  }
+  const auto triple = spirv::VerCapExtAttr::get(spirv::Version::V_1_5, capabilities, extensions, context);
   return spirv::TargetEnvAttr::get(triple, spirv::getDefaultResourceLimits(context));
 }
 
-class SpirvBuilder final : public GpuBuilder {
+class SpirvBuilder final : public VulkanBuilder {
  public:
   SpirvBuilder(const Target& target, const Signature& signature)
-      : GpuBuilder(target), b_(ir().b), signature_(signature) {
+      : VulkanBuilder(target), b_(ir().b), signature_(signature) {
     b_.getContext()->loadDialect<spirv::SPIRVDialect>();
-    environment_ = environment(target, b_.getContext());
+    environment_ = environment(target, std::nullopt, b_.getContext());
     shader_ = spirv::ModuleOp::create(b_, spirv::AddressingModel::PhysicalStorageBuffer64, spirv::MemoryModel::GLSL450,
                                       environment_.getTripleAttr());
     b_.setInsertionPointToStart(shader_.getBody());
@@ -57,12 +71,53 @@ class SpirvBuilder final : public GpuBuilder {
   }
 
   void barrier() override {
+    using enum spirv::MemorySemantics;
+    const spirv::MemorySemantics ordering = AcquireRelease | WorkgroupMemory;
     spirv::ControlBarrierOp::create(b_, spirv::Scope::Workgroup, spirv::Scope::Workgroup,
-                                    spirv::MemorySemantics::AcquireRelease | spirv::MemorySemantics::WorkgroupMemory);
+                                    has_matrices() ? ordering | MakeAvailable | MakeVisible : ordering);
   }
 
   void reserve_shared(int bytes) override {
-    shared_ = declare(spirv::ArrayType::get(b_.getI32Type(), bytes / 4), spirv::StorageClass::Workgroup, "shared");
+    const int unit = has_matrices() ? kChunkBytes : 4;
+    shared_ = declare(spirv::ArrayType::get(access_type(unit), bytes / unit), spirv::StorageClass::Workgroup, "shared");
+  }
+
+  Val subgroup() override { return subgroup_; }
+
+  void use_matrices(DType dtype, const MatrixShape& shape) override {
+    environment_ = environment(target(), dtype, b_.getContext());
+    shader_.setVceTripleAttr(environment_.getTripleAttr());
+    shader_.setMemoryModel(spirv::MemoryModel::Vulkan);
+    using enum spirv::CooperativeMatrixUseKHR;
+    const mlir::Type element = dtype == f16 ? b_.getF16Type() : b_.getBF16Type();
+    const spirv::Scope scope = spirv::Scope::Subgroup;
+    left_type_ = spirv::CooperativeMatrixType::get(element, shape.rows, shape.depth, scope, MatrixA);
+    right_type_ = spirv::CooperativeMatrixType::get(element, shape.depth, shape.columns, scope, MatrixB);
+    sum_type_ = spirv::CooperativeMatrixType::get(b_.getF32Type(), shape.rows, shape.columns, scope, MatrixAcc);
+  }
+
+  OperandMatrix load_left_matrix(const MatrixPlace& place) override { return load_matrix(left_type_, place); }
+  OperandMatrix load_right_matrix(const MatrixPlace& place) override { return load_matrix(right_type_, place); }
+
+  SumMatrix zero_matrix() override {
+    const spirv::StorageClass storage = spirv::StorageClass::Function;
+    const mlir::Value variable =
+        spirv::VariableOp::create(b_, spirv::PointerType::get(sum_type_, storage), storage, mlir::Value());
+    spirv::StoreOp::create(b_, variable,
+                           spirv::CompositeConstructOp::create(b_, sum_type_, part(constant(Type::kF32, 0))));
+    return {variable.getAsOpaquePointer()};
+  }
+
+  void add_product(SumMatrix sum, OperandMatrix left, OperandMatrix right) override {
+    const mlir::Value before = spirv::LoadOp::create(b_, value_of(sum));
+    spirv::StoreOp::create(b_, value_of(sum),
+                           spirv::KHRCooperativeMatrixMulAddOp::create(b_, value_of(left), value_of(right), before));
+  }
+
+  void store_matrix(const MatrixPlace& place, SumMatrix sum) override {
+    const mlir::Value matrix = spirv::LoadOp::create(b_, value_of(sum));
+    spirv::KHRCooperativeMatrixStoreOp::create(b_, chunk_pointer(place.offset), matrix, layout_of(place),
+                                               stride_of(place), shared_access(), mlir::IntegerAttr());
   }
 
   void skip_groups_from(const Val& count) override {
@@ -132,9 +187,9 @@ class SpirvBuilder final : public GpuBuilder {
     const Val count = builtin(spirv::BuiltIn::NumWorkgroups, 3);
     workgroup_ = lane(id, 0) + (lane(count, 0) * (lane(id, 1) + (lane(count, 1) * lane(id, 2))));
     // Vulkan does not say which local invocation indices share a subgroup.
-    thread_ = target().subgroup_size == 1 ? builtin(spirv::BuiltIn::LocalInvocationIndex, 1)
-                                          : (builtin(spirv::BuiltIn::SubgroupId, 1) * target().subgroup_size) +
-                                                builtin(spirv::BuiltIn::SubgroupLocalInvocationId, 1);
+    const int size = target().subgroup_size;
+    subgroup_ = builtin(size == 1 ? spirv::BuiltIn::LocalInvocationIndex : spirv::BuiltIn::SubgroupId, 1);
+    thread_ = size == 1 ? subgroup_ : (subgroup_ * size) + builtin(spirv::BuiltIn::SubgroupLocalInvocationId, 1);
   }
 
   Val split_words(mlir::Value value, int lanes) {
@@ -153,20 +208,53 @@ class SpirvBuilder final : public GpuBuilder {
     return spirv::ConvertUToPtrOp::create(b_, type, part(address));
   }
 
+  [[nodiscard]] bool has_matrices() const { return static_cast<bool>(sum_type_); }
+
+  mlir::Value chunk_pointer(const Val& offset) {
+    return spirv::AccessChainOp::create(b_, spirv::AddressOfOp::create(b_, shared_), part(offset / kChunkBytes));
+  }
+
   mlir::Value shared_pointer(const Val& offset, int word) {
-    return spirv::AccessChainOp::create(b_, spirv::AddressOfOp::create(b_, shared_), part((offset >> 2) + word));
+    const Val index = (offset >> 2) + word;
+    if (has_matrices()) return spirv::AccessChainOp::create(b_, chunk_pointer(offset), part(index % 4));
+    return spirv::AccessChainOp::create(b_, spirv::AddressOfOp::create(b_, shared_), part(index));
+  }
+
+  // In Vulkan's memory model, which cooperative matrices need, a barrier orders only the accesses that are so marked.
+  spirv::MemoryAccessAttr shared_access() {
+    if (!has_matrices()) return {};
+    return spirv::MemoryAccessAttr::get(b_.getContext(), spirv::MemoryAccess::NonPrivatePointer);
+  }
+
+  static mlir::Value value_of(auto matrix) { return mlir::Value::getFromOpaquePointer(matrix.opaque); }
+
+  static spirv::CooperativeMatrixLayoutKHR layout_of(const MatrixPlace& place) {
+    using enum spirv::CooperativeMatrixLayoutKHR;
+    return place.columns_are_lines ? ColumnMajor : RowMajor;
+  }
+
+  // A stride counts the elements of the array, and not those of the matrix.
+  mlir::Value stride_of(const MatrixPlace& place) { return part(constant(Type::kU32, place.line_bytes / kChunkBytes)); }
+
+  OperandMatrix load_matrix(mlir::Type type, const MatrixPlace& place) {
+    const mlir::Value matrix = spirv::KHRCooperativeMatrixLoadOp::create(
+        b_, type, chunk_pointer(place.offset), layout_of(place), stride_of(place), shared_access(), mlir::IntegerAttr());
+    return {matrix.getAsOpaquePointer()};
   }
 
   spirv::MemoryAccessAttr aligned() {
     return spirv::MemoryAccessAttr::get(b_.getContext(), spirv::MemoryAccess::Aligned);
   }
 
-  // Shared memory is an array of words. Only the tensor-core schedule, which is CUDA's, accesses less than one.
+  // Shared memory is an array of words, or of chunks beside matrices. Only CUDA's schedules access less than a word.
   Val read(Space space, const Val& address, int bytes) override {
+    if (space == Space::kShared && has_matrices() && bytes == kChunkBytes) {
+      return split_words(spirv::LoadOp::create(b_, chunk_pointer(address), shared_access()), 4);
+    }
     if (space == Space::kShared) {
       Vals words;
       for (int i = 0; i < bytes / 4; ++i)
-        words.push_back(split_words(spirv::LoadOp::create(b_, shared_pointer(address, i)), 1));
+        words.push_back(split_words(spirv::LoadOp::create(b_, shared_pointer(address, i), shared_access()), 1));
       return join(words);
     }
     mlir::Value loaded =
@@ -178,8 +266,15 @@ class SpirvBuilder final : public GpuBuilder {
   void write(Space space, const Val& address, const Val& words, int bytes) override {
     llvm::SmallVector<mlir::Value> parts;
     for (int i = 0; i < words.lanes(); ++i) parts.push_back(part(words, i));
+    const auto write_shared = [&](mlir::Value pointer, mlir::Value value) {
+      spirv::StoreOp::create(b_, pointer, value, shared_access(), mlir::IntegerAttr());
+    };
+    if (space == Space::kShared && has_matrices() && bytes == kChunkBytes) {
+      write_shared(chunk_pointer(address), spirv::CompositeConstructOp::create(b_, access_type(bytes), parts));
+      return;
+    }
     if (space == Space::kShared) {
-      for (int i = 0; i < words.lanes(); ++i) spirv::StoreOp::create(b_, shared_pointer(address, i), parts[i]);
+      for (int i = 0; i < words.lanes(); ++i) write_shared(shared_pointer(address, i), parts[i]);
       return;
     }
     mlir::Value stored = parts[0];
@@ -205,9 +300,11 @@ class SpirvBuilder final : public GpuBuilder {
     arith::populateArithToSPIRVPatterns(types, patterns);
     mlir::populateMathToSPIRVPatterns(types, patterns);
     mlir::populateSCFToSPIRVPatterns(types, loops, patterns);
-    ir().require(
-        mlir::applyFullConversion(function_, *mlir::SPIRVConversionTarget::get(environment_), std::move(patterns)),
-        "conversion to SPIR-V");
+    const auto legal = mlir::SPIRVConversionTarget::get(environment_);
+    // MLIR asks for SPIR-V 1.6, but their extension needs only 1.3.
+    legal->addLegalOp<spirv::KHRCooperativeMatrixLoadOp, spirv::KHRCooperativeMatrixMulAddOp,
+                      spirv::KHRCooperativeMatrixStoreOp>();
+    ir().require(mlir::applyFullConversion(function_, *legal, std::move(patterns)), "conversion to SPIR-V");
 
     // Without this a driver may contract and reassociate, and differently in each kernel that computes a value.
     function_.walk([&](mlir::Operation* op) {
@@ -242,12 +339,17 @@ class SpirvBuilder final : public GpuBuilder {
   spirv::GlobalVariableOp shared_;
   Val argument_block_;  // Defined when the push constants hold only its address.
   Val workgroup_;
+  Val subgroup_;
   Val thread_;
+  // Null unless the kernel has cooperative matrices.
+  mlir::Type left_type_;
+  mlir::Type right_type_;
+  mlir::Type sum_type_;
 };
 
 }  // namespace
 
-std::unique_ptr<GpuBuilder> make_vulkan_builder(const Target& target, const Signature& signature) {
+std::unique_ptr<VulkanBuilder> make_vulkan_builder(const Target& target, const Signature& signature) {
   return std::make_unique<SpirvBuilder>(target, signature);
 }
 

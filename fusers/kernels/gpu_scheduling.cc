@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "absl/strings/str_cat.h"
+#include "fusers/kernels/cooperative_tiles.h"
 #include "fusers/kernels/gpu_rows.h"
 #include "fusers/kernels/gpu_sizing.h"
 #include "fusers/kernels/gpu_variants.h"
@@ -189,7 +190,8 @@ void schedule_gpu_matmul(KernelDraft& draft, const DeviceProperties& device) {
   if (schedule_pipelined_matmul(draft, device)) return;
   KernelDescription& kernel = draft.kernel;
   const Expr& product = kernel.exprs[kernel.product()];
-  const bool tensor_cores = device.target.kind == DeviceKind::kCuda && is_half(product.dtype);
+  const bool cooperative = suits_cooperative_matrices(draft, device);
+  const bool tensor_cores = cooperative || (device.target.kind == DeviceKind::kCuda && is_half(product.dtype));
   const bool wide_elements = item_size(product.dtype) == 8;
   MatmulTile& tile = kernel.tile;
   const int widest = tensor_cores ? 8 : (wide_elements ? 2 : 4);
@@ -199,7 +201,9 @@ void schedule_gpu_matmul(KernelDraft& draft, const DeviceProperties& device) {
   };
   tile.left = reading(0, Dim::kRow);
   tile.right = reading(1, Dim::kElement);
-  if (tensor_cores) {
+  if (cooperative) {
+    lay_out_cooperative_tile(draft, device);
+  } else if (tensor_cores) {
     lay_out_tensor_core_tile(draft, device);
   } else {
     lay_out_plain_tile(draft, device, wide_elements);

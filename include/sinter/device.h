@@ -33,6 +33,16 @@ SINTER_API std::string to_string(Device device);
 /// Prints `to_string(device)`.
 SINTER_API std::ostream& operator<<(std::ostream& out, Device device);
 
+/// A product that a subgroup does in one instruction: `rows` by `depth` times `depth` by `columns`, summed in f32.
+/// All three are 0 if there is none.
+struct MatrixShape {
+  int rows = 0;
+  int columns = 0;
+  int depth = 0;
+
+  friend bool operator==(const MatrixShape&, const MatrixShape&) = default;
+};
+
 /// All that the code generator knows of a device. It is part of every kernel's cache key.
 struct Target {
   /// The kind of code: machine code, PTX or SPIR-V. It is one of the built-in kinds, whatever the backend.
@@ -49,6 +59,9 @@ struct Target {
   /// Vulkan's float controls, for f32 and, where there is f64, for that too.
   bool preserves_special_values = true;
   bool preserves_subnormals = true;
+  /// Vulkan's cooperative matrices. Each extent is 8 or 16, and subgroups then have 8 threads or more.
+  MatrixShape f16_matrices;
+  MatrixShape bf16_matrices;
 
   friend bool operator==(const Target&, const Target&) = default;
 };

@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "absl/strings/str_join.h"
+#include "runtime/vulkan/cooperative_matrices.h"
 #include "runtime/vulkan/status.h"
 #include "sinter/error.h"
 
@@ -24,13 +25,15 @@ struct NominalRates {
   int compute_units;
   double unit_bytes_per_second;
   double unit_flops_per_second;
+  /// How many times faster than that its cooperative matrices are, if it has any.
+  double matrix_speedup;
   double launch_seconds;
 };
 
 NominalRates nominal_rates(VkPhysicalDeviceType type) {
-  if (type == VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU) return {48, 16e9, 400e9, 3e-6};
-  if (type != VK_PHYSICAL_DEVICE_TYPE_CPU) return {8, 8e9, 250e9, 8e-6};
-  return {static_cast<int>(std::max(1U, std::thread::hardware_concurrency())), 1e9, 4e9, 30e-6};
+  if (type == VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU) return {48, 16e9, 400e9, 8, 3e-6};
+  if (type != VK_PHYSICAL_DEVICE_TYPE_CPU) return {8, 8e9, 250e9, 4, 8e-6};
+  return {static_cast<int>(std::max(1U, std::thread::hardware_concurrency())), 1e9, 4e9, 1, 30e-6};
 }
 
 /// The instance is never destroyed, since devices may be in use until the process ends.
@@ -66,10 +69,12 @@ void chain(auto& head, auto& link) { link.pNext = std::exchange(head.pNext, &lin
 
 /// The features that matter here, chained for a query or for creating a device.
 struct Features {
-  explicit Features(bool with_subgroup_control) {
+  Features(bool with_subgroup_control, bool with_matrices, bool with_bf16) {
     chain(core, v11);
     chain(core, v12);
     if (with_subgroup_control) chain(core, subgroups);
+    if (with_matrices) chain(core, matrices);
+    if (with_bf16) chain(core, bfloat16);
   }
   Features(const Features&) = delete;
   Features& operator=(const Features&) = delete;
@@ -93,6 +98,8 @@ struct Features {
   VkPhysicalDeviceVulkan12Features v12{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_2_FEATURES};
   VkPhysicalDeviceSubgroupSizeControlFeatures subgroups{
       VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SUBGROUP_SIZE_CONTROL_FEATURES};
+  CooperativeMatrixFeatures matrices;
+  Bfloat16Features bfloat16;
 };
 
 /// All that the driver says of a Vulkan 1.2 device. What belongs to a missing extension stays zero.
@@ -102,13 +109,14 @@ struct Report {
           check(vkEnumerateDeviceExtensionProperties(device, nullptr, count, items), "listing Vulkan extensions");
         })),
         has_subgroup_control(is_v13 || has(VK_EXT_SUBGROUP_SIZE_CONTROL_EXTENSION_NAME)),
-        features(has_subgroup_control) {
+        features(has_subgroup_control, has(kCooperativeMatrixExtension), has(kBfloat16Extension)) {
     vkGetPhysicalDeviceFeatures2(device, &features.core);
     chain(core, v11);
     chain(core, v12);
     if (has_subgroup_control) chain(core, subgroups);
     if (has(VK_NV_SHADER_SM_BUILTINS_EXTENSION_NAME)) chain(core, nvidia);
     if (has(VK_AMD_SHADER_CORE_PROPERTIES_2_EXTENSION_NAME)) chain(core, amd);
+    if (has(kCooperativeMatrixExtension)) chain(core, matrices);
     vkGetPhysicalDeviceProperties2(device, &core);
   }
 
@@ -127,6 +135,7 @@ struct Report {
   VkPhysicalDeviceShaderSMBuiltinsPropertiesNV nvidia{
       VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_SM_BUILTINS_PROPERTIES_NV};
   VkPhysicalDeviceShaderCoreProperties2AMD amd{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_CORE_PROPERTIES_2_AMD};
+  CooperativeMatrixStages matrices;
 };
 
 std::optional<std::uint32_t> compute_family(const std::vector<VkQueueFamilyProperties>& families) {
@@ -185,6 +194,25 @@ void fill_limits(Adapter& adapter, const Report& report) {
   vkGetPhysicalDeviceMemoryProperties(adapter.handle, &adapter.memory);
 }
 
+void fill_matrices(Adapter& adapter, const Report& report, VkInstance instance) {
+  const Features& features = report.features;
+  Target& target = adapter.properties.target;
+  const bool usable = features.matrices.cooperative_matrix && features.v12.vulkanMemoryModel &&
+                      (report.matrices.stages & VK_SHADER_STAGE_COMPUTE_BIT) &&
+                      target.subgroup_size >= kLeastMatrixSubgroupSize;
+  const ListMatrixProducts list = usable ? matrix_product_lister(instance) : nullptr;
+  if (list == nullptr) return;
+  const auto products = enumerate<MatrixProduct>([&](std::uint32_t* count, MatrixProduct* items) {
+    check(list(adapter.handle, count, items), "listing Vulkan's cooperative matrices");
+  });
+  if (adapter.has_f16) target.f16_matrices = choose_shape(products, ComponentType::kF16);
+  if (features.bfloat16.type && features.bfloat16.cooperative_matrix) {
+    target.bf16_matrices = choose_shape(products, ComponentType::kBf16);
+  }
+}
+
+bool has_matrices(const Target& target) { return target.f16_matrices.depth > 0 || target.bf16_matrices.depth > 0; }
+
 void fill_rates(Adapter& adapter, const Report& report) {
   const NominalRates rates = nominal_rates(adapter.type);
   const int reported_units = static_cast<int>(std::max(report.nvidia.shaderSMCount, report.amd.activeComputeUnitCount));
@@ -193,11 +221,11 @@ void fill_rates(Adapter& adapter, const Report& report) {
   properties.compute_units = reported_units > 0 ? reported_units : rates.compute_units;
   properties.bytes_per_second = properties.compute_units * rates.unit_bytes_per_second;
   properties.flops_per_second = properties.compute_units * rates.unit_flops_per_second;
-  properties.matrix_flops_per_second = properties.flops_per_second;
+  properties.matrix_flops_per_second = properties.flops_per_second * (has_matrices(properties.target) ? rates.matrix_speedup : 1);
   properties.launch_seconds = rates.launch_seconds;
 }
 
-Adapter examine(VkPhysicalDevice device) {
+Adapter examine(VkInstance instance, VkPhysicalDevice device) {
   VkPhysicalDeviceProperties basics;
   vkGetPhysicalDeviceProperties(device, &basics);
   Adapter adapter{.handle = device, .type = basics.deviceType, .properties = {.name = basics.deviceName}};
@@ -220,6 +248,7 @@ Adapter examine(VkPhysicalDevice device) {
   }
   adapter.missing = absl::StrJoin(missing, ", ");
   fill_limits(adapter, report);
+  fill_matrices(adapter, report, instance);
   fill_rates(adapter, report);
   return adapter;
 }
@@ -239,7 +268,7 @@ std::vector<Adapter> find_adapters() {
   });
   std::vector<Adapter> adapters;
   for (VkPhysicalDevice device : devices) {
-    Adapter adapter = examine(device);
+    Adapter adapter = examine(instance, device);
     // Equals stay in the loader's order.
     const auto position = std::ranges::upper_bound(adapters, rank(adapter), {}, rank);
     adapters.insert(position, std::move(adapter));
@@ -248,27 +277,40 @@ std::vector<Adapter> find_adapters() {
 }
 
 VkDevice create_device(const Adapter& adapter) {
-  const bool uses_subgroups = adapter.properties.target.subgroup_size > 1;
-  Features features(uses_subgroups);
+  const Target& target = adapter.properties.target;
+  const bool uses_subgroups = target.subgroup_size > 1;
+  const bool uses_matrices = has_matrices(target);
+  const bool uses_bf16 = target.bf16_matrices.depth > 0;
+  Features features(uses_subgroups, uses_matrices, uses_bf16);
   for (const auto& feature : features.required()) *feature.second = VK_TRUE;
-  features.core.features.shaderFloat64 = adapter.properties.target.has_f64;
+  features.core.features.shaderFloat64 = target.has_f64;
   features.v12.shaderFloat16 = adapter.has_f16;
   features.subgroups.computeFullSubgroups = VK_TRUE;
   features.subgroups.subgroupSizeControl = adapter.must_request_subgroup_size;
+  features.v12.vulkanMemoryModel = uses_matrices;
+  features.matrices.cooperative_matrix = VK_TRUE;
+  features.bfloat16.type = VK_TRUE;
+  features.bfloat16.cooperative_matrix = VK_TRUE;
+
+  std::vector<const char*> extensions;
+  if (uses_subgroups && adapter.subgroup_control_is_extension) {
+    extensions.push_back(VK_EXT_SUBGROUP_SIZE_CONTROL_EXTENSION_NAME);
+  }
+  if (uses_matrices) extensions.push_back(kCooperativeMatrixExtension);
+  if (uses_bf16) extensions.push_back(kBfloat16Extension);
 
   const float priority = 1;
   const VkDeviceQueueCreateInfo queue{.sType = VK_STRUCTURE_TYPE_DEVICE_QUEUE_CREATE_INFO,
                                       .queueFamilyIndex = adapter.queue_family,
                                       .queueCount = 1,
                                       .pQueuePriorities = &priority};
-  const char* const extension = VK_EXT_SUBGROUP_SIZE_CONTROL_EXTENSION_NAME;
   const VkDeviceCreateInfo info{
       .sType = VK_STRUCTURE_TYPE_DEVICE_CREATE_INFO,
       .pNext = &features.core,
       .queueCreateInfoCount = 1,
       .pQueueCreateInfos = &queue,
-      .enabledExtensionCount = uses_subgroups && adapter.subgroup_control_is_extension ? 1U : 0U,
-      .ppEnabledExtensionNames = &extension};
+      .enabledExtensionCount = static_cast<std::uint32_t>(extensions.size()),
+      .ppEnabledExtensionNames = extensions.data()};
   VkDevice device = VK_NULL_HANDLE;
   check(vkCreateDevice(adapter.handle, &info, nullptr, &device), "creating the Vulkan device");
   return device;

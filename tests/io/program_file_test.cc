@@ -213,6 +213,7 @@ TEST_F(ProgramFileTest, CodeRunsOnADeviceThatIsAtLeastAsAble) {
   EXPECT_EQ(run_altered([](Parts& p) { p.device().max_shared_bytes /= 2; }), "");
   EXPECT_THAT(run_altered([](Parts& p) { p.device().max_shared_bytes *= 2; }), HasSubstr("whose max_shared_bytes is"));
   EXPECT_THAT(run_altered([](Parts& p) { p.device().target.architecture = "z80"; }), HasSubstr(", not z80"));
+  EXPECT_THAT(run_altered([](Parts& p) { p.device().target.bf16_matrices = {8, 16, 8}; }), HasSubstr(", not 8x16x8"));
 
   const auto x86 = [](const char* level, int vector_bytes) {
     return DeviceProperties{.target = {.architecture = level, .vector_bytes = vector_bytes}};

@@ -5,4 +5,5 @@ set_property(TEST backend APPEND PROPERTY ENVIRONMENT VK_INSTANCE_LAYERS=VK_LAYE
              VK_LAYER_ENABLES=VK_VALIDATION_FEATURE_ENABLE_SYNCHRONIZATION_VALIDATION_EXT)
 set_tests_properties(backend PROPERTIES FAIL_REGULAR_EXPRESSION "Validation (Error|Warning)")
 
-sinter_test(runtime SOURCES recording_cache_test.cc storage_test.cc stream_test.cc LINKS sinter_runtime)
+sinter_test(runtime SOURCES cooperative_matrices_test.cc recording_cache_test.cc storage_test.cc stream_test.cc
+            LINKS sinter_runtime)

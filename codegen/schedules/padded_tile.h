@@ -1,0 +1,57 @@
+// An f16 or bf16 operand's tile in shared memory, and its way there through registers.
+#pragma once
+
+#include <span>
+
+#include "codegen/schedules/gpu_tile.h"
+
+namespace sinter::codegen {
+
+/// The tile keeps the orientation that it has in memory, in lines with `kOperandPadding`. A thread moves whole chunks
+/// of 16 bytes, each of which is one or more of the operand's vectors.
+class PaddedTile {
+ public:
+  /// `start` is its offset in a stage.
+  PaddedTile(GpuBuilder& gpu, const Frame& frame, const TileOperand& operand, int start);
+
+  [[nodiscard]] const TileOperand& operand() const { return operand_; }
+  [[nodiscard]] int line_bytes() const { return (operand_.fast_size() + kOperandPadding) * kItemBytes; }
+  [[nodiscard]] int end() const { return start_ + (operand_.slow_size() * line_bytes()); }
+  /// Where an element is within the stage, and how much further on another is.
+  [[nodiscard]] Val offset(const Val& outer) const { return (outer * outer_bytes()) + start_; }
+  [[nodiscard]] int distance(int outer, int depth) const { return (outer * outer_bytes()) + (depth * depth_bytes()); }
+
+  /// Appends this thread's share of the tile that stands at `k`. Nothing waits for a plain load until `put`.
+  void fetch(const Val& k, Vals& fetched) const;
+  /// Stores what `fetch` appended into the stage at this offset, and returns what follows it.
+  [[nodiscard]] std::span<const Val> put(const Val& stage, std::span<const Val> fetched) const;
+
+ private:
+  static constexpr int kItemBytes = 2;
+
+  [[nodiscard]] int outer_bytes() const { return operand_.runs_along_depth() ? line_bytes() : kItemBytes; }
+  [[nodiscard]] int depth_bytes() const { return operand_.runs_along_depth() ? kItemBytes : line_bytes(); }
+  [[nodiscard]] Val line(int turn) const { return first_line_ + (turn * lines_per_turn_); }
+  [[nodiscard]] int turns() const;
+  [[nodiscard]] bool is_fetched_in_words() const;
+  [[nodiscard]] Val read(Point& point) const;
+
+  /// A test, and the outcome for which the operand is not a pad's zero.
+  struct Guard {
+    ExprId condition;
+    bool wanted;
+  };
+
+  GpuBuilder& gpu_;
+  const Frame& frame_;
+  const TileOperand& operand_;
+  int start_;
+  /// The operand is `core_` where all the guards hold.
+  ExprId core_;
+  std::vector<Guard> guards_;
+  int lines_per_turn_;
+  Val first_line_;
+  Val place_;
+};
+
+}  // namespace sinter::codegen
