@@ -41,6 +41,19 @@ void expect_product(Check& check, const HostTensor& weight, Compute compute) {
   }
 }
 
+// `keys_of` gives the rows of the keys and the values that a row of the queries sees.
+template <typename KeysOf>
+void expect_attention(Check& check, KeysOf keys_of) {
+  const HostTensor& q = check.input(0);
+  for (const std::int64_t row : sample(q.rows())) {
+    const Positions visible = keys_of(row);
+    const Values p = probabilities(dots(q.row(row), check.input(1), visible) / std::sqrt(q.columns()));
+    Values mixed(static_cast<std::size_t>(q.columns()));
+    for (std::size_t i = 0; i < p.size(); ++i) mixed += p[i] * check.input(2).row(visible[i]);
+    check.expect_row(0, row, mixed);
+  }
+}
+
 }  // namespace
 
 Values probabilities(const Values& x) {
@@ -224,15 +237,14 @@ void norm_gemv(Check& check) {
 }
 
 void attention(Check& check) {
-  const HostTensor& q = check.input(0);
-  for (const std::int64_t row : sample(q.rows())) {
-    const std::int64_t earlier = row % q.shape()[2];
-    const Positions visible = sequence(row - earlier, earlier + 1);
-    const Values p = probabilities(dots(q.row(row), check.input(1), visible) / std::sqrt(q.columns()));
-    Values mixed(static_cast<std::size_t>(q.columns()));
-    for (std::size_t i = 0; i < p.size(); ++i) mixed += p[i] * check.input(2).row(visible[i]);
-    check.expect_row(0, row, mixed);
-  }
+  const std::int64_t length = check.input(0).shape()[2];
+  expect_attention(check, [&](std::int64_t row) { return sequence(row - row % length, row % length + 1); });
+}
+
+void attention_decode(Check& check) {
+  const auto& cache = check.input(1).shape();
+  const std::int64_t group = check.input(0).shape()[1] / cache[1];
+  expect_attention(check, [&](std::int64_t row) { return sequence(row / group * cache[2], cache[2]); });
 }
 
 }  // namespace bench::reference

@@ -33,5 +33,6 @@ void linear_gelu(Check& check);
 void gated_mlp(Check& check);
 void norm_gemv(Check& check);
 void attention(Check& check);
+void attention_decode(Check& check);
 
 }  // namespace bench::reference

@@ -97,6 +97,10 @@ Tensors attention(const Tensors& in) {
   return {st::scaled_dot_product_attention(in[0], in[1], in[2], {.is_causal = true})};
 }
 
+Tensors attention_decode(const Tensors& in) {
+  return {st::scaled_dot_product_attention(in[0], in[1], in[2], {.enable_gqa = true})};
+}
+
 Input weight(std::int64_t rows, std::int64_t columns) { return {{rows, columns}, st::bf16, 0.02}; }
 
 std::vector<Input> small_inputs() {
@@ -123,6 +127,7 @@ std::vector<Workload> workloads(double scale) {
   const Input angles{{outer(2048), 1, 64}, f32};
   const Input per_channel{{320, 1, 1}};
   const Input heads{{side(4), side(32), side(4096), 128}};
+  const Input cache{{side(8), 8, side(8192), 128}};
   std::vector<Workload> all = {
       {kCopy, {{{outer(1 << 28)}, f32}}, copy, reference::copy},
       {"bias_gelu", {rows, channels}, bias_gelu, reference::bias_gelu},
@@ -160,6 +165,7 @@ std::vector<Workload> workloads(double scale) {
        attention,
        reference::attention,
        2 * st::element_count(heads.shape) * side(4096)},
+      {"attention_decode", {{{side(8), 32, 1, 128}}, cache, cache}, attention_decode, reference::attention_decode},
       minilm_workload("minilm_b1", st::bf16, 1, scale),
       minilm_workload("minilm_b256", st::bf16, 256, scale),
   };

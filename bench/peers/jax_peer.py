@@ -115,6 +115,14 @@ def attention(q: Array, k: Array, v: Array) -> Array:
     return out.swapaxes(1, 2)
 
 
+def attention_decode(q: Array, k: Array, v: Array) -> Array:
+    # nn.dot_product_attention wants the heads inside the keys, which would cost a copy of the whole cache.
+    groups = q.reshape(*k.shape[:2], -1, q.shape[-1])
+    scores = jnp.einsum("bhqd,bhkd->bhqk", groups, k, preferred_element_type=jnp.float32)
+    weights = nn.softmax(scores * q.shape[-1] ** -0.5).astype(v.dtype)
+    return (weights @ v).reshape(q.shape)
+
+
 def conv_block(x: Array, w1: Array, w2: Array, gain: Array, bias: Array) -> Array:
     h = nn.relu(lax.conv(x, w1, (1, 1), "SAME") * gain + bias)
     h = nn.relu(lax.conv(h, w2, (1, 1), "SAME") + x)

@@ -104,6 +104,10 @@ def attention(q: Tensor, k: Tensor, v: Tensor) -> Tensor:
     return F.scaled_dot_product_attention(q, k, v, is_causal=True)
 
 
+def attention_decode(q: Tensor, k: Tensor, v: Tensor) -> Tensor:
+    return F.scaled_dot_product_attention(q, k, v, enable_gqa=True)
+
+
 def conv_block(x: Tensor, w1: Tensor, w2: Tensor, gain: Tensor, bias: Tensor) -> Tensor:
     h = (F.conv2d(x, w1, padding=1) * gain + bias).relu()
     return F.max_pool2d((F.conv2d(h, w2, padding=1) + x).relu(), 2)

@@ -38,6 +38,7 @@ CHANNELS = Input((4096,))
 PARAMS = Input((1 << 26,), "f32")
 SQUARE = Input((8192, 8192), "f32")
 HEADS = Input((4, 32, 4096, 128))
+CACHE = Input((8, 8, 8192, 128))
 SMALL = tuple(Input((256 + 64 * i,), "f32") for i in range(100))
 
 WORKLOADS = {
@@ -70,6 +71,7 @@ WORKLOADS = {
     ),
     "norm_gemv": Workload((Input((1, 4096)), CHANNELS, weight(28672, 4096)), 28672 * 2),
     "attention": Workload((HEADS,) * 3, 4 * 32 * 4096 * 128 * 2, 2 * 4 * 32 * 4096**2 * 128),
+    "attention_decode": Workload((Input((8, 32, 1, 128)), CACHE, CACHE), 8 * 32 * 128 * 2),
     "conv_block": Workload(
         (Input((128, 128, 56, 56)), weight(128, 128, 3, 3), weight(128, 128, 3, 3)) + (Input((128, 1, 1)),) * 2,
         128 * 128 * 28 * 28 * 2,

@@ -64,9 +64,9 @@ void TileVector::visit(const Frame& frame, const TileOperand& operand, const Val
   const bool along_depth = operand.runs_along_depth();
   const Val outer = operand.outer_start + frame.index(along_depth ? slow : fast);
   const Val depth = k + frame.index(along_depth ? fast : slow);
-  const Val end = frame.extent(Dim::kReduced);
+  const Val end = frame.extent(operand.summed);
   const Point line = operand.matrix.at_or_idle(operand.outer, outer, frame.extent(operand.outer));
-  Point point = line.at_or_idle(Dim::kReduced, depth, end);
+  Point point = line.at_or_idle(operand.summed, depth, end);
   use(point, depth < end);
 }
 

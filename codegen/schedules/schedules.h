@@ -15,6 +15,7 @@ void emit_gpu_reduction(GpuBuilder& gpu, const Frame& frame);
 void emit_gpu_scan(GpuBuilder& gpu, const Frame& frame);
 void emit_gpu_matmul(GpuBuilder& gpu, const Frame& frame);
 void emit_cooperative_matmul(VulkanBuilder& gpu, const Frame& frame);
+void emit_gpu_attention(GpuBuilder& gpu, const Frame& frame);
 void emit_tensor_core_matmul(CudaBuilder& gpu, const Frame& frame);
 void emit_warpgroup_matmul(CudaBuilder& gpu, const Frame& frame);
 /// These two call `follow_previous_kernel` themselves, once they are set up.

@@ -4,9 +4,10 @@
 #include <numeric>
 #include <vector>
 
-#include "absl/strings/str_cat.h"
+#include "fusers/kernels/attention_splitting.h"
 #include "fusers/kernels/scheduling.h"
 #include "fusers/kernels/vectorization.h"
+#include "ir/attention_layout.h"
 
 namespace sinter {
 namespace {
@@ -27,7 +28,9 @@ constexpr int kLeastThinColumns = 256;
 // A strip of scores stays in the first-level cache, and the tile's queries and sums in the second.
 constexpr int kKeysAtOnce = 128;
 constexpr int kMostQueries = 4 * kStripRows;
-constexpr int kLargestHead = 512;
+// With few queries the keys are split: into enough parts for the threads to even out, if those are worth handing over.
+constexpr std::int64_t kPartsPerThread = 4;
+constexpr std::int64_t kLeastPartKeys = 512;
 
 // How an operand of `product` is packed.
 Vectorization reading(const KernelDraft& draft, const Expr& product, int side, std::initializer_list<Dim> dims) {
@@ -138,17 +141,7 @@ void schedule_cpu_matmul(KernelDraft& draft, const DeviceProperties& device) {
   }
 }
 
-std::optional<std::string> attention_misfit(const PerDim<std::int64_t>& extents, const DeviceProperties& device) {
-  if (device.target.architecture == "sm_90" && std::getenv("XATT")) return std::nullopt;  // TEMP
-  if (device.target.kind != DeviceKind::kCpu) return "only the CPU has a schedule for attention";
-  if (extents[Dim::kRow] <= kMostThinRows) return "with so few queries, packing the keys would cost more than it saves";
-  if (const std::int64_t head = std::max(extents[Dim::kInner], extents[Dim::kElement]); head > kLargestHead) {
-    return absl::StrCat("a head of ", head, " elements is larger than ", kLargestHead);
-  }
-  return std::nullopt;
-}
-
-void schedule_cpu_attention(KernelDraft& draft, const DeviceProperties& device) {
+void schedule_cpu_attention(KernelDraft& draft, const DeviceProperties& device, Splitting splitting) {
   KernelDescription& kernel = draft.kernel;
   const Expr& product = kernel.exprs[kernel.product()];
   const Expr& score = kernel.exprs[kernel.find(ExprKind::kScore)];
@@ -165,7 +158,21 @@ void schedule_cpu_attention(KernelDraft& draft, const DeviceProperties& device) 
                        .depth = room_for(Dim::kInner),
                        .left = reading(draft, score, 0, {Dim::kInner, Dim::kRow}),
                        .right = reading(draft, score, 1, {Dim::kReduced, Dim::kInner})};
-  choose_spans(draft, kernel.tile.columns, device.compute_units);
+  const std::int64_t queries = draft.extent(Dim::kRow);
+  const bool has_lines = kernel.score_tile.right.dim == Dim::kInner && kernel.tile.right.dim == Dim::kElement;
+  if (queries <= kMostStreamedQueries && has_lines) {
+    kernel.tile.rows = kStripRows;
+    kernel.score_tile.rows = static_cast<int>(queries);
+    kernel.score_tile.left.dim = Dim::kInner;
+    kernel.row_span = {queries};
+    kernel.group_span = {kernel.tile.columns};
+    kernel.groups = {draft.extent(Dim::kBatch)};
+  } else {
+    choose_spans(draft, kernel.tile.columns, device.compute_units);
+  }
+  if (splitting == Splitting::kAllowed && queries <= kStripRows) {
+    choose_key_parts(draft, kPartsPerThread * device.compute_units, kLeastPartKeys);
+  }
 }
 
 }  // namespace sinter

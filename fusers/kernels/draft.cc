@@ -103,7 +103,8 @@ class SizePassing {
 
   void pass_with_alignment(Size& size) {
     int multiple = 1;
-    for (const int width : {kernel_.vector.lanes, kernel_.tile.left.lanes, kernel_.tile.right.lanes}) {
+    for (const int width : {kernel_.vector.lanes, kernel_.tile.left.lanes, kernel_.tile.right.lanes,
+                            kernel_.score_tile.left.lanes, kernel_.score_tile.right.lanes}) {
       if (size.is_multiple_of(width)) multiple = std::max(multiple, width);
     }
     pass(size);

@@ -4,17 +4,20 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "fusers/kernels/attention_splitting.h"
 #include "fusers/kernels/blocking.h"
 #include "fusers/kernels/cpu_grids.h"
 #include "fusers/kernels/draft.h"
 #include "fusers/kernels/lowering.h"
 #include "fusers/kernels/pipelined.h"
+#include "fusers/kernels/query_groups.h"
 #include "fusers/kernels/scheduling.h"
 #include "fusers/kernels/sequence.h"
 #include "fusers/kernels/splitting.h"
 #include "fusers/kernels/stages.h"
 #include "fusers/kernels/thin_products.h"
 #include "fusers/kernels/unrolling.h"
+#include "ir/attention_layout.h"
 #include "sinter/fusion.h"
 
 namespace sinter {
@@ -77,7 +80,10 @@ std::string describe(const KernelDraft& draft) {
   if (kernel.threads.cluster > 1) absl::StrAppend(&text, ", clusters of ", kernel.threads.cluster);
   if (kernel.threads.resident && !kernel.group_span.is(0)) absl::StrAppend(&text, ", many in turn");
   if (has_column_sums(kernel.stores)) absl::StrAppend(&text, ", with column sums");
-  if (!kernel.part_span.is(0)) absl::StrAppend(&text, ", ", draft.extent(Dim::kBatch), " parts");
+  if (kernel.schedule == Schedule::kAttention && is_streamed(kernel)) absl::StrAppend(&text, ", streamed");
+  if (!kernel.part_span.is(0)) {
+    absl::StrAppend(&text, ", ", ceil_divide(draft.extent(Dim::kReduced), kernel.part_span.value), " parts");
+  }
   return text;
 }
 
@@ -117,6 +123,7 @@ KernelDraft regrid(ScalarProgram& program, const DeviceProperties& device) {
     if (const auto misfit = attention_misfit(program.extents, device)) {
       throw Error(ErrorCode::kUnsupported, "generate_kernels: " + *misfit);
     }
+    move_to(group_queries(program));
     return draft;
   }
   move_to(thin_product_as_reduction(program, draft, device));
@@ -131,7 +138,7 @@ KernelDraft regrid(ScalarProgram& program, const DeviceProperties& device) {
 }
 
 // Returns false if scheduling has no such variant.
-// NOLINTNEXTLINE(misc-no-recursion): once, for the kernel that adds up partial column sums.
+// NOLINTNEXTLINE(misc-no-recursion): once, for the kernel that adds up partial column sums or attention.
 bool add_kernels(KernelSequence& sequence, ScalarProgram program, const DeviceProperties& device, int variant = 0) {
   KernelDraft draft = regrid(program, device);
   const bool has_results = !std::ranges::all_of(program.stores, &Store::at_every_point);
@@ -141,6 +148,12 @@ bool add_kernels(KernelSequence& sequence, ScalarProgram program, const DevicePr
   const std::int64_t parts = matmul_parts(draft, device);
   if (has_column_sums(program.stores)) {
     SplitColumnSums split = split_column_sums(std::move(program), draft);
+    sequence.scratch_bytes = scratch_end(split.combining.buffers);
+    append(sequence, std::move(split.partial), device);
+    add_kernels(sequence, std::move(split.combining), device);
+  } else if (draft.kernel.has(ExprKind::kSoftmax) && !draft.kernel.part_span.is(0)) {
+    SplitAttention split = split_attention(program, draft.kernel.part_span.value);
+    schedule(split.partial, device, Splitting::kForbidden);
     sequence.scratch_bytes = scratch_end(split.combining.buffers);
     append(sequence, std::move(split.partial), device);
     add_kernels(sequence, std::move(split.combining), device);

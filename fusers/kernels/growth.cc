@@ -464,7 +464,11 @@ Bid grow_attention(const Auction& auction, NodeId anchor) {
   if (auto obstacle = attention_obstacle(auction, anchor, *attention)) return Refusal{std::move(*obstacle)};
   Growth growth(auction, anchor, AfterReduction::kStayReduced);
   if (!growth.commit_to(*attention)) return Refusal{"the ops on the scores are too many for one kernel"};
-  return std::move(growth).run();
+  Offer offer = std::move(growth).run();
+  if (auction.costs().device().target.kind != DeviceKind::kCpu) {
+    offer.efficiency = gpu_attention_efficiency(CostModel::work(graph, offer.nodes, offer.outputs), auction.costs());
+  }
+  return offer;
 }
 
 }  // namespace sinter

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "absl/strings/str_cat.h"
 #include "fusers/kernels/pipelined.h"
 
 namespace sinter {
@@ -11,6 +12,8 @@ namespace {
 // A shallower matmul takes no longer than the second launch that splitting it would need.
 constexpr std::int64_t kLeastSplitDepth = 8192;
 constexpr std::int64_t kLeastPartDepth = 1024;
+// The queries and the results of a tile must fit its scratch or shared memory.
+constexpr int kLargestHead = 512;
 
 }  // namespace
 
@@ -18,7 +21,9 @@ void schedule(KernelDraft& draft, const DeviceProperties& device, Splitting spli
   const KernelDescription& kernel = draft.kernel;
   const bool cpu = device.target.kind == DeviceKind::kCpu;
   if (kernel.has(ExprKind::kSoftmax)) {
-    if (!schedule_pipelined_attention(draft, device)) schedule_cpu_attention(draft, device);
+    if (!schedule_pipelined_attention(draft, device)) {
+      (cpu ? schedule_cpu_attention : schedule_gpu_attention)(draft, device, splitting);
+    }
   } else if (kernel.has(ExprKind::kProduct)) {
     (cpu ? schedule_cpu_matmul : schedule_gpu_matmul)(draft, device);
   } else if (kernel.has(ExprKind::kReduce) || draft.extent(Dim::kReduced) > 1) {
@@ -37,6 +42,13 @@ bool schedule_variant(KernelDraft& draft, const DeviceProperties& device, Splitt
   schedule(other, device, splitting);
   draft = std::move(other);
   return true;
+}
+
+std::optional<std::string> attention_misfit(const PerDim<std::int64_t>& extents, const DeviceProperties& device) {
+  if (const std::int64_t head = std::max(extents[Dim::kInner], extents[Dim::kElement]); head > kLargestHead) {
+    return absl::StrCat("a head of ", head, " elements is larger than ", kLargestHead);
+  }
+  return device.target.kind == DeviceKind::kCpu ? std::nullopt : gpu_attention_misfit(extents, device);
 }
 
 void split_reduced_dim(KernelDraft& draft, std::int64_t parts, std::int64_t step) {

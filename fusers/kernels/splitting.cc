@@ -17,11 +17,6 @@ constexpr std::int64_t kDepthStep = 64;
 // Partial results are not rounded.
 DType partial_dtype(DType dtype) { return is_half(dtype) ? f32 : dtype; }
 
-std::uint32_t add_scratch(std::vector<Binding>& buffers, std::int64_t bytes) {
-  buffers.push_back({Binding::Kind::kScratch, scratch_end(buffers), bytes});
-  return static_cast<std::uint32_t>(buffers.size() - 1);
-}
-
 // A draft of a program that has changed only in its stores since `scheduled` was made from it.
 KernelDraft draft_like(const KernelDraft& scheduled, const ScalarProgram& program) {
   KernelDraft draft = make_draft(program);
@@ -189,6 +184,11 @@ SplitColumnSums split_column_sums(ScalarProgram program, const KernelDraft& sche
   }
   combining.buffers = program.buffers;
   return {draft_like(scheduled, program), std::move(combining)};
+}
+
+std::uint32_t add_scratch(std::vector<Binding>& buffers, std::int64_t bytes) {
+  buffers.push_back({Binding::Kind::kScratch, scratch_end(buffers), bytes});
+  return static_cast<std::uint32_t>(buffers.size() - 1);
 }
 
 std::int64_t scratch_end(const std::vector<Binding>& buffers) {

@@ -31,6 +31,8 @@ struct SplitColumnSums {
 /// `scheduled` is the program's draft, which has column sums.
 SplitColumnSums split_column_sums(ScalarProgram program, const KernelDraft& scheduled);
 
+/// Adds a buffer at the end of the scratch memory, and returns its number.
+std::uint32_t add_scratch(std::vector<Binding>& buffers, std::int64_t bytes);
 /// The scratch memory that these buffers take.
 std::int64_t scratch_end(const std::vector<Binding>& buffers);
 

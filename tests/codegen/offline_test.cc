@@ -64,6 +64,10 @@ std::vector<Tensor> assorted_work() {
     work.push_back(sum(input({1 << 18}, dtype)));
     work.push_back(argmax(input({3000, 16}, dtype), 0));
   }
+  for (const auto& [queries, dtype] : {std::pair(1, bf16), {40, f64}}) {
+    const Tensor cache = input({1, 1100, 8}, dtype);
+    work.push_back(scaled_dot_product_attention(input({2, queries, 8}, dtype), cache, cache, {.is_causal = true}));
+  }
   work.push_back(softmax(input({8, 4096}, bf16), -1));
   work.push_back(softmax(input({40, 40000}, f16), -1));
   work.push_back(layer_norm(input({9, 1003}, bf16), input({1003}, bf16), input({1003}, bf16)));
@@ -208,6 +212,27 @@ TEST(Ptx, OfAnF32MatmulStaysOffTensorCores) {
   const std::vector<std::string> kernels = compile_all({matmul(input({256, 128}, f32), input({128, 256}, f32))}, kCuda);
   ASSERT_EQ(kernels.size(), 1);
   EXPECT_THAT(kernels[0], Not(HasSubstr("mma.sync")));
+}
+
+TEST(Ptx, OfAttentionStoresScoresOnlyForTheSakeOfTensorCores) {
+  const auto kernels_for = [](DType dtype) {
+    const Tensor x = input({2048, 64}, dtype);
+    return describe_all({matmul(softmax(matmul(x, matrix_transpose(x))), x)}, kCuda).size();
+  };
+  EXPECT_EQ(kernels_for(f32), 1);
+  EXPECT_EQ(kernels_for(bf16), 3);
+}
+
+TEST(Ptx, OfAttentionSpillsNoRegisters) {
+  const Tensor cache = input({1, 1024, 128}, bf16);
+  const Tensor x = input({128, 128}, f32);
+  const std::vector<std::string> kernels =
+      compile_all({scaled_dot_product_attention(input({8, 1, 128}, bf16), cache, cache),
+                   scaled_dot_product_attention(x, x, x, {.is_causal = true})},
+                  kCuda);
+  EXPECT_THAT(kernels, testing::Contains(HasSubstr(".entry sinter_attention")).Times(2));
+  if (!is_installed("ptxas")) GTEST_SKIP() << "ptxas is not installed, so the PTX was not assembled";
+  expect_accepted(kernels, R"(ptxas -arch=sm_80 --warn-on-spills --warning-as-error -o /dev/null "$KERNEL")");
 }
 
 TEST(Spirv, IsValidWithWideSubgroupsAndWithNone) {

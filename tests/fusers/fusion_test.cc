@@ -112,12 +112,6 @@ TEST(Matmul, BiasActivationResidualAndCastJoinItsEpilogue) {
   }
 }
 
-TEST(Matmul, AnAttentionHeadIsThreeKernelsOnAGpu) {
-  if (default_device() == Device::cpu()) GTEST_SKIP() << "the attention provider takes it";
-  const Tensor scores = matmul(data({2, 7, 8}), matrix_transpose(data({2, 7, 8}))) * 0.35;
-  EXPECT_TRUE(runs_as({matmul(softmax(scores), data({2, 7, 8}))}, {"matmul", "reduce_broadcasted", "matmul"}));
-}
-
 TEST(Fusion, OpsOnBothSidesOfAnotherKernelAreNotMerged) {
   const Tensor before = tanh(data({8, 8}));
   EXPECT_TRUE(runs_as({matmul(before, before) + before}, {"elementwise", "matmul"}));

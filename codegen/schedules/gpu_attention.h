@@ -1,0 +1,87 @@
+// Between the softmax of attention on a GPU, and the two ways to compute the products on either side of it.
+#pragma once
+
+#include <memory>
+
+#include "codegen/schedules/attention_program.h"
+#include "codegen/targets/gpu_builder.h"
+#include "ir/attention_layout.h"
+
+namespace sinter::codegen {
+
+/// A row-major matrix in shared memory. Positions in it are u32.
+class SharedMatrix {
+ public:
+  /// `start` is in bytes, and `stride` in elements.
+  SharedMatrix(GpuBuilder& gpu, Type type, int start, int stride)
+      : gpu_(&gpu), type_(type), start_(start), stride_(stride) {}
+
+  [[nodiscard]] Val get(const Val& row, const Val& column, int lanes) const {
+    return gpu_->load_shared(offset(row, column), type_, lanes);
+  }
+  void put(const Val& row, const Val& column, const Val& value) const {
+    gpu_->store_shared(offset(row, column), value);
+  }
+
+ private:
+  [[nodiscard]] Val offset(const Val& row, const Val& column) const {
+    return (((row * stride_) + column) * shared_size(type_)) + start_;
+  }
+
+  GpuBuilder* gpu_;
+  Type type_;
+  int start_;
+  int stride_;
+};
+
+/// What one workgroup works on, and with.
+struct AttentionTile {
+  AttentionTile(GpuBuilder& gpu, const Frame& frame)
+      : gpu(gpu),
+        frame(frame),
+        kernel(frame.kernel()),
+        program(frame),
+        layout(kernel),
+        origin(frame),
+        weights(gpu, program.type(), 0, layout.weight_stride) {}
+
+  [[nodiscard]] Val number(int value) const { return gpu.constant(Type::kU32, value); }
+  [[nodiscard]] Vals zeros(std::size_t count, int lanes) const {
+    Vals all(count, broadcast(gpu.constant(program.type(), 0), lanes));
+    return all;
+  }
+
+  GpuBuilder& gpu;
+  const Frame& frame;
+  const KernelDescription& kernel;
+  AttentionProgram program;
+  AttentionLayout layout;
+  TileOrigin origin;
+  SharedMatrix weights;
+};
+
+/// All threads make each call together. A thread's sums are a vector of `width()` lanes for each of its `rows()`.
+class AttentionProducts {
+ public:
+  AttentionProducts() = default;
+  AttentionProducts(const AttentionProducts&) = delete;
+  AttentionProducts& operator=(const AttentionProducts&) = delete;
+  virtual ~AttentionProducts() = default;
+
+  /// In the tile, as u32.
+  [[nodiscard]] virtual const Vals& rows() const = 0;
+  [[nodiscard]] virtual int width() const = 0;
+
+  /// Writes the scores of the keys from `block` on in the place of the weights. Past the last key any will do.
+  virtual void score(const Val& block) = 0;
+  /// Adds the weighted values of those keys, and ends with a barrier.
+  virtual Vals mix(const Val& block, const Vals& sums) = 0;
+  /// Does the epilogue. No thread is using shared memory any more.
+  virtual void finish(const Vals& sums) = 0;
+};
+
+/// `tile` outlives the result.
+std::unique_ptr<AttentionProducts> make_tiled_products(const AttentionTile& tile);
+std::unique_ptr<AttentionProducts> make_streamed_products(const AttentionTile& tile);
+
+}  // namespace sinter::codegen

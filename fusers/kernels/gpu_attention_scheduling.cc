@@ -1,0 +1,128 @@
+// Schedule parameters for attention on CUDA and Vulkan, and the speed to expect of them.
+#include <algorithm>
+
+#include "absl/strings/str_cat.h"
+#include "fusers/kernels/attention_splitting.h"
+#include "fusers/kernels/gpu_sizing.h"
+#include "fusers/kernels/scheduling.h"
+#include "ir/attention_layout.h"
+
+namespace sinter {
+namespace {
+
+// Up to this many queries, two streamed tiles do less than a tile of the other kind, which would be half empty.
+constexpr std::int64_t kMostQueriesToStream = 2 * std::int64_t{kMostStreamedQueries};
+constexpr int kSmallestTile = 32;
+constexpr int kLargestTile = 64;
+// Of a row of a tile's results: a thread then has 64 registers of them. Each further tile computes the scores again.
+constexpr int kMostResultBytes = 512;
+// The smallest tiles take this much, which every Vulkan device has.
+constexpr std::int64_t kLeastSharedBytes = 16384;
+
+// About twice what a multiprocessor holds at once, so that the last to start do not run alone for long.
+constexpr std::int64_t kSplitGroupsPerUnit = 8;
+// In a shorter part, fetching the queries and storing the results are too much of the work.
+constexpr std::int64_t kLeastPartKeys = 256;
+
+// The share of the scalar peak that tiles in shared memory reach, over that of their own peak that tensor cores do.
+constexpr double kScalarTileShare = 0.6;
+
+// The steps that a thread's loops take at most in two sweeps, for each key.
+double steps_per_key(const PerDim<std::int64_t>& extents) {
+  return 2 * (2 + (static_cast<double>(extents[Dim::kInner]) / 100));
+}
+
+// Vectors of up to `most` lanes for what `root` loads, along the best of `dims`.
+Vectorization reading(const KernelDraft& draft, ExprId root, std::initializer_list<Dim> dims, int most,
+                      const Target& target) {
+  const std::vector<Access> loads = loads_of(draft, {&root, 1});
+  const int widest = loads.empty() ? 1 : std::min(most, widest_gpu_lanes(loads, target));
+  return whole_vectors(draft, loads, contiguous_dim(draft, loads, dims), widest, target);
+}
+
+const Expr& expr_of(const KernelDraft& draft, ExprKind kind) { return draft.kernel.exprs[draft.kernel.find(kind)]; }
+
+bool fits(const KernelDescription& kernel, const DeviceProperties& device) {
+  return AttentionLayout(kernel).bytes <= device.max_shared_bytes;
+}
+
+void lay_out_streams(KernelDraft& draft, const DeviceProperties& device) {
+  constexpr int kMostLanes = 8;
+  KernelDescription& kernel = draft.kernel;
+  const auto right_of = [&](ExprKind product, Dim dim) {
+    return reading(draft, expr_of(draft, product).operands[1], {dim}, kMostLanes, device.target);
+  };
+  kernel.tile = {.depth = kAttentionThreads, .right = right_of(ExprKind::kProduct, Dim::kElement)};
+  kernel.tile.columns = threads_for(draft.extent(Dim::kElement), 1, kAttentionThreads * kernel.tile.right.lanes);
+  kernel.score_tile = {.columns = kAttentionThreads,
+                       .depth = static_cast<int>(std::bit_ceil<std::uint64_t>(draft.extent(Dim::kInner))),
+                       .left = {Dim::kInner, 1},
+                       .right = right_of(ExprKind::kScore, Dim::kInner)};
+  for (int most = kMostStreamedQueries; most == kMostStreamedQueries || !fits(kernel, device); most /= 2) {
+    kernel.score_tile.rows = kernel.tile.rows = static_cast<int>(even_span(draft.extent(Dim::kRow), most, 1));
+  }
+}
+
+void lay_out_tiles(KernelDraft& draft, const DeviceProperties& device) {
+  KernelDescription& kernel = draft.kernel;
+  const AttentionLayout layout(kernel);
+  const auto operand = [&](ExprKind product, int side, std::initializer_list<Dim> dims) {
+    return reading(draft, expr_of(draft, product).operands[side], dims, layout.run, device.target);
+  };
+  MatmulTile& tile = kernel.tile;
+  tile = {.rows = threads_for(draft.extent(Dim::kRow), kSmallestTile, kLargestTile),
+          .columns = threads_for(draft.extent(Dim::kElement), kSmallestTile, kMostResultBytes / layout.item_bytes),
+          .depth = kLargestTile,
+          .right = operand(ExprKind::kProduct, 1, {Dim::kElement, Dim::kReduced})};
+  kernel.score_tile = {.rows = kSmallestTile,
+                       .depth = layout.staged_depth,
+                       .left = operand(ExprKind::kScore, 0, {Dim::kInner, Dim::kRow}),
+                       .right = operand(ExprKind::kScore, 1, {Dim::kInner, Dim::kReduced})};
+  const bool leaves_units_idle = tile_count(draft, tile.rows, tile.columns) < 2 * std::int64_t{device.compute_units};
+  if (leaves_units_idle || !fits(kernel, device)) tile.rows = kSmallestTile;
+  if (!fits(kernel, device)) tile.depth = kSmallestTile;
+  kernel.score_tile.rows = tile.rows;
+  kernel.score_tile.columns = tile.depth;
+}
+
+}  // namespace
+
+std::optional<std::string> gpu_attention_misfit(const PerDim<std::int64_t>& extents, const DeviceProperties& device) {
+  if (device.max_workgroup_size < kAttentionThreads || device.max_shared_bytes < kLeastSharedBytes) {
+    return absl::StrCat("it needs workgroups of ", kAttentionThreads, " threads with ", kLeastSharedBytes,
+                        " bytes of shared memory");
+  }
+  const std::int64_t keys = extents[Dim::kReduced];
+  if (device.is_software && static_cast<double>(keys) * steps_per_key(extents) > kMostSoftwareSteps) {
+    return absl::StrCat(device.name, " cannot run the loop that ", keys, " keys need");
+  }
+  return std::nullopt;
+}
+
+void schedule_gpu_attention(KernelDraft& draft, const DeviceProperties& device, Splitting splitting) {
+  KernelDescription& kernel = draft.kernel;
+  const bool streams = draft.extent(Dim::kRow) <= kMostQueriesToStream;
+  (streams ? lay_out_streams : lay_out_tiles)(draft, device);
+  kernel.schedule = Schedule::kAttention;
+  kernel.threads = {.along_elements = kAttentionThreads};
+  kernel.tile.left = reading(draft, expr_of(draft, ExprKind::kSoftmax).operands[0], {Dim::kReduced}, 4, device.target);
+
+  const std::vector<Access> epilogue = accesses_of(draft);
+  const Dim along = streams ? Dim::kElement : contiguous_dim(draft, epilogue, {Dim::kElement, Dim::kRow});
+  kernel.vector = whole_vectors(draft, epilogue, along, widest_gpu_lanes(epilogue, device.target), device.target);
+  kernel.groups = {tile_count(draft, kernel.tile.rows, kernel.tile.columns)};
+  if (splitting == Splitting::kAllowed) {
+    choose_key_parts(draft, kSplitGroupsPerUnit * device.compute_units / (streams ? 1 : 2), kLeastPartKeys);
+  }
+}
+
+// The products run about as fast as a plain matmul's, which is what the cost model expects, unless it counts on matrix
+// instructions for them.
+double gpu_attention_efficiency(const Work& work, const CostModel& costs) {
+  const DeviceProperties& device = costs.device();
+  if (work.matrix_flops == 0 || device.matrix_flops_per_second <= device.flops_per_second) return 1;
+  const Work scalar{.bytes = work.bytes, .flops = work.flops + (work.matrix_flops / kScalarTileShare)};
+  return (costs.seconds(work) - device.launch_seconds) / (costs.seconds(scalar) - device.launch_seconds);
+}
+
+}  // namespace sinter
