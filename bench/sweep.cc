@@ -20,16 +20,16 @@ constexpr std::int64_t kLengths[] = {8,    13,   32,   49,    128,   197,   512,
                                      4096, 4099, 8192, 16384, 16385, 32768, 50257, 131072, 262144};
 // Linear layers of well-known models, as tokens x inputs x outputs.
 constexpr const char* kLayers[] = {
-    "4096x768x2304",   "4096x768x768",    "4096x768x3072",   "4096x3072x768",  // BERT-base, 32 sentences of 128.
-    "32768x384x1536",  "32768x1536x384",                                       // MiniLM, 256 of them.
-    "6304x1024x4096",  "6304x4096x1024",                                       // ViT-L, 32 images.
-    "2048x4096x6144",  "2048x4096x14336", "2048x14336x4096",                   // Llama 3 8B, a prompt.
-    "16x4096x6144",    "64x4096x14336",   "64x14336x4096",   "256x4096x4096",  // The same, decoding in batches.
-    "1024x768x50257",                                                          // GPT-2's head.
-    "1500x1280x5120",                                                          // Whisper large's encoder.
-    "8192x320x2560",                                                           // Stable Diffusion's first block.
-    "100352x512x128",                                                          // A 1x1 convolution of ResNet-50.
-    "768x32768x768",                                                           // A weight's gradient in BERT-base.
+    "4096x768x2304",  "4096x768x768",    "4096x768x3072",   "4096x3072x768",  // BERT-base, 32 sentences of 128.
+    "32768x384x1536", "32768x1536x384",                                       // MiniLM, 256 of them.
+    "6304x1024x4096", "6304x4096x1024",                                       // ViT-L, 32 images.
+    "2048x4096x6144", "2048x4096x14336", "2048x14336x4096",                   // Llama 3 8B, a prompt.
+    "16x4096x6144",   "64x4096x14336",   "64x14336x4096",   "256x4096x4096",  // The same, decoding in batches.
+    "1024x768x50257",                                                         // GPT-2's head.
+    "1500x1280x5120",                                                         // Whisper large's encoder.
+    "8192x320x2560",                                                          // Stable Diffusion's first block.
+    "100352x512x128",                                                         // A 1x1 convolution of ResNet-50.
+    "768x32768x768",                                                          // A weight's gradient in BERT-base.
 };
 
 Tensors softmax(const Tensors& in) { return {st::softmax(in[0], -1)}; }

@@ -13,8 +13,17 @@ Reciprocal reciprocal(std::uint32_t divisor) {
 }
 
 std::string_view name(Schedule schedule) {
-  constexpr std::string_view kNames[] = {
-      "loop", "row", "column", "matmul", "tensor_core_matmul", "warpgroup_matmul", "scan", "attention", "pipelined_matmul", "pipelined_attention", "cooperative_matmul"};
+  constexpr std::string_view kNames[] = {"loop",
+                                         "row",
+                                         "column",
+                                         "matmul",
+                                         "tensor_core_matmul",
+                                         "warpgroup_matmul",
+                                         "scan",
+                                         "attention",
+                                         "pipelined_matmul",
+                                         "pipelined_attention",
+                                         "cooperative_matmul"};
   return kNames[static_cast<std::size_t>(schedule)];
 }
 

@@ -171,8 +171,8 @@ struct ThreadLayout {
   /// If not 0, the most vectors that a thread takes of a row, whose `streamed_loads` it copies to shared memory once
   /// for all the passes. Only CUDA can.
   int copied = 0;
-  /// The workgroups that share a row, each with `along_reduced` threads, or a pipelined matmul's right operand. More than
-  /// one needs `has_clusters`.
+  /// The workgroups that share a row, each with `along_reduced` threads, or a pipelined matmul's right operand. More
+  /// than one needs `has_clusters`.
   int cluster = 1;
 
   [[nodiscard]] int threads() const { return along_elements * along_reduced; }
@@ -199,14 +199,15 @@ struct WindowAxis {
   Size dilation;
 };
 
-/// The roles in a pipelined kernel: one thread asks the copy engine for tiles, and `consumers` warpgroups multiply them.
+/// The roles in a pipelined kernel: one thread asks the copy engine for tiles, and `consumers` warpgroups multiply
+/// them.
 struct Pipeline {
   int consumers = 0;
   /// The consumers work on this many tiles at once. Two teams take turns, so that one's epilogue hides behind the
   /// other's products.
   int teams = 1;
-  /// The `TensorMap`s that follow the argument block, one for each operand: the left and the right ones, or the queries,
-  /// the keys and the values.
+  /// The `TensorMap`s that follow the argument block, one for each operand: the left and the right ones, or the
+  /// queries, the keys and the values.
   std::uint32_t maps = 0;
   /// The width and the height, if the left operand is windows. Their depth is taps of so many `channels`.
   std::vector<WindowAxis> windows;
@@ -317,14 +318,16 @@ auto fields(Record<ThreadLayout> auto& t) {
 }
 auto fields(Record<MatmulTile> auto& t) { return std::tie(t.rows, t.columns, t.depth, t.stages, t.left, t.right); }
 auto fields(Record<WindowAxis> auto& w) { return std::tie(w.count, w.stride, w.padding, w.taps, w.dilation); }
-auto fields(Record<Pipeline> auto& p) { return std::tie(p.consumers, p.teams, p.maps, p.windows, p.channels, p.sweeps); }
+auto fields(Record<Pipeline> auto& p) {
+  return std::tie(p.consumers, p.teams, p.maps, p.windows, p.channels, p.sweeps);
+}
 auto fields(Record<PerDim<Size>> auto& d) {
   return std::apply([](auto&... sizes) { return std::tie(sizes...); }, d.values);
 }
 auto fields(Record<KernelDescription> auto& k) {
-  return std::tie(k.exprs, k.stores, k.extents, k.schedule, k.vector, k.threads, k.tile, k.score_tile, k.pipeline, k.row_tile,
-                  k.part_span, k.group_span, k.row_span, k.kept_length, k.groups, k.buffer_count, k.scalar_count,
-                  k.size_count, k.wide, k.pack_bytes);
+  return std::tie(k.exprs, k.stores, k.extents, k.schedule, k.vector, k.threads, k.tile, k.score_tile, k.pipeline,
+                  k.row_tile, k.part_span, k.group_span, k.row_span, k.kept_length, k.groups, k.buffer_count,
+                  k.scalar_count, k.size_count, k.wide, k.pack_bytes);
 }
 
 }  // namespace sinter

@@ -46,7 +46,8 @@ inline int epilogue_columns(const KernelDescription& kernel, int tile_columns) {
 
 /// The shared memory that a warp needs for them.
 inline int epilogue_warp_bytes(const KernelDescription& kernel, int tile_columns) {
-  return static_cast<int>(kernel.products().size()) * kWarpRows * epilogue_columns(kernel, tile_columns) * item_size(f32);
+  return static_cast<int>(kernel.products().size()) * kWarpRows * epilogue_columns(kernel, tile_columns) *
+         item_size(f32);
 }
 
 }  // namespace sinter

@@ -8,8 +8,8 @@
 
 namespace sinter {
 
-/// Memory as an array of 16-bit elements, from which one copy takes `lines` lines of `kLineElements`. They land in shared
-/// memory with the 128-byte swizzle, and what is outside the array lands as zeros.
+/// Memory as an array of 16-bit elements, from which one copy takes `lines` lines of `kLineElements`. They land in
+/// shared memory with the 128-byte swizzle, and what is outside the array lands as zeros.
 struct TensorMap {
   static constexpr int kItemBytes = 2;
   static constexpr int kLineElements = 64;

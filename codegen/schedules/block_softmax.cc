@@ -66,7 +66,8 @@ Val BlockSoftmax::logits(const Val& scores, const Val& first_key, bool is_plain)
       if (row == 1) point.adopt(points.front(), Dim::kRow);
       point.define(kernel_.find(ExprKind::kScore), slice(scores, at + (2 * row), lanes));
       for (const MaskBounds::Mask& mask : bounds_.masks()) {
-        if (is_plain && mask.condition != kNoExpr) point.define(mask.condition, gpu_.constant(Type::kBool, mask.lets_through));
+        if (is_plain && mask.condition != kNoExpr)
+          point.define(mask.condition, gpu_.constant(Type::kBool, mask.lets_through));
       }
       const Val logit = broadcast(point[softmax_.operands[0]], lanes);
       found[(at + (2 * row)) / lanes] = is_plain ? logit : select(key < end, logit, kHidden);

@@ -78,7 +78,8 @@ class BulkMatrix {
 };
 
 /// Makes the barriers, and then waits for the kernel before this one.
-void start_pipeline(const Hopper& hopper, const KernelDescription& kernel, std::initializer_list<const BulkRing*> rings);
+void start_pipeline(const Hopper& hopper, const KernelDescription& kernel,
+                    std::initializer_list<const BulkRing*> rings);
 
 /// Has one thread `produce`, and the consumers `consume`, each with its warp's number. They get most of the registers.
 void split_roles(const Hopper& hopper, const KernelDescription& kernel, const std::function<void()>& produce,

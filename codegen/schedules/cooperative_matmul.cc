@@ -73,7 +73,9 @@ void emit_cooperative_matmul(VulkanBuilder& gpu, const Frame& frame) {
     right_tile.fetch(k, fetched);
     return fetched;
   };
-  const auto put = [&](const Val& stage, const Vals& fetched) { (void)right_tile.put(stage, left_tile.put(stage, fetched)); };
+  const auto put = [&](const Val& stage, const Vals& fetched) {
+    (void)right_tile.put(stage, left_tile.put(stage, fetched));
+  };
   const int depth = kernel.tile.depth;
   const int order = kernel.kept_length;
   const auto multiply = [&](const Val& stage, const std::function<void()>& before_last) {
@@ -84,32 +86,32 @@ void emit_cooperative_matmul(VulkanBuilder& gpu, const Frame& frame) {
       for (std::size_t i = 0; i < sums.size(); ++i) gpu.add_product(sums[i], a[i / b.size()], b[i % b.size()]);
     }
   };
-  const auto stage_at = [&](const Val& k) {
-    return convert(k / depth % kernel.tile.stages, Type::kU32) * stage_bytes;
-  };
+  const auto stage_at = [&](const Val& k) { return convert(k / depth % kernel.tile.stages, Type::kU32) * stage_bytes; };
   if (order < 2) {
-    gpu.loop(frame.index(0), frame.extent(Dim::kReduced), depth, fetch(frame.index(0)), [&](const Val& k, const Vals& fetched) {
-      put(stage_at(k), fetched);
-      Vals next;
-      if (order == 0) next = fetch(k + depth);
-      gpu.barrier();
-      if (order == 1) next = fetch(k + depth);
-      multiply(stage_at(k), [] {});
-      if (kernel.tile.stages == 1) gpu.barrier();
-      return next;
-    });
+    gpu.loop(frame.index(0), frame.extent(Dim::kReduced), depth, fetch(frame.index(0)),
+             [&](const Val& k, const Vals& fetched) {
+               put(stage_at(k), fetched);
+               Vals next;
+               if (order == 0) next = fetch(k + depth);
+               gpu.barrier();
+               if (order == 1) next = fetch(k + depth);
+               multiply(stage_at(k), [] {});
+               if (kernel.tile.stages == 1) gpu.barrier();
+               return next;
+             });
   } else {
     put(gpu.constant(Type::kU32, 0), fetch(frame.index(0)));
-    gpu.loop(frame.index(0), frame.extent(Dim::kReduced), depth, fetch(frame.index(depth)), [&](const Val& k, const Vals& fetched) {
-      gpu.barrier();
-      Vals next;
-      multiply(stage_at(k), [&] {
-        if (kernel.tile.stages == 1) gpu.barrier();
-        put(stage_at(k + depth), fetched);
-        next = fetch(k + (2 * depth));
-      });
-      return next;
-    });
+    gpu.loop(frame.index(0), frame.extent(Dim::kReduced), depth, fetch(frame.index(depth)),
+             [&](const Val& k, const Vals& fetched) {
+               gpu.barrier();
+               Vals next;
+               multiply(stage_at(k), [&] {
+                 if (kernel.tile.stages == 1) gpu.barrier();
+                 put(stage_at(k + depth), fetched);
+                 next = fetch(k + (2 * depth));
+               });
+               return next;
+             });
   }
   gpu.barrier();
 

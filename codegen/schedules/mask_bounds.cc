@@ -67,7 +67,8 @@ bool MaskBounds::can_bound(ExprId id, int& budget) const {
   if (expr.dtype != boolean) {
     is_known = !takes_truths && is_one_of({Op::kCast, Op::kAdd, Op::kSubtract, Op::kAbs});
   } else {
-    is_known = takes_truths ? is_one_of({Op::kNot, Op::kAnd, Op::kOr, Op::kWhere}) : is_one_of({Op::kLess, Op::kLessEqual});
+    is_known =
+        takes_truths ? is_one_of({Op::kNot, Op::kAnd, Op::kOr, Op::kWhere}) : is_one_of({Op::kLess, Op::kLessEqual});
   }
   return is_known && std::ranges::all_of(expr.operands, [&](ExprId operand) { return can_bound(operand, budget); });
 }
@@ -86,8 +87,8 @@ MaskBounds::Bounds MaskBounds::bounds(Point& point, ExprId id, const Range& keys
     if (expr.op == Op::kAbs) found.range = {max(max(low, -high), 0), max(-low, high)};
     if (expr.operands.size() == 2) {
       const auto [other, is_known] = bounds(point, expr.operands[1], keys);
-      found.range = expr.op == Op::kAdd ? Range{low + other.low, high + other.high}
-                                        : Range{low - other.high, high - other.low};
+      found.range =
+          expr.op == Op::kAdd ? Range{low + other.low, high + other.high} : Range{low - other.high, high - other.low};
       found.is_known = found.is_known & is_known;
     }
   }

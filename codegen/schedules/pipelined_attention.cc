@@ -1,8 +1,8 @@
 // Attention in f16 or bf16 on Hopper, fed by the copy engine.
 //
-// A workgroup takes tile after tile of queries. Each consumer keeps the sums of 64 of them in registers, and goes through
-// the keys a block at a time: while the tensor cores add up the last block's values, it turns this block's scores into
-// weights. Rows are scaled by their greatest logit so far, and divided by their totals at the end.
+// A workgroup takes tile after tile of queries. Each consumer keeps the sums of 64 of them in registers, and goes
+// through the keys a block at a time: while the tensor cores add up the last block's values, it turns this block's
+// scores into weights. Rows are scaled by their greatest logit so far, and divided by their totals at the end.
 //
 // That can go wrong in ways that all leave some sum not finite: an unscaled sum may overflow, and a value that is not
 // finite must spoil the rows that give it a weight of 0, even in blocks that a mask hides and that are skipped. So the
@@ -222,24 +222,25 @@ class PipelinedAttention {
     const Val none = gpu_.constant(Type::kF32, 0);
     if (takes_turns_) gpu_.when(group == 1, [&] { pass_turn(hopper_, group); });
     // The state is the step, what a second sweep starts its maxima at, and a sum that is a NaN if any was not finite.
-    const Vals last = gpu_.loop(zero, sweeps, 1, {zero, broadcast(none, 2), none}, [&](const Val& number, const Vals& before) {
-      const Sweep sweep = sweep_of(number);
-      TileOrigin origin = sweep.origin;
-      const Val first_row = origin.row + frame_.index(group * kBlockRows);
-      const MaskBounds bounds(frame_, origin.batch, {first_row, first_row + (kBlockRows - 1)});
-      origin.row = origin.row + frame_.index(warp * kWarpRows);
-      const BlockSoftmax softmax(gpu_, frame_, origin, bounds);
-      BlockSoftmax::Rows rows{select(sweep.is_repeat, before[1], BlockSoftmax::kHidden), broadcast(none, 2)};
-      Val sums = attend(group, number, sweep, before[0], softmax, rows);
+    const Vals last =
+        gpu_.loop(zero, sweeps, 1, {zero, broadcast(none, 2), none}, [&](const Val& number, const Vals& before) {
+          const Sweep sweep = sweep_of(number);
+          TileOrigin origin = sweep.origin;
+          const Val first_row = origin.row + frame_.index(group * kBlockRows);
+          const MaskBounds bounds(frame_, origin.batch, {first_row, first_row + (kBlockRows - 1)});
+          origin.row = origin.row + frame_.index(warp * kWarpRows);
+          const BlockSoftmax softmax(gpu_, frame_, origin, bounds);
+          BlockSoftmax::Rows rows{select(sweep.is_repeat, before[1], BlockSoftmax::kHidden), broadcast(none, 2)};
+          Val sums = attend(group, number, sweep, before[0], softmax, rows);
 
-      const Val totals = softmax.whole_totals(rows);
-      const Val taint = before[2] + fold_lanes(sums * 0, std::plus<>());
-      sums = BlockSoftmax::scale_rows(sums, softmax.final_factors(totals, has_one_block_));
-      gpu_.when(sweep.is_last, [&] {
-        WarpEpilogue(hopper_, frame_, origin, 1, (warp * buffer_bytes_) + buffers_).finish({sums});
-      });
-      return Vals{before[0] + sweep.end - sweep.first, BlockSoftmax::above_totals(rows.maxima, totals), taint};
-    });
+          const Val totals = softmax.whole_totals(rows);
+          const Val taint = before[2] + fold_lanes(sums * 0, std::plus<>());
+          sums = BlockSoftmax::scale_rows(sums, softmax.final_factors(totals, has_one_block_));
+          gpu_.when(sweep.is_last, [&] {
+            WarpEpilogue(hopper_, frame_, origin, 1, (warp * buffer_bytes_) + buffers_).finish({sums});
+          });
+          return Vals{before[0] + sweep.end - sweep.first, BlockSoftmax::above_totals(rows.maxima, totals), taint};
+        });
     if (takes_turns_) gpu_.when(group == 0, [&] { await_turn(hopper_, group); });
     if (has_one_block_) return;
     Val is_spoiled = convert(is_nan(last[2]), Type::kU32);

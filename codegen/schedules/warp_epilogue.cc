@@ -59,7 +59,8 @@ Point WarpEpilogue::moved(const Point& from, Dim dim, const Place& start, const 
   return from.at_or_idle(dim, coordinate, frame_.extent(dim));
 }
 
-// Neither the four rows of pairs that are stored together share a bank, nor the eight units, two apart, that are loaded.
+// Neither the four rows of pairs that are stored together share a bank, nor the eight units, two apart, that are
+// loaded.
 Val WarpEpilogue::offset(int product, const Val& row, const Val& column) const {
   const Val unit = ((row * width_) + column) / kUnitElements;
   const Val swizzled = unit ^ (row % 4 * 2) ^ (unit / kBankUnits % 2);

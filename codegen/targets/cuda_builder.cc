@@ -26,14 +26,17 @@ class NvvmBuilder final : public CudaBuilder {
   NvvmBuilder(const Target& target, const Signature& signature)
       : CudaBuilder(target),
         b_(ir().b),
-        binary_{.name = signature.name, .workgroup_size = static_cast<std::uint32_t>(signature.workgroup_size), .tensor_maps = signature.tensor_maps} {
+        binary_{.name = signature.name,
+                .workgroup_size = static_cast<std::uint32_t>(signature.workgroup_size),
+                .tensor_maps = signature.tensor_maps} {
     mlir::MLIRContext* context = b_.getContext();
     prepare_for_llvm(ir());
     context->loadDialect<NVVM::NVVMDialect>();
     mlir::registerNVVMDialectTranslation(*context);
 
-    shared_ = LLVM::GlobalOp::create(b_, LLVM::LLVMArrayType::get(b_.getI8Type(), 0), /*isConstant=*/false,
-                                     LLVM::Linkage::External, "shared", mlir::Attribute(), kSharedAlignment, kSharedSpace);
+    shared_ =
+        LLVM::GlobalOp::create(b_, LLVM::LLVMArrayType::get(b_.getI8Type(), 0), /*isConstant=*/false,
+                               LLVM::Linkage::External, "shared", mlir::Attribute(), kSharedAlignment, kSharedSpace);
     const llvm::SmallVector<mlir::Type> parameters(1 + signature.tensor_maps, pointer(0));
     function_ = LLVM::LLVMFuncOp::create(b_, signature.name,
                                          LLVM::LLVMFunctionType::get(LLVM::LLVMVoidType::get(context), parameters));

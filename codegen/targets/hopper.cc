@@ -34,7 +34,9 @@ void Hopper::raise_registers(int count) const { gpu_.ptx(StrCat("setmaxnreg.inc.
 void Hopper::lower_registers(int count) const { gpu_.ptx(StrCat("setmaxnreg.dec.sync.aligned.u32 ", count, ";")); }
 
 void Hopper::warp_barrier() const { gpu_.ptx("bar.warp.sync -1;"); }
-void Hopper::wait_at(const Val& number, int threads) const { gpu_.ptx(StrCat("bar.sync $0, ", threads, ";"), {number}); }
+void Hopper::wait_at(const Val& number, int threads) const {
+  gpu_.ptx(StrCat("bar.sync $0, ", threads, ";"), {number});
+}
 
 void Hopper::arrive_at(const Val& number, int threads) const {
   gpu_.ptx(StrCat("bar.arrive $0, ", threads, ";"), {number});
@@ -92,8 +94,9 @@ void Hopper::copy(const BulkCopy& copy) const {
     multicast = ".multicast::cluster";
     absl::StrAppend(&rest, ", ", (1 << copy.receivers) - 1);
   }
-  absl::StrAppend(&text, "cp.async.bulk.tensor.", axes, "d.shared::cluster.global", mode, ".mbarrier::complete_tx::bytes",
-                  multicast, " [$0], [$1, {", operand_list(3, axes), "}], [$2]", rest, "; }");
+  absl::StrAppend(&text, "cp.async.bulk.tensor.", axes, "d.shared::cluster.global", mode,
+                  ".mbarrier::complete_tx::bytes", multicast, " [$0], [$1, {", operand_list(3, axes), "}], [$2]", rest,
+                  "; }");
   gpu_.ptx(text, operands);
 }
 
@@ -127,9 +130,9 @@ Val Hopper::product(DType dtype, int columns, const Val& a, const char* transpos
   const int lanes = columns / 2;
   const char* types = dtype == f16 ? "f16.f16" : "bf16.bf16";
   const std::string left = a.lanes() == 1 ? operand_list(lanes, 1) : StrCat("{", operand_list(lanes, a.lanes()), "}");
-  const std::string text = StrCat("wgmma.mma_async.sync.aligned.m64n", columns, "k16.f32.", types, " {",
-                                  operand_list(0, lanes), "}, ", left, ", $", lanes + a.lanes(), ", ",
-                                  c.defined() ? 1 : 0, ", 1, 1", transposes_a, b.lines_run_along_depth ? ", 0;" : ", 1;");
+  const std::string text = StrCat(
+      "wgmma.mma_async.sync.aligned.m64n", columns, "k16.f32.", types, " {", operand_list(0, lanes), "}, ", left, ", $",
+      lanes + a.lanes(), ", ", c.defined() ? 1 : 0, ", 1, 1", transposes_a, b.lines_run_along_depth ? ", 0;" : ", 1;");
   const Vals operands{a, descriptor(b)};
   return c.defined() ? gpu_.ptx_in_place(text, c, operands) : gpu_.ptx(text, operands, Type::kF32, lanes);
 }

@@ -237,8 +237,9 @@ class SpirvBuilder final : public VulkanBuilder {
   mlir::Value stride_of(const MatrixPlace& place) { return part(constant(Type::kU32, place.line_bytes / kChunkBytes)); }
 
   OperandMatrix load_matrix(mlir::Type type, const MatrixPlace& place) {
-    const mlir::Value matrix = spirv::KHRCooperativeMatrixLoadOp::create(
-        b_, type, chunk_pointer(place.offset), layout_of(place), stride_of(place), shared_access(), mlir::IntegerAttr());
+    const mlir::Value matrix =
+        spirv::KHRCooperativeMatrixLoadOp::create(b_, type, chunk_pointer(place.offset), layout_of(place),
+                                                  stride_of(place), shared_access(), mlir::IntegerAttr());
     return {matrix.getAsOpaquePointer()};
   }
 

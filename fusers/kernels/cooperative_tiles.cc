@@ -19,7 +19,8 @@ void lay_out_cooperative_tile(KernelDraft& draft, const DeviceProperties&) {
   KernelDescription& kernel = draft.kernel;
   MatmulTile& tile = kernel.tile;
   kernel.schedule = Schedule::kCooperative;
-  sscanf(getenv("COOP") ? getenv("COOP") : "64,64,32,2,128,0", "%d,%d,%d,%d,%d,%d", &tile.rows, &tile.columns, &tile.depth, &tile.stages, &kernel.threads.along_elements, &kernel.kept_length);
+  sscanf(getenv("COOP") ? getenv("COOP") : "64,64,32,2,128,0", "%d,%d,%d,%d,%d,%d", &tile.rows, &tile.columns,
+         &tile.depth, &tile.stages, &kernel.threads.along_elements, &kernel.kept_length);
 }
 
 }  // namespace sinter

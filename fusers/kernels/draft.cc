@@ -73,7 +73,8 @@ class Extraction {
 // Turns a kernel's sizes into arguments.
 class SizePassing {
  public:
-  SizePassing(KernelDescription& kernel, std::int64_t max_argument_bytes) : kernel_(kernel), room_(max_argument_bytes / 8 * 8) {
+  SizePassing(KernelDescription& kernel, std::int64_t max_argument_bytes)
+      : kernel_(kernel), room_(max_argument_bytes / 8 * 8) {
     // These are the CPU's schedules, which alone have a use for knowing that a factor is a short step.
     if (!kernel.group_span.is(0) && !kernel.threads.resident) cpu_lanes_.emplace(kernel.exprs, kernel.vector);
   }

@@ -52,8 +52,8 @@ void choose_tiles(KernelDraft& draft, const DeviceProperties& device) {
   MatmulTile& tile = kernel.tile;
   const std::int64_t keys = draft.extent(Dim::kReduced);
   tile.columns = static_cast<int>(round_up(draft.extent(Dim::kElement), kFewestColumns));
-  const bool may_be_wide =
-      keys > kNarrowBlock && std::max(draft.extent(Dim::kElement), draft.extent(Dim::kInner)) <= kLargestHeadOfWideBlocks;
+  const bool may_be_wide = keys > kNarrowBlock &&
+                           std::max(draft.extent(Dim::kElement), draft.extent(Dim::kInner)) <= kLargestHeadOfWideBlocks;
   const bool wants_two =
       draft.extent(Dim::kRow) > kBlockRows && tile_count(draft, kBlockRows, tile.columns) > device.compute_units;
   draft.variant_count = may_be_wide ? 4 : 2;
@@ -81,7 +81,8 @@ bool schedule_pipelined_attention(KernelDraft& draft, const DeviceProperties& de
   KernelDraft mapped = draft;
   if (!map_operands(mapped)) return false;
   KernelDescription& kernel = mapped.kernel;
-  if (const char* forced = std::getenv("XATT")) std::sscanf(forced, "%d,%d", &mapped.variant, &kernel.kept_length);  // TEMP
+  if (const char* forced = std::getenv("XATT"))
+    std::sscanf(forced, "%d,%d", &mapped.variant, &kernel.kept_length);  // TEMP
   choose_tiles(mapped, device);
   if (shared_bytes(kernel) > device.max_shared_bytes) return false;
   kernel.schedule = Schedule::kPipelinedAttention;

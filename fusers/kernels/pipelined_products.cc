@@ -157,7 +157,8 @@ bool schedule_pipelined_matmul(KernelDraft& draft, const DeviceProperties& devic
   Tiling tiling = candidates[std::min(mapped.variant, mapped.variant_count - 1)];
   if (const char* forced = std::getenv("XTILE")) {  // TEMP
     Tiling t;
-    std::sscanf(forced, "%d,%d,%d,%d,%d,%d", &t.rows, &t.columns, &t.consumers, &t.teams, &t.cluster, &kernel.kept_length);
+    std::sscanf(forced, "%d,%d,%d,%d,%d,%d", &t.rows, &t.columns, &t.consumers, &t.teams, &t.cluster,
+                &kernel.kept_length);
     if (t.rows < 0) return false;
     if (const int p = kernel.products().size(); p > 1) t.columns = std::max(32, t.columns / p / 32 * 32);
     if (t.rows > 0) tiling = t;

@@ -61,8 +61,7 @@ void split_reduced_dim(KernelDraft& draft, std::int64_t parts, std::int64_t step
 
 std::int64_t matmul_parts(const KernelDraft& draft, const DeviceProperties& device) {
   const std::int64_t depth = draft.extent(Dim::kReduced);
-  if (draft.kernel.tile.depth == 0 || draft.kernel.has(ExprKind::kSoftmax) || depth < kLeastSplitDepth)
-    return 1;
+  if (draft.kernel.tile.depth == 0 || draft.kernel.has(ExprKind::kSoftmax) || depth < kLeastSplitDepth) return 1;
   const std::int64_t filling = std::min(device.compute_units / draft.kernel.groups.value, depth / kLeastPartDepth);
   return std::max(filling, device.is_software ? ceil_divide(depth, kMostSoftwareSteps) : 1);
 }

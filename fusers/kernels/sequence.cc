@@ -99,7 +99,8 @@ bool fits_its_kernel(const Launch& launch) {
   const std::size_t members = std::max(launch.members, 1U);
   const bool has_its_size =
       launch.members == 0
-          ? kernel.pack_bytes == 0 && launch.arguments.size() == kernel.argument_bytes() + (kernel.pipeline.maps * sizeof(TensorMap))
+          ? kernel.pack_bytes == 0 &&
+                launch.arguments.size() == kernel.argument_bytes() + (kernel.pipeline.maps * sizeof(TensorMap))
           : launch.arguments.size() == kernel.pack_bytes && launch.member_bytes == kernel.argument_bytes();
   return has_its_size && launch.buffers.size() == members * kernel.buffer_count &&
          launch.scalars.size() == members * kernel.scalar_count;

@@ -25,7 +25,9 @@ struct Digit {
 
 /// A sum of multiples of the digits.
 struct Form {
-  [[nodiscard]] bool is_parallel_to(const Form& other) const { return of_row == other.of_row && of_depth == other.of_depth; }
+  [[nodiscard]] bool is_parallel_to(const Form& other) const {
+    return of_row == other.of_row && of_depth == other.of_depth;
+  }
 
   std::array<std::int64_t, kPlaces> of_row{};
   std::array<std::int64_t, kPlaces> of_depth{};
@@ -72,7 +74,9 @@ class WindowReader {
   }
 
  private:
-  [[nodiscard]] bool is_zero(ExprId id) const { return exprs_[id].kind == ExprKind::kConstant && exprs_[id].immediate == 0; }
+  [[nodiscard]] bool is_zero(ExprId id) const {
+    return exprs_[id].kind == ExprKind::kConstant && exprs_[id].immediate == 0;
+  }
 
   // NOLINTBEGIN(misc-no-recursion): as deep as the index.
 

@@ -221,7 +221,8 @@ void fill_rates(Adapter& adapter, const Report& report) {
   properties.compute_units = reported_units > 0 ? reported_units : rates.compute_units;
   properties.bytes_per_second = properties.compute_units * rates.unit_bytes_per_second;
   properties.flops_per_second = properties.compute_units * rates.unit_flops_per_second;
-  properties.matrix_flops_per_second = properties.flops_per_second * (has_matrices(properties.target) ? rates.matrix_speedup : 1);
+  properties.matrix_flops_per_second =
+      properties.flops_per_second * (has_matrices(properties.target) ? rates.matrix_speedup : 1);
   properties.launch_seconds = rates.launch_seconds;
 }
 
@@ -304,13 +305,12 @@ VkDevice create_device(const Adapter& adapter) {
                                       .queueFamilyIndex = adapter.queue_family,
                                       .queueCount = 1,
                                       .pQueuePriorities = &priority};
-  const VkDeviceCreateInfo info{
-      .sType = VK_STRUCTURE_TYPE_DEVICE_CREATE_INFO,
-      .pNext = &features.core,
-      .queueCreateInfoCount = 1,
-      .pQueueCreateInfos = &queue,
-      .enabledExtensionCount = static_cast<std::uint32_t>(extensions.size()),
-      .ppEnabledExtensionNames = extensions.data()};
+  const VkDeviceCreateInfo info{.sType = VK_STRUCTURE_TYPE_DEVICE_CREATE_INFO,
+                                .pNext = &features.core,
+                                .queueCreateInfoCount = 1,
+                                .pQueueCreateInfos = &queue,
+                                .enabledExtensionCount = static_cast<std::uint32_t>(extensions.size()),
+                                .ppEnabledExtensionNames = extensions.data()};
   VkDevice device = VK_NULL_HANDLE;
   check(vkCreateDevice(adapter.handle, &info, nullptr, &device), "creating the Vulkan device");
   return device;

@@ -138,8 +138,8 @@ TEST(CooperativeMatmul, DeclaresWhatItsDTypeNeedsAndNoMore) {
   const auto capabilities = [&](DType dtype) {
     return module_of(gelu(linear(matrix(dtype), matrix(dtype))), device).operands(Opcode::kCapability, 0);
   };
-  EXPECT_THAT(capabilities(f16), AllOf(IsSupersetOf({kMatrices, kMemoryModelCapability, kFloat16}),
-                                       Not(Contains(kBfloat16Type))));
+  EXPECT_THAT(capabilities(f16),
+              AllOf(IsSupersetOf({kMatrices, kMemoryModelCapability, kFloat16}), Not(Contains(kBfloat16Type))));
   EXPECT_THAT(capabilities(bf16),
               AllOf(IsSupersetOf({kMatrices, kMemoryModelCapability, kBfloat16Type, kBfloat16Matrices}),
                     Not(Contains(kFloat16))));
@@ -156,8 +156,8 @@ TEST(CooperativeMatmul, IsNotUsedForADTypeThatTheDeviceLacks) {
 TEST(CooperativeMatmul, OrdersSharedMemoryInVulkansMemoryModel) {
   Module module = module_of(matmul(matrix(bf16), matrix(bf16)), device_with({}, kSquare));
   EXPECT_THAT(module.operands(Opcode::kMemoryModel, 1), ElementsAre(kVulkanMemoryModel));
-  for (const Words& accesses : {module.operands(Opcode::kMatrixLoad, 5), module.operands(Opcode::kMatrixStore, 4),
-                                module.shared_stores()}) {
+  for (const Words& accesses :
+       {module.operands(Opcode::kMatrixLoad, 5), module.operands(Opcode::kMatrixStore, 4), module.shared_stores()}) {
     EXPECT_THAT(accesses, AllOf(Not(IsEmpty()), Each(kNonPrivatePointer)));
   }
   Words semantics = module.constants(Opcode::kControlBarrier, 2);
@@ -183,11 +183,12 @@ void expect_whole_tile_within_limits(const KernelDescription& kernel, const Devi
   Module module(device, kernel);
   EXPECT_LE(kernel.threads.threads(), device.max_workgroup_size);
   EXPECT_THAT(module.shared_bytes(), testing::AllOf(testing::Gt(0), testing::Le(device.max_shared_bytes)));
-  EXPECT_THAT(module.constants(Opcode::kTypeMatrix, 3), testing::UnorderedElementsAre(shape.rows, shape.depth, shape.rows));
+  EXPECT_THAT(module.constants(Opcode::kTypeMatrix, 3),
+              testing::UnorderedElementsAre(shape.rows, shape.depth, shape.rows));
   EXPECT_THAT(module.constants(Opcode::kTypeMatrix, 4),
               testing::UnorderedElementsAre(shape.depth, shape.columns, shape.columns));
-  const std::int64_t products = std::ssize(module.operands(Opcode::kMatrixMulAdd, 0)) * kernel.threads.threads() /
-                                device.target.subgroup_size;
+  const std::int64_t products =
+      std::ssize(module.operands(Opcode::kMatrixMulAdd, 0)) * kernel.threads.threads() / device.target.subgroup_size;
   EXPECT_EQ(products * shape.rows * shape.columns * shape.depth,
             kernel.tile.rows * kernel.tile.columns * kernel.tile.depth);
 }
