@@ -38,6 +38,7 @@ def make_parser() -> argparse.ArgumentParser:
     add = parser.add_argument
     add("workloads", nargs="*", metavar="WORKLOAD", help="default: all of sinter-bench --list; or as in softmax:f32:49")
     add("--sweep", action="store_true", help="run softmax and layer_norm at row lengths from 8 to 262,144")
+    add("--layers", action="store_true", help="run the bf16 matmuls of 20 layers of real models")
     add("--compiled", action="store_true", help="call Sinter's workloads through sinter::compile")
     add("--quick", action="store_true", help="warm up for 80 ms, not 500, and time batches of 20 ms, not 30")
     add(
@@ -113,12 +114,12 @@ def list_workloads(program: Path, *arguments: str) -> list[str]:
     return listing.stdout.split()
 
 
-def choose_workloads(program: Path, named: list[str], sweep: bool) -> list[str]:
+def choose_workloads(program: Path, named: list[str], sweeps: list[str]) -> list[str]:
     known = list_workloads(program)
     if unknown := [name for name in named if name not in known and ":" not in name]:
         raise ValueError(f"unknown workload {', '.join(unknown)}; choose from {', '.join(known)}")
-    if sweep or any(":" in name for name in named):
-        named = list_workloads(program, *(["--sweep"] if sweep else []), "--", *named)
+    if sweeps or any(":" in name for name in named):
+        named = list_workloads(program, *sweeps, "--", *named)
     return [name for name in dict.fromkeys(named or known) if name != COPY]
 
 
@@ -209,7 +210,8 @@ def compare(options: argparse.Namespace) -> bool:
     notes = [f"Sinter ran without {provider}." for provider in options.without]
     notes += ["Sinter ran through compile."] if options.compiled else []
     notes += [f"Sinter was tuned for up to {options.tune:g} s a plan."] if options.tune else []
-    names = choose_workloads(options.bin.resolve() / "sinter-bench", options.workloads, options.sweep)
+    sweeps = [f"--{name}" for name in ("sweep", "layers") if getattr(options, name)]
+    names = choose_workloads(options.bin.resolve() / "sinter-bench", options.workloads, sweeps)
     peers = choose_peers(options, names, notes) if names else []
     records = load_peers(options) if options.load else []
     with ExitStack() as stack:

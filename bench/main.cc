@@ -37,6 +37,7 @@ struct Options {
   bool explain = false;
   bool check_only = false;
   bool sweep = false;
+  bool layers = false;
   bool quick = false;
   bool compiled = false;
 };
@@ -45,6 +46,7 @@ std::vector<Workload> choose(const Options& options) {
   std::vector<Workload> all = bench::workloads(options.scale);
   std::vector<std::string> names = options.names;
   if (options.sweep) std::ranges::copy(bench::sweep_names(), std::back_inserter(names));
+  if (options.layers) std::ranges::copy(bench::layer_names(), std::back_inserter(names));
   if (names.empty()) return all;
   std::vector<Workload> chosen;
   for (const std::string& name : names) {
@@ -205,6 +207,7 @@ int main(int argc, char** argv) try {
   app.add_flag("--explain", options.explain, "Print each plan; with --json, to standard error");
   app.add_flag("--check", options.check_only, "Check the outputs, and time only the first call");
   app.add_flag("--sweep", options.sweep, "Run softmax and layer_norm at row lengths from 8 to 262,144");
+  app.add_flag("--layers", options.layers, "Run the bf16 matmuls of 20 layers of real models");
   app.add_flag("--quick", options.quick, "Warm up for 80 ms, not 500, and time batches of 20 ms, not 30");
   app.add_flag("--compiled", options.compiled, "Call each workload through sinter::compile");
   app.footer("The exit status is 1 if a workload failed. One that does not fit in the device's memory is skipped.");

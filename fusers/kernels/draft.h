@@ -22,6 +22,8 @@ struct KernelDraft {
   /// As many as `Pipeline::maps`.
   std::vector<TensorMap> maps;
   bool blocked = false;
+  /// Into how many parts a pipelined matmul wants its depth cut. Its tiles are then those of one part.
+  int depth_parts = 1;
   /// Which of its candidates scheduling is to take, 0 being the one that it expects to be fastest.
   int variant = 0;
   /// How many candidates scheduling had.

@@ -159,7 +159,7 @@ bool add_kernels(KernelSequence& sequence, ScalarProgram program, const DevicePr
     add_kernels(sequence, std::move(split.combining), device);
   } else if (parts > 1 || !draft.kernel.part_span.is(0)) {
     SplitReduction split = parts > 1 ? split_matmul(program, parts) : split_reduction(std::move(program), draft);
-    if (parts > 1) schedule_variant(split.partial, device, Splitting::kForbidden, variant);
+    if (parts > 1) schedule_variant(split.partial, device, Splitting::kForbidden, draft.depth_parts > 1 ? 0 : variant);
     schedule(split.combining, device, Splitting::kForbidden);
     sequence.scratch_bytes = split.scratch_bytes;
     append(sequence, std::move(split.partial), device);

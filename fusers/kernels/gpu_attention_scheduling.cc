@@ -4,6 +4,7 @@
 #include "absl/strings/str_cat.h"
 #include "fusers/kernels/attention_splitting.h"
 #include "fusers/kernels/gpu_sizing.h"
+#include "fusers/kernels/pipelined.h"
 #include "fusers/kernels/scheduling.h"
 #include "ir/attention_layout.h"
 
@@ -100,6 +101,7 @@ std::optional<std::string> gpu_attention_misfit(const PerDim<std::int64_t>& exte
 }
 
 void schedule_gpu_attention(KernelDraft& draft, const DeviceProperties& device, Splitting splitting) {
+  if (schedule_pipelined_attention(draft, device)) return;
   KernelDescription& kernel = draft.kernel;
   const bool streams = draft.extent(Dim::kRow) <= kMostQueriesToStream;
   (streams ? lay_out_streams : lay_out_tiles)(draft, device);
@@ -116,11 +118,16 @@ void schedule_gpu_attention(KernelDraft& draft, const DeviceProperties& device, 
   }
 }
 
-// The products run about as fast as a plain matmul's, which is what the cost model expects, unless it counts on matrix
-// instructions for them.
-double gpu_attention_efficiency(const Work& work, const CostModel& costs) {
+// The products run about as fast as a matmul's, which is what the cost model expects, unless it counts on matrix
+// instructions and the schedule has none.
+double gpu_attention_efficiency(const Graph& graph, const Offer& offer, const CostModel& costs) {
   const DeviceProperties& device = costs.device();
+  const Work work = CostModel::work(graph, offer.nodes, offer.outputs);
   if (work.matrix_flops == 0 || device.matrix_flops_per_second <= device.flops_per_second) return 1;
+  if (has_pipelines(device)) {
+    KernelDraft draft = make_draft(lower(graph, make_segment(graph, offer)));
+    if (schedule_pipelined_attention(draft, device)) return 1;
+  }
   const Work scalar{.bytes = work.bytes, .flops = work.flops + (work.matrix_flops / kScalarTileShare)};
   return (costs.seconds(work) - device.launch_seconds) / (costs.seconds(scalar) - device.launch_seconds);
 }

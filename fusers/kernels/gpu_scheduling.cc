@@ -186,8 +186,8 @@ void schedule_gpu_reduction(KernelDraft& draft, const DeviceProperties& device, 
   }
 }
 
-void schedule_gpu_matmul(KernelDraft& draft, const DeviceProperties& device) {
-  if (schedule_pipelined_matmul(draft, device)) return;
+void schedule_gpu_matmul(KernelDraft& draft, const DeviceProperties& device, Splitting splitting) {
+  if (schedule_pipelined_matmul(draft, device, splitting)) return;
   KernelDescription& kernel = draft.kernel;
   const Expr& product = kernel.exprs[kernel.product()];
   const bool cooperative = suits_cooperative_matrices(draft, device);

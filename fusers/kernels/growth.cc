@@ -324,10 +324,21 @@ class Growth {
     return cost <= kCheapCost && bytes <= graph_[id].bytes();
   }
 
+  // Whether the node is a matmul's operand that no strides describe, as when heads are merged again. Written in this
+  // order by the epilogue before it, it can be fetched in whole tiles.
+  [[nodiscard]] bool is_shuffled_operand(NodeId id) const {
+    const std::span<const NodeId> users = auction_.users(id);
+    return graph_[id].op == Op::kView && graph_.operand(graph_[id]).op == Op::kView && users.size() <= kMostUsersTried &&
+           std::ranges::all_of(users, [&](NodeId user) { return graph_[user].op == Op::kMatmul; }) &&
+           auction_.costs().device().target.kind != DeviceKind::kCpu && suits_an_epilogue(id);
+  }
+
   void settle_spine_node(NodeId id, Reaches reaches) {
     const Node& node = graph_[id];
     const bool needed_outside = is_needed_outside(id);
-    const auto is_left_to_others = [&] { return node.op == Op::kView || widens(node) || is_cheap(id); };
+    const auto is_left_to_others = [&] {
+      return !is_shuffled_operand(id) && (node.op == Op::kView || widens(node) || is_cheap(id));
+    };
     const bool stored =
         auction_.is_demanded(id) || (id == anchor_ && reaches.empty()) || (needed_outside && !is_left_to_others());
     if (!stored && reaches.empty()) return;
@@ -365,6 +376,7 @@ class Growth {
     const Node& node = graph_[id];
     const bool needed_outside = is_needed_outside(id);
     if (node.op == Op::kView) {
+      if (is_shuffled_operand(id)) return;
       // Its user has paid for it, unless that is a view too.
       if (graph_.operand(node).op == Op::kView && !budget_.try_spend(node, reaches.size())) return;
     } else if (is_pad(graph_, node)) {
@@ -466,7 +478,7 @@ Bid grow_attention(const Auction& auction, NodeId anchor) {
   if (!growth.commit_to(*attention)) return Refusal{"the ops on the scores are too many for one kernel"};
   Offer offer = std::move(growth).run();
   if (auction.costs().device().target.kind != DeviceKind::kCpu) {
-    offer.efficiency = gpu_attention_efficiency(CostModel::work(graph, offer.nodes, offer.outputs), auction.costs());
+    offer.efficiency = gpu_attention_efficiency(graph, offer, auction.costs());
   }
   return offer;
 }

@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "fusers/kernels/draft.h"
+#include "fusers/kernels/scheduling.h"
 #include "ir/pipeline.h"
 #include "sinter/device.h"
 
@@ -21,7 +22,7 @@ inline void set_consumers(KernelDescription& kernel, int consumers) {
 }
 
 /// Each returns false, and leaves the draft alone, if the device or the operands do not suit the schedule.
-bool schedule_pipelined_matmul(KernelDraft& draft, const DeviceProperties& device);
+bool schedule_pipelined_matmul(KernelDraft& draft, const DeviceProperties& device, Splitting splitting);
 bool schedule_pipelined_attention(KernelDraft& draft, const DeviceProperties& device);
 
 /// The launch that follows a pipelined attention of several blocks of keys, and has work only if a sum was not finite.

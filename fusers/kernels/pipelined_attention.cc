@@ -19,6 +19,9 @@ constexpr int kWideBlock = 128;
 constexpr int kNarrowBlock = 64;
 constexpr int kInstructionDepth = 16;
 constexpr int kFewestColumns = 32;
+constexpr std::int64_t kLeastSplitKeys = 1024;
+// The queries that a multiprocessor's scalar units do in the time that its tensor cores take for a tile.
+constexpr int kSplitRowsPerUnit = 4;
 
 int shared_bytes(const KernelDescription& kernel) {
   const int queries = left_box(kernel.score_tile).bytes() + kStageBarrierBytes;
@@ -44,6 +47,14 @@ bool map_operands(KernelDraft& draft) {
   kernel.score_tile.right = {keys->fast};
   kernel.tile.right = {values->fast};
   return true;
+}
+
+// A tile goes through all the keys alone. A few tiles of many keys are done sooner in parts, even without tensor cores.
+bool is_better_split(const KernelDraft& draft, const DeviceProperties& device) {
+  const std::int64_t rows = std::min<std::int64_t>(draft.extent(Dim::kRow), kBlockRows);
+  const std::int64_t tiles = tile_count(draft, kBlockRows, kLargestHead);
+  return draft.extent(Dim::kReduced) >= kLeastSplitKeys && tiles < device.compute_units &&
+         tiles * rows < std::int64_t{kSplitRowsPerUnit} * device.compute_units;
 }
 
 // The candidates are one consumer or two, and the wide block of keys or the narrow.
@@ -78,11 +89,13 @@ bool schedule_pipelined_attention(KernelDraft& draft, const DeviceProperties& de
       tile_count(draft, kBlockRows, kLargestHead) > kMostMapExtent / 2) {
     return false;
   }
+  if (!draft.kernel.part_span.is(0) || is_better_split(draft, device)) return false;
   KernelDraft mapped = draft;
   if (!map_operands(mapped)) return false;
   KernelDescription& kernel = mapped.kernel;
   if (const char* forced = std::getenv("XATT"))
     std::sscanf(forced, "%d,%d", &mapped.variant, &kernel.kept_length);  // TEMP
+  if (mapped.variant < 0) return false;  // TEMP
   choose_tiles(mapped, device);
   if (shared_bytes(kernel) > device.max_shared_bytes) return false;
   kernel.schedule = Schedule::kPipelinedAttention;

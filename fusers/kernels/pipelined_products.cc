@@ -17,6 +17,7 @@ constexpr int kDepth = TensorMap::kLineElements;
 constexpr int kMostBlockColumns = 256;
 constexpr int kFewestStages = 3;
 constexpr int kMostStages = 12;
+constexpr int kFewestPartSteps = 4;
 constexpr std::size_t kMostCandidates = 8;
 
 struct Tiling {
@@ -25,6 +26,10 @@ struct Tiling {
   int consumers = 1;
   int teams = 1;
   int cluster = 1;
+  /// Of the depth. A second kernel adds them up.
+  int parts = 1;
+
+  friend auto operator<=>(const Tiling&, const Tiling&) = default;
 };
 
 class Tiler {
@@ -41,24 +46,13 @@ class Tiler {
   }
 
   /// The best few, best first.
-  [[nodiscard]] std::vector<Tiling> candidates() const {
-    const bool needs_whole_panels = products_ > 1 && draft_.kernel.tile.right.dim != Dim::kReduced;
-    std::vector<Tiling> all;
-    for (const int columns : {256, 192, 128, 96, 64, 32}) {
-      if (needs_whole_panels && columns % TensorMap::kLineElements != 0) continue;
-      for (int blocks = 1; blocks <= 2 && blocks * products_ * columns <= kMostBlockColumns; ++blocks) {
-        const int rows = blocks * kBlockRows;
-        all.push_back({rows, columns});
-        for (const int cluster : {1, 2}) {
-          all.insert(all.end(), {{2 * rows, columns, 2, 1, cluster}, {rows, columns, 2, 2, cluster}});
-        }
-      }
+  [[nodiscard]] std::vector<Tiling> candidates(Splitting splitting) const {
+    std::vector<Tiling> all = tilings(1);
+    for (int parts = 2; splitting == Splitting::kAllowed && parts <= most_parts(); ++parts) {
+      if (draft_.extent(Dim::kReduced) % (std::int64_t{parts} * kDepth) != 0 || all.empty()) continue;
+      all.push_back(tilings(parts).front());
     }
-    std::erase_if(all, [&](const Tiling& tiling) {
-      return room_for_stages(tiling) < kFewestStages || tiling.cluster > device_.compute_units;
-    });
-    std::ranges::stable_sort(all, {}, [&](const Tiling& tiling) { return cycles(tiling); });
-    all.resize(std::min(all.size(), kMostCandidates));
+    rank(all);
     return all;
   }
 
@@ -77,8 +71,40 @@ class Tiler {
   }
 
  private:
+  void rank(std::vector<Tiling>& all) const {
+    std::ranges::sort(all, {}, [&](const Tiling& tiling) { return std::pair(cycles(tiling), tiling); });
+    all.resize(std::min(all.size(), kMostCandidates));
+  }
+
+  // Windows cannot start at any depth.
+  [[nodiscard]] std::int64_t most_parts() const {
+    if (!draft_.kernel.pipeline.windows.empty()) return 1;
+    return std::min(steps_ / kFewestPartSteps, device_.compute_units / tile_count(draft_, 2 * kBlockRows, kMostBlockColumns));
+  }
+
+  [[nodiscard]] std::vector<Tiling> tilings(int parts) const {
+    const bool needs_whole_panels = products_ > 1 && draft_.kernel.tile.right.dim != Dim::kReduced;
+    std::vector<Tiling> all;
+    for (const int columns : {256, 192, 128, 96, 64, 32}) {
+      if (needs_whole_panels && columns % TensorMap::kLineElements != 0) continue;
+      for (int blocks = 1; blocks <= 2 && blocks * products_ * columns <= kMostBlockColumns; ++blocks) {
+        const int rows = blocks * kBlockRows;
+        all.push_back({rows, columns});
+        for (const int cluster : {1, 2}) {
+          all.insert(all.end(), {{2 * rows, columns, 2, 1, cluster}, {rows, columns, 2, 2, cluster}});
+        }
+      }
+    }
+    std::erase_if(all, [&](const Tiling& tiling) {
+      return room_for_stages(tiling) < kFewestStages || tiling.cluster > device_.compute_units;
+    });
+    for (Tiling& tiling : all) tiling.parts = parts;
+    rank(all);
+    return all;
+  }
+
   [[nodiscard]] std::int64_t tiles(const Tiling& tiling) const {
-    return tile_count(draft_, tiling.rows * tiling.cluster, tiling.columns);
+    return tiling.parts * tile_count(draft_, tiling.rows * tiling.cluster, tiling.columns);
   }
   [[nodiscard]] std::int64_t clusters(const Tiling& tiling) const {
     return std::min<std::int64_t>(tiles(tiling), device_.compute_units / tiling.cluster);
@@ -100,11 +126,12 @@ class Tiler {
     const int team_groups = tiling.consumers / tiling.teams;
     const double multiplying = tiling.rows / 16.0 * std::max(width / 2.0, 18 + (width / 4.0));
     const double fetching = (tiling.rows + (static_cast<double>(width) / tiling.cluster)) * TensorMap::kLineBytes / 48;
-    const double products = static_cast<double>(steps_) * (std::max(multiplying, fetching) + (0.05 * fetching));
+    const double products = static_cast<double>(steps_) / tiling.parts * (std::max(multiplying, fetching) + (0.05 * fetching));
     const double elements = static_cast<double>(tiling.rows * tiling.columns) / (team_groups * kWarpgroupThreads);
     const double epilogue = 300 + (elements * ((8.0 * products_) + (arithmetic_ * (0.5 + (0.5 * team_groups)))));
     const auto count = static_cast<double>(rounds(tiling));
-    const double start = 500.0 * (tiling.consumers + tiling.cluster);
+    const auto partial_sums = static_cast<double>(tiling.parts * products_ * tile_count(draft_, 1, 1));
+    const double start = (500.0 * (tiling.consumers + tiling.cluster)) + (tiling.parts > 1 ? 3500 + (partial_sums / 400) : 0);
     if (tiling.teams == 1) return start + (count * (products + epilogue));
     return start + products + epilogue + ((count - 1) * std::max(products, (products + epilogue) / 2));
   }
@@ -143,7 +170,7 @@ bool map_operands(KernelDraft& draft) {
 
 }  // namespace
 
-bool schedule_pipelined_matmul(KernelDraft& draft, const DeviceProperties& device) {
+bool schedule_pipelined_matmul(KernelDraft& draft, const DeviceProperties& device, Splitting splitting) {
   if (!has_pipelines(device) || !is_half(draft.kernel.exprs[draft.kernel.product()].dtype)) return false;
   if (tile_count(draft, kBlockRows, 32) > kMostMapExtent) return false;
   KernelDraft mapped = draft;
@@ -151,7 +178,7 @@ bool schedule_pipelined_matmul(KernelDraft& draft, const DeviceProperties& devic
   KernelDescription& kernel = mapped.kernel;
   kernel.vector = epilogue_vectors(mapped, device.target);
   const Tiler tiler(mapped, device);
-  const std::vector<Tiling> candidates = tiler.candidates();
+  const std::vector<Tiling> candidates = tiler.candidates(splitting);
   if (candidates.empty()) return false;
   mapped.variant_count = static_cast<int>(candidates.size());
   Tiling tiling = candidates[std::min(mapped.variant, mapped.variant_count - 1)];
@@ -163,7 +190,9 @@ bool schedule_pipelined_matmul(KernelDraft& draft, const DeviceProperties& devic
     if (const int p = kernel.products().size(); p > 1) t.columns = std::max(32, t.columns / p / 32 * 32);
     if (t.rows > 0) tiling = t;
   }
+  if (const char* parts = std::getenv("XPARTS"); parts && splitting == Splitting::kAllowed && kernel.pipeline.windows.empty()) tiling.parts = draft.extent(Dim::kReduced) % (64 * atoi(parts)) == 0 ? atoi(parts) : 1;  // TEMP
   tiler.apply(tiling, kernel);
+  mapped.depth_parts = tiling.parts;
   for (TensorMap& map : mapped.maps) map.lines = right_box(kernel.tile).lines() / kernel.threads.cluster;
   mapped.maps[0].lines = left_box(kernel.tile).lines();
   draft = std::move(mapped);

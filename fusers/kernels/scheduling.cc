@@ -4,7 +4,6 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "fusers/kernels/pipelined.h"
 
 namespace sinter {
 namespace {
@@ -21,11 +20,11 @@ void schedule(KernelDraft& draft, const DeviceProperties& device, Splitting spli
   const KernelDescription& kernel = draft.kernel;
   const bool cpu = device.target.kind == DeviceKind::kCpu;
   if (kernel.has(ExprKind::kSoftmax)) {
-    if (!schedule_pipelined_attention(draft, device)) {
-      (cpu ? schedule_cpu_attention : schedule_gpu_attention)(draft, device, splitting);
-    }
+    (cpu ? schedule_cpu_attention : schedule_gpu_attention)(draft, device, splitting);
+  } else if (kernel.has(ExprKind::kProduct) && cpu) {
+    schedule_cpu_matmul(draft, device);
   } else if (kernel.has(ExprKind::kProduct)) {
-    (cpu ? schedule_cpu_matmul : schedule_gpu_matmul)(draft, device);
+    schedule_gpu_matmul(draft, device, splitting);
   } else if (kernel.has(ExprKind::kReduce) || draft.extent(Dim::kReduced) > 1) {
     (cpu ? schedule_cpu_reduction : schedule_gpu_reduction)(draft, device, splitting);
   } else {
@@ -60,6 +59,7 @@ void split_reduced_dim(KernelDraft& draft, std::int64_t parts, std::int64_t step
 }
 
 std::int64_t matmul_parts(const KernelDraft& draft, const DeviceProperties& device) {
+  if (draft.depth_parts > 1) return draft.depth_parts;
   const std::int64_t depth = draft.extent(Dim::kReduced);
   if (draft.kernel.tile.depth == 0 || draft.kernel.has(ExprKind::kSoftmax) || depth < kLeastSplitDepth) return 1;
   const std::int64_t filling = std::min(device.compute_units / draft.kernel.groups.value, depth / kLeastPartDepth);

@@ -43,7 +43,7 @@ auto take_variant(KernelDraft& draft, const Candidates& candidates) {
 // `schedule` for each kind of kernel and device.
 void schedule_gpu_loop(KernelDraft& draft, const DeviceProperties& device);
 void schedule_gpu_reduction(KernelDraft& draft, const DeviceProperties& device, Splitting splitting);
-void schedule_gpu_matmul(KernelDraft& draft, const DeviceProperties& device);
+void schedule_gpu_matmul(KernelDraft& draft, const DeviceProperties& device, Splitting splitting);
 void schedule_cpu_loop(KernelDraft& draft, const DeviceProperties& device);
 void schedule_cpu_reduction(KernelDraft& draft, const DeviceProperties& device, Splitting splitting);
 void schedule_cpu_matmul(KernelDraft& draft, const DeviceProperties& device);
@@ -54,8 +54,8 @@ void schedule_gpu_attention(KernelDraft& draft, const DeviceProperties& device, 
 /// Why no schedule suits attention on a grid of these extents, if none does.
 std::optional<std::string> attention_misfit(const PerDim<std::int64_t>& extents, const DeviceProperties& device);
 std::optional<std::string> gpu_attention_misfit(const PerDim<std::int64_t>& extents, const DeviceProperties& device);
-/// The `Offer::efficiency` of attention that has this work, on a GPU.
-double gpu_attention_efficiency(const Work& work, const CostModel& costs);
+/// The `Offer::efficiency` of an offer of attention, on a GPU.
+double gpu_attention_efficiency(const Graph& graph, const Offer& offer, const CostModel& costs);
 
 /// Whether a kernel that reduces `rows` rows of `length` elements can give each workgroup many of them in turn.
 bool suits_rows_in_turn(std::int64_t rows, std::int64_t length, const DeviceProperties& device);

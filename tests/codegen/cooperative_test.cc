@@ -18,6 +18,7 @@
 namespace sinter::test {
 namespace {
 
+using testing::AllOf;
 using testing::Contains;
 using testing::Each;
 using testing::ElementsAre;

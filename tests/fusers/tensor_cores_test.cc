@@ -1,0 +1,260 @@
+// Every candidate of the schedules that use matrix instructions, against the interpreter. The kernels are generated for
+// a device of a few multiprocessors, so that small inputs get large tiles, clusters, and many tiles to a workgroup.
+#include <cmath>
+#include <functional>
+#include <limits>
+#include <memory>
+#include <set>
+#include <string>
+
+#include "gmock/gmock.h"
+#include "sinter/fusion.h"
+#include "tests/fusers/fusion_check.h"
+#include "tests/runtime/scoped_settings.h"
+
+namespace sinter {
+namespace {
+
+using testing::Contains;
+using testing::HasSubstr;
+
+constexpr double kInfinity = std::numeric_limits<double>::infinity();
+
+struct Choice {
+  int compute_units = 1;
+  int variant = 0;
+  /// Whether a step has had such a variant.
+  bool exists = false;
+} choice;
+
+class ChoosingFuser final : public Fuser {
+ public:
+  explicit ChoosingFuser(const DeviceProperties& device) : device_(device) {}
+
+  Bid bid(const Auction& auction, NodeId anchor) override {
+    if (auction.graph()[anchor].op != Op::kMatmul || !is_half(auction.graph()[anchor].dtype)) return Pass{};
+    Bid bid = grow_attention(auction, anchor);
+    if (!std::holds_alternative<Offer>(bid)) return grow_segment(auction, anchor);
+    std::get<Offer>(bid).efficiency = 1;
+    return bid;
+  }
+
+  std::unique_ptr<Operation> build(const Graph& graph, const Segment& segment) override {
+    DeviceProperties narrow = device_;
+    narrow.compute_units = choice.compute_units;
+    std::unique_ptr<Operation> operation = generate_variant(graph, segment, narrow, choice.variant);
+    choice.exists |= operation != nullptr;
+    return operation ? std::move(operation) : generate_kernels(graph, segment, narrow);
+  }
+
+ private:
+  const DeviceProperties& device_;
+};
+
+class ChoosingProvider final : public Provider {
+ public:
+  [[nodiscard]] std::string name() const override { return "choosing"; }
+  [[nodiscard]] std::uint32_t revision() const override { return 1; }
+  [[nodiscard]] std::unique_ptr<Fuser> make_fuser(const DeviceProperties& device) const override {
+    return std::make_unique<ChoosingFuser>(device);
+  }
+  [[nodiscard]] std::unique_ptr<Operation> restore(ByteView state) const override { return restore_kernels(state); }
+};
+
+class TensorCores : public testing::Test {
+ protected:
+  static void SetUpTestSuite() {
+    static const bool once = [] {
+      remove_provider("matmul");
+      remove_provider("attention");
+      register_provider(std::make_shared<ChoosingProvider>());
+      return true;
+    }();
+    ASSERT_TRUE(once);
+  }
+
+  void SetUp() override {
+    const DeviceProperties& device = properties(default_device());
+    if (device.matrix_flops_per_second <= device.flops_per_second) GTEST_SKIP() << "there are no matrix instructions";
+    set_cache_dir("");
+  }
+
+  static bool is_hopper() { return properties(default_device()).target.architecture == "sm_90"; }
+
+  /// Calls `check` once for each candidate. It records and evaluates the same ops each time.
+  void for_each_candidate(const std::function<std::vector<Tensor>()>& record,
+                          const std::function<testing::AssertionResult(const std::vector<Tensor>&)>& check,
+                          int compute_units = 4) {
+    for (int variant = 0;; ++variant) {
+      choice = {compute_units, variant};
+      const std::vector<Tensor> outputs = record();
+      const Explanation explanation = explain(outputs);
+      if (!choice.exists) {
+        ASSERT_GT(variant, 0) << explanation;
+        return;
+      }
+      for (const ExplainedSegment& segment : explanation.segments) summaries.insert(segment.summary);
+      EXPECT_TRUE(check(outputs)) << explanation;
+    }
+  }
+
+  void check_all(const std::function<std::vector<Tensor>()>& record, int compute_units = 4) {
+    const test::Reference reference(record());
+    for_each_candidate(record, [&](const auto& outputs) { return reference.matches(outputs); }, compute_units);
+  }
+
+  void expect_on_hopper(std::initializer_list<const char*> phrases) const {
+    if (!is_hopper()) return;
+    for (const char* phrase : phrases) EXPECT_THAT(summaries, Contains(HasSubstr(phrase)));
+  }
+
+  test::ScopedCacheDir folder;
+  test::ScopedLimits no_plans{{.cached_plans = 0}};
+  std::set<std::string> summaries;
+};
+
+Tensor mild(const Shape& shape, DType dtype = bf16) {
+  static std::uint64_t seed = 0;
+  Tensor x = random::normal(shape, random::key(++seed), dtype);
+  eval(x);
+  return x;
+}
+
+Tensor stored(Tensor x) {
+  eval(x);
+  return x;
+}
+
+Tensor matrices(std::int64_t count, std::int64_t rows, std::int64_t columns, bool is_transposed, DType dtype) {
+  return is_transposed ? matrix_transpose(data({count, columns, rows}, dtype)) : data({count, rows, columns}, dtype);
+}
+
+class Transposed : public TensorCores, public testing::WithParamInterface<int> {};
+INSTANTIATE_TEST_SUITE_P(EachWay, Transposed, testing::Range(0, 4));
+
+TEST_P(Transposed, RaggedBatchesMatchTheInterpreter) {
+  const DType dtype = GetParam() % 3 == 0 ? bf16 : f16;
+  const Tensor left = matrices(2, 328, 136, GetParam() % 2 == 1, dtype);
+  const Tensor right = matrices(2, 136, 264, GetParam() / 2 == 1, dtype);
+  const Tensor residual = data({328, 264}, dtype);
+  check_all([&] { return std::vector{matmul(left, right) + residual}; });
+  expect_on_hopper({"pipelined_matmul"});
+}
+
+TEST_F(TensorCores, ACostlyEpilogueOfOddWidthAndATransposedResult) {
+  const Tensor x = mild({777, 72});
+  const Tensor weight = mild({251, 72});
+  const Tensor bias = mild({251});
+  check_all([&] { return std::vector{gelu(linear(x, weight, bias))}; }, 2);
+  check_all([&] { return std::vector{matrix_transpose(linear(slice(x, 0, 0, 264), weight))}; }, 2);
+  expect_on_hopper({"two teams"});
+}
+
+TEST_F(TensorCores, ADeepProductGoesRoundItsStagesManyTimes) {
+  const Tensor x = data({264, 1096}, bf16);
+  const Tensor weight = data({200, 1096}, bf16);
+  check_all([&] { return std::vector{linear(x, weight)}; }, 2);
+  expect_on_hopper({"clusters of 2"});
+}
+
+TEST_F(TensorCores, ASmallResultIsSplitAlongItsDepth) {
+  for (const std::int64_t depth : {8192, 8200}) {
+    const Tensor x = mild({33, depth});
+    const Tensor weight = mild({40, depth});
+    check_all([&] { return std::vector{relu(linear(x, weight))}; }, 16);
+  }
+  EXPECT_THAT(summaries, Contains(HasSubstr("; then ")));
+}
+
+TEST_F(TensorCores, SiblingsShareATile) {
+  const Tensor x = mild({300, 136});
+  const std::vector weights{mild({200, 136}), mild({200, 136}), mild({200, 136})};
+  check_all([&] { return std::vector{silu(linear(x, weights[0])) * linear(x, weights[1])}; });
+  const auto by_columns = [&](int i) { return matmul(x, reshape(weights[i], {136, 200})); };
+  check_all([&] { return std::vector{by_columns(0), by_columns(1), by_columns(2)}; });
+}
+
+TEST_F(TensorCores, OperandsThatNoCopyEngineReads) {
+  const Tensor x = data({270, 133}, bf16);
+  const Tensor weight = data({133, 261}, bf16);
+  check_all([&] { return std::vector{matmul(x, weight)}; }, 2);
+  expect_on_hopper({"warpgroup_matmul"});
+}
+
+class Windows : public TensorCores, public testing::WithParamInterface<int> {};
+INSTANTIATE_TEST_SUITE_P(EachShape, Windows, testing::Range(0, 4));
+
+TEST_P(Windows, OfAConvolutionMatchTheInterpreter) {
+  const ConvOptions options[] = {{.padding = 1},
+                                 {.stride = 2, .padding = {3, 0}},
+                                 {.stride = {1, 3}, .padding = 2, .dilation = 2},
+                                 {.stride = 2}};
+  const Shape windows[] = {{3, 3}, {5, 2}, {2, 3}, {1, 1}};
+  const Tensor images = moveaxis(mild({3, 13, 11, 128}), 3, 1);
+  const Tensor filters = moveaxis(mild({40, windows[GetParam()][0], windows[GetParam()][1], 128}), 3, 1);
+  check_all([&] { return std::vector{moveaxis(relu(conv2d(images, filters, {}, options[GetParam()])), 1, 3)}; }, 2);
+  expect_on_hopper({"of windows"});
+}
+
+class Heads : public TensorCores, public testing::WithParamInterface<int> {};
+INSTANTIATE_TEST_SUITE_P(EachSize, Heads, testing::Values(32, 40, 64, 128, 256));
+
+TEST_P(Heads, AttendCausallyInGroupsAndUnderAPaddingMask) {
+  const DType dtype = GetParam() == 64 ? f16 : bf16;
+  const Tensor queries = mild({4, 150, GetParam()}, dtype);
+  const Tensor keys = mild({2, 301, GetParam()}, dtype);
+  const Tensor values = mild({2, 301, GetParam()}, dtype);
+  check_all([&] {
+    return std::vector{scaled_dot_product_attention(queries, keys, values, {.is_causal = true, .enable_gqa = true})};
+  });
+  const Tensor visible = stored(arange(301) < reshape(tensor(std::vector<std::int64_t>{0, 277}, {2}), {2, 1, 1}));
+  check_all([&] {
+    return std::vector{scaled_dot_product_attention(slice(queries, 0, 0, 2), keys, values, {.attn_mask = visible})};
+  });
+  expect_on_hopper({"pipelined_attention"});
+}
+
+TEST_F(TensorCores, AttentionTakesOneBlockOfKeysABiasAndAWindow) {
+  const auto by_heads = [](std::int64_t tokens) { return moveaxis(mild({3, tokens, 3, 32}), 2, 1); };
+  const std::vector few{by_heads(60), by_heads(60), by_heads(60), mild({60, 60})};
+  check_all([&] {
+    return std::vector{moveaxis(scaled_dot_product_attention(few[0], few[1], few[2], {.attn_mask = few[3]}), 1, 2)};
+  });
+  const Tensor x = mild({520, 32});
+  check_all([&] {
+    const Tensor distance = expand_dims(arange(520), 1) - arange(520);
+    const Tensor scores = matmul(x, matrix_transpose(x)) * 0.125;
+    return std::vector{matmul(softmax(where(distance >= 0 && distance < 100, scores, -kInfinity)), x)};
+  });
+  expect_on_hopper({"pipelined_attention"});
+}
+
+// The mask hides key 290 from nearly all rows, in a block that they may skip.
+TEST_F(TensorCores, AttentionLetsSpecialValuesThroughAsTheSeparateOpsDo) {
+  const auto kinds = [](test::Values values) {
+    for (auto& value : values) value = std::isfinite(value) ? 0 : value;
+    return values;
+  };
+  for (const double value : {kInfinity, std::nan("")}) {
+    for (int operand = 0; operand < 3; ++operand) {
+      std::vector inputs{mild({300, 8}), mild({300, 8}), mild({300, 8})};
+      inputs[operand] = stored(where(equal(reshape(arange(2400), {300, 8}), 290 * 8), value, inputs[operand]));
+      const auto record = [&] {
+        return std::vector{scaled_dot_product_attention(inputs[0], inputs[1], inputs[2], {.is_causal = true})};
+      };
+      const test::Values expected = kinds(test::interpreted(record()[0]));
+      for_each_candidate(record, [&](const auto& outputs) {
+        return test::same_values(kinds(test::values_of(outputs[0])), expected) << value << " in operand " << operand;
+      });
+    }
+  }
+}
+
+TEST_F(TensorCores, AttentionDoesNotOverflowWhereTheResultFits) {
+  const Tensor x = mild({300, 8});
+  const Tensor large = stored(full({300, 8}, 0x1p126, bf16));
+  check_all([&] { return std::vector{scaled_dot_product_attention(x * 0, x, large)}; });
+}
+
+}  // namespace
+}  // namespace sinter
