@@ -164,6 +164,7 @@ Val compute(Op op, DType dtype, DType operand_dtype, const Vals& operands) {
     case Op::kAtanh: return math::atanh(a);
     case Op::kRoughExp: return math::rough_exp(a);
     case Op::kRoughSigmoid: return math::rough_sigmoid(a);
+    case Op::kRoughErfc: return math::rough_erfc(a);
     // clang-format on
     default:
       throw Error(ErrorCode::kInternal, std::string(info(op).name) + " is not an elementwise op");

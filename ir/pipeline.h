@@ -14,6 +14,16 @@ inline constexpr int kWarpRows = 16;
 /// The two barriers of a stage.
 inline constexpr int kStageBarrierBytes = 16;
 
+/// The registers in which a consumer's thread can keep accumulators and operands, beside its addresses and counters.
+/// A ninth warp leaves each thread 168. `setmaxnreg` could move the producer's over, but the driver's linker, which is
+/// the only way to get machine code that can be stored, makes the assembler ignore it.
+inline int data_registers(int consumers) { return (consumers > 1 ? 168 : 255) - 32; }
+
+/// The registers of attention's sums and scores; and with `overlaps`, of the weights of the block before.
+inline int attention_registers(const MatmulTile& tile, bool overlaps) {
+  return (tile.columns / 2) + (tile.depth / 2) + (overlaps ? tile.depth / 4 : 0);
+}
+
 /// An operand's tile as the copy engine leaves it: in panels of 128-byte lines, which run the way they do in memory.
 struct BoxedTile {
   [[nodiscard]] int lines() const { return along_depth ? size : depth; }

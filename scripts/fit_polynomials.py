@@ -140,6 +140,16 @@ def erfc_fit(stretch: Real, high: Real, terms: int) -> Fit:
     return Fit(target, lambda w: w - 0.5, stretch / (high + stretch) - 0.5, 0.5, terms)
 
 
+def rough_erfc_table(rate: Real, high: Real, terms: int) -> str:
+    def target(t: Real) -> Real:
+        x = (1 / t - 1) / rate
+        return mp.erfc(x) * mp.exp(x**2) / t
+
+    coefficients, error = solve(Fit(target, lambda t: 1 / target(t), 1 / (1 + rate * high), 1, terms), F64_BITS)
+    formula = f"erfc(x) = t P(t) exp(-x^2), t = 1 / (1 + {rate} x), for x up to {high}."
+    return table("kRoughErfc", f"{formula}\nRelative error: {float(error):.1e}. It is for f32 alone.", coefficients, [])
+
+
 def pieces(value: Real, widths: Sequence[int]) -> list[Real]:
     """Numbers with the given counts of significant bits, whose sum approaches `value`."""
     result: list[Real] = []
@@ -217,6 +227,7 @@ def tables() -> list[str]:
             erfc_fit(1, 10.1, 12),
             erfc_fit(4, 27.3, 24),
         ),
+        rough_erfc_table(0.375, 10.1, 7),
         odd("sin", mp.sin, angle, 3, 6),
         polynomial("kCos", f"cos(x) = 1 + x^2 P(x^2), for |x| up to {angle}.", cos_fit(angle, 4), cos_fit(angle, 7)),
         odd("tan", mp.tan, angle, 7, 14),

@@ -105,6 +105,13 @@ inline constexpr Table kErfc{
      -4.9205561027377392e-01, -2.0316037691350202e+00, -1.8712985244916400e+00, 1.2798805423700348e+00,
      3.6012691570352930e+00, -2.6012108656097360e-01, -2.7142389835411014e+00, 5.6167407916059076e-01}};
 
+/// erfc(x) = t P(t) exp(-x^2), t = 1 / (1 + 0.375 x), for x up to 10.1.
+/// Relative error: 6.4e-07. It is for f32 alone.
+inline constexpr Table kRoughErfc{
+    {2.11339450e-01, 2.15689160e-01, 1.66664664e-01, 2.83061306e-01,
+     -1.29597003e-01, 3.87937636e-01, -1.35095852e-01},
+    {}};
+
 /// sin(x) = x + x^3 P(x^2), for |x| up to 0.82.
 /// Relative error: 5.5e-09 in f32, 1.5e-17 in f64.
 inline constexpr Table kSin{

@@ -3,6 +3,7 @@
 #include <numbers>
 
 #include "codegen/builder.h"
+#include "codegen/math/coefficients.h"
 #include "codegen/math/floats.h"
 #include "codegen/math/math.h"
 
@@ -45,6 +46,15 @@ Val rough_sigmoid(const Val& x) {
     return kScale / mad(root, root, kScale);
   }
   return approximate_reciprocal(approximate_exp2(mad(x, -log2e, -kShift)) + kScale) * kScale;
+}
+
+Val rough_erfc(const Val& x) {
+  if (x.type() != Type::kF32) return erfc(x);
+  const Val a = at_most(abs(x), 10.1);  // From here on the result rounds to zero.
+  const Val stretched = mad(a, 0.375, 1);
+  const Val t = has_rough_instructions(x) ? approximate_reciprocal(stretched) : 1 / stretched;
+  const Val upper_tail = t * polynomial(t, kRoughErfc) * rough_exp(-a * a);
+  return select(x < 0, 2 - upper_tail, upper_tail);
 }
 
 }  // namespace sinter::codegen::math

@@ -8,5 +8,6 @@ namespace sinter::codegen::math {
 
 Val rough_exp(const Val& x);
 Val rough_sigmoid(const Val& x);
+Val rough_erfc(const Val& x);
 
 }  // namespace sinter::codegen::math

@@ -3,10 +3,6 @@
 namespace sinter::codegen {
 namespace {
 
-// Three warpgroups start with 168 registers a thread, which is all that a multiprocessor has.
-constexpr int kProducerRegisters = 40;
-constexpr int kConsumerRegisters = 232;
-
 Val word(const Val& index) { return convert(index, Type::kU32); }
 
 }  // namespace
@@ -92,20 +88,17 @@ void split_roles(const Hopper& hopper, const KernelDescription& kernel, const st
                  const std::function<void(const Val& warp)>& consume) {
   CudaBuilder& gpu = hopper.gpu();
   const int consuming_warps = kernel.pipeline.consumers * kWarpgroupWarps;
-  const bool moves_registers = kernel.pipeline.consumers > 1;
   gpu.limit_registers(1);
-  const Val warp = hopper.warp();
+  const Val warp = hopper.uniform(gpu.thread() / gpu.target().subgroup_size);
   const auto producer = [&] {
-    if (moves_registers) hopper.lower_registers(kProducerRegisters);
-    gpu.when(warp == consuming_warps, [&] { gpu.when(hopper.is_elected(), produce); });
+    gpu.when(hopper.is_elected(), produce);
     return Vals{};
   };
   const auto consumer = [&] {
-    if (moves_registers) hopper.raise_registers(kConsumerRegisters);
     consume(warp);
     return Vals{};
   };
-  gpu.either(warp >= consuming_warps, {}, producer, consumer);
+  gpu.either(warp == consuming_warps, {}, producer, consumer);
   // No workgroup may end while another can still reach its shared memory.
   if (kernel.threads.cluster > 1) gpu.cluster_barrier();
 }

@@ -81,7 +81,7 @@ class BulkMatrix {
 void start_pipeline(const Hopper& hopper, const KernelDescription& kernel,
                     std::initializer_list<const BulkRing*> rings);
 
-/// Has one thread `produce`, and the consumers `consume`, each with its warp's number. They get most of the registers.
+/// Has one thread `produce`, and the consumers `consume`, each with its warp's number.
 void split_roles(const Hopper& hopper, const KernelDescription& kernel, const std::function<void()>& produce,
                  const std::function<void(const Val& warp)>& consume);
 

@@ -1,7 +1,6 @@
 #include "codegen/schedules/padded_tile.h"
 
 #include <algorithm>
-#include <cstdlib>
 
 #include "codegen/storage.h"
 
@@ -74,8 +73,8 @@ void PaddedTile::fetch(const Val& k, Vals& fetched) const {
   }
 }
 
-std::span<const Val> PaddedTile::put(const Val& stage, std::span<const Val> fetched) const {
-  const Val first_chunk = stage + (first_line_ * line_bytes()) + (place_ * kItemBytes) + start_;
+std::span<const Val> PaddedTile::put(std::span<const Val> fetched) const {
+  const Val first_chunk = (first_line_ * line_bytes()) + (place_ * kItemBytes) + start_;
   for (int turn = 0; turn < turns(); ++turn) {
     Vals vectors;
     for (int first = 0; first < kChunk; first += operand_.lanes) {

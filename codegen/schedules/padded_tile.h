@@ -11,20 +11,20 @@ namespace sinter::codegen {
 /// of 16 bytes, each of which is one or more of the operand's vectors.
 class PaddedTile {
  public:
-  /// `start` is its offset in a stage.
+  /// `start` is its offset in shared memory.
   PaddedTile(GpuBuilder& gpu, const Frame& frame, const TileOperand& operand, int start);
 
   [[nodiscard]] const TileOperand& operand() const { return operand_; }
   [[nodiscard]] int line_bytes() const { return (operand_.fast_size() + kOperandPadding) * kItemBytes; }
   [[nodiscard]] int end() const { return start_ + (operand_.slow_size() * line_bytes()); }
-  /// Where an element is within the stage, and how much further on another is.
+  /// Where an element is, and how much further on another is.
   [[nodiscard]] Val offset(const Val& outer) const { return (outer * outer_bytes()) + start_; }
   [[nodiscard]] int distance(int outer, int depth) const { return (outer * outer_bytes()) + (depth * depth_bytes()); }
 
   /// Appends this thread's share of the tile that stands at `k`. Nothing waits for a plain load until `put`.
   void fetch(const Val& k, Vals& fetched) const;
-  /// Stores what `fetch` appended into the stage at this offset, and returns what follows it.
-  [[nodiscard]] std::span<const Val> put(const Val& stage, std::span<const Val> fetched) const;
+  /// Stores what `fetch` appended, and returns what follows it.
+  [[nodiscard]] std::span<const Val> put(std::span<const Val> fetched) const;
 
  private:
   static constexpr int kItemBytes = 2;

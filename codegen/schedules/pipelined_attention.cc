@@ -43,6 +43,7 @@ class PipelinedAttention {
         product_(kernel_.exprs[kernel_.product()]),
         warps_(kernel_.pipeline.consumers * kWarpgroupWarps),
         has_one_block_(kernel_.pipeline.sweeps.is(0)),
+        overlaps_(attention_registers(kernel_.tile, true) <= data_registers(kernel_.pipeline.consumers) && (kernel_.kept_length & 8) == 0),
         takes_turns_(kernel_.pipeline.consumers > 1 && !has_one_block_ && (kernel_.kept_length & 4) == 0),
         queries_(left_box(kernel_.score_tile)),
         keys_(right_box(kernel_.score_tile, Dim::kInner)),
@@ -64,7 +65,7 @@ class PipelinedAttention {
     const Val tiles = TileOrigin::count(frame_);
     const Val rounds = tiles / groups_;
     Val sweeps = select(tile_of(rounds) < tiles, rounds + 1, rounds) << careful_;
-    if (!has_one_block_) sweeps = select(is_wanted(), sweeps, 0);
+    if (!has_one_block_) sweeps = hopper_.uniform(select(is_wanted(), sweeps, 0));
     split_roles(hopper_, kernel_, [&] { produce(sweeps); }, [&](const Val& warp) { consume(warp, sweeps); });
   }
 
@@ -192,18 +193,30 @@ class PipelinedAttention {
         Val sums = hopper_.pin(before[0]);
         const Val weights = hopper_.pin(before[1]);
         const Val keys = key_ring_.await(step_of(block));
+        const auto add_values = [&] { sums = start_sums(weights, value_ring_.await(step_of(block - 1)), sums); };
+        const auto finish_values = [&] {
+          hopper_.wait_for_products(0);
+          value_ring_.release(step_of(block - 1));
+          sums = hopper_.pin(sums);
+        };
         in_turn([&] {
+          if (!overlaps_) {
+            add_values();
+            finish_values();
+          }
           scores = start_scores(queries, keys);
-          sums = start_sums(weights, value_ring_.await(step_of(block - 1)), sums);
+          if (overlaps_) add_values();
         });
-        hopper_.wait_for_products(1);
+        hopper_.wait_for_products(overlaps_ ? 1 : 0);
         BlockSoftmax::Rows so_far{before[2], before[3]};
-        const BlockSoftmax::Weighed next = weigh(block, scores, so_far);
-        const Val next_weights = hopper_.pin(next.weights);
-        hopper_.wait_for_products(0);
-        value_ring_.release(step_of(block - 1));
-        return Vals{BlockSoftmax::scale_rows(hopper_.pin(sums), next.shrinkage),
-                    softmax.pack(hopper_.pin(next_weights)), so_far.maxima, so_far.totals};
+        BlockSoftmax::Weighed next = weigh(block, scores, so_far);
+        if (overlaps_) {
+          next.weights = hopper_.pin(next.weights);
+          finish_values();
+          next.weights = hopper_.pin(next.weights);
+        }
+        return Vals{BlockSoftmax::scale_rows(sums, next.shrinkage), softmax.pack(next.weights), so_far.maxima,
+                    so_far.totals};
       });
     }
     rows = {state[2], state[3]};
@@ -257,6 +270,7 @@ class PipelinedAttention {
   const Expr& product_;
   int warps_;  // That consume.
   bool has_one_block_;
+  bool overlaps_;
   bool takes_turns_;
   BoxedTile queries_;
   BoxedTile keys_;

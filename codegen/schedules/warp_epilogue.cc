@@ -10,8 +10,8 @@ namespace sinter::codegen {
 namespace {
 
 constexpr int kWarpThreads = 32;
-// The registers that early loads may take beside a full set of accumulators: a residual, a gain and a bias.
-constexpr int kMostEarlyWords = 24;
+// The registers that a piece's early loads may take: a residual, a gain and a bias.
+constexpr int kMostEarlyWords = 32;
 // Shared memory is swizzled in units of 16 bytes, of which a row of its banks has 8.
 constexpr int kUnitElements = 4;
 constexpr int kBankUnits = 8;
@@ -32,13 +32,17 @@ WarpEpilogue::WarpEpilogue(const Hopper& hopper, const Frame& frame, TileOrigin 
       turns_(kWarpRows * width_ / (kWarpThreads * lanes_)),
       along_(kernel_.vector.dim),
       across_(along_ == Dim::kRow ? Dim::kElement : Dim::kRow),
-      in_warp_(gpu_.thread() % kWarpThreads),
+      in_warp_(hopper.pin(gpu_.thread()) % kWarpThreads),
       analysis_(kernel_.exprs, kernel_.vector),
       grid_origin_(frame, analysis_),
       matrix_(grid_origin_.at(Dim::kBatch, origin_.batch)) {
   choose_early_loads();
-  first_words_ = load_early(in_warp_.constant(0));
-  if ((kernel_.kept_length & 1) == 0) prefetch_later_pieces();
+  if (kernel_.threads.unroll > 1 && has_room(pieces(), 1)) first_words_ = load_early(in_warp_.constant(0));
+}
+
+bool WarpEpilogue::has_room(int pieces, int loads) const {
+  const int piece_registers = static_cast<int>(products_.size()) * width_ / 2;
+  return (pieces * piece_registers) + (loads * early_words_) <= data_registers(kernel_.pipeline.consumers);
 }
 
 WarpEpilogue::Place WarpEpilogue::start_of(const Val& piece) const {
@@ -77,15 +81,14 @@ void WarpEpilogue::choose_early_loads() {
   }
   std::vector<bool> is_needed(exprs.size());
   for (const ExprId root : roots_of(kernel_.stores)) is_needed[root] = true;
-  int words = 0;
   for (auto id = static_cast<ExprId>(exprs.size()); id-- > 0;) {
     const Expr& expr = exprs[id];
     if (!is_needed[id] || expr.kind == ExprKind::kProduct) continue;
     for (const ExprId operand : expr.operands) is_needed[operand] = true;
     if (expr.kind != ExprKind::kLoad || is_late[id] || !analysis_.is_aligned(expr.operands[0])) continue;
     const int own = std::max(1, vector_bytes(kernel_, id) / 4) * (analysis_.depends_on(id, across_) ? turns_ : 1);
-    if (words + own > kMostEarlyWords) continue;
-    words += own;
+    if (early_words_ + own > kMostEarlyWords) continue;
+    early_words_ += own;
     early_loads_.push_back(id);
   }
 }
@@ -103,13 +106,14 @@ Vals WarpEpilogue::load_early(const Val& piece) const {
 }
 
 // Each half of the warp takes the rows of one piece.
-void WarpEpilogue::prefetch_later_pieces() const {
-  if (along_ != Dim::kElement) return;
-  const Place place{in_warp_ % kWarpRows, in_warp_.constant(0)};
-  for (int piece = 1; piece < pieces(); piece += kWarpThreads / kWarpRows) {
+void WarpEpilogue::prefetch(const TileOrigin& later) const {
+  if (along_ != Dim::kElement || (kernel_.kept_length & 1) != 0) return;
+  const Point matrix = grid_origin_.at(Dim::kBatch, later.batch);
+  for (int piece = 0; piece < pieces(); piece += kWarpThreads / kWarpRows) {
     const Place start = start_of(min((in_warp_ / kWarpRows) + piece, pieces() - 1));
-    const Point line = moved(matrix_, along_, start, place);
-    Point point = moved(line, across_, start, place);
+    const Val row = later.row + frame_.index(start.row + (in_warp_ % kWarpRows));
+    const Point line = matrix.at_or_idle(along_, later.column + frame_.index(start.column), frame_.extent(along_));
+    Point point = line.at_or_idle(across_, row, frame_.extent(across_));
     for (const ExprId load : early_loads_) {
       if (analysis_.depends_on(load, across_)) hopper_.prefetch(GpuBuilder::address(point.source_of(load)));
     }
@@ -140,43 +144,58 @@ Val WarpEpilogue::get(int product, const Place& place) const {
   return join(runs);
 }
 
-void WarpEpilogue::finish_piece(const Val& piece, const Vals& early) const {
+void WarpEpilogue::finish_piece(const Val& piece, const Vals& early, int turns_at_once) const {
   const Place start = start_of(piece);
   Point line = moved(matrix_, along_, start, place_of(0));
-  std::vector<Point> points;
-  for (int turn = 0; turn < turns_; ++turn) {
-    points.push_back(moved(line, across_, start, place_of(turn)));
-    for (int product = 0; product < std::ssize(products_); ++product) {
-      points.back().define(products_[product], get(product, place_of(turn)));
+  const auto define_early = [&](Point& point, bool is_across, int turn) {
+    auto words = early.begin();
+    for (const ExprId load : early_loads_) {
+      const DType dtype = kernel_.exprs[load].dtype;
+      if (analysis_.depends_on(load, across_) == is_across) {
+        point.define(load, from_bits(GpuBuilder::unpack_words(words[turn], item_size(dtype), lanes_), dtype));
+      }
+      words += analysis_.depends_on(load, across_) ? turns_ : 1;
     }
+  };
+  define_early(line, false, 0);
+  line.hoist(roots_of(kernel_.stores), across_);
+
+  hopper_.warp_barrier();
+  for (int first = 0; first < turns_; first += turns_at_once) {
+    std::vector<Point> points;
+    for (int turn = first; turn < first + turns_at_once; ++turn) {
+      points.push_back(moved(line, across_, start, place_of(turn)));
+      define_early(points.back(), true, turn);
+      for (int product = 0; product < std::ssize(products_); ++product) {
+        points.back().define(products_[product], get(product, place_of(turn)));
+      }
+    }
+    store_all(points, kernel_.stores);
   }
   hopper_.warp_barrier();
+}
 
-  auto words = early.begin();
-  for (const ExprId load : early_loads_) {
-    const DType dtype = kernel_.exprs[load].dtype;
-    for (Point& point : analysis_.depends_on(load, across_) ? std::span(points) : std::span(&line, 1)) {
-      point.define(load, from_bits(GpuBuilder::unpack_words(*words++, item_size(dtype), lanes_), dtype));
-    }
-  }
-  line.hoist(roots_of(kernel_.stores), across_);
-  store_all(points, kernel_.stores);
+void WarpEpilogue::finish_in_a_loop(const Vals& sums) const {
+  gpu_.loop(in_warp_.constant(0), in_warp_.constant(pieces()), 1, [&](const Val& piece) {
+    const Vals early = load_early(piece);
+    for (int i = 0; i < pieces(); ++i) gpu_.when(piece == i, [&] { put(sums, i); });
+    finish_piece(piece, early, 1);
+  });
 }
 
 void WarpEpilogue::finish(const Vals& sums) const {
-  const auto pass_on = [&](const Val& piece, const Vals& early) {
-    Vals next = load_early(min(piece + 1, pieces() - 1));
-    for (int i = 0; i < pieces(); ++i) gpu_.when(piece == i, [&] { put(sums, i); });
-    hopper_.warp_barrier();
-    finish_piece(piece, early);
-    return next;
-  };
-  if ((kernel_.kept_length & 2) != 0) {
-    Vals early = first_words_;
-    for (int i = 0; i < pieces(); ++i) early = pass_on(in_warp_.constant(i), early);
+  if (kernel_.threads.unroll == 1) {
+    finish_in_a_loop(sums);
     return;
   }
-  gpu_.loop(in_warp_.constant(0), in_warp_.constant(pieces()), 1, first_words_, pass_on);
+  Vals next = first_words_;
+  for (int piece = 0; piece < pieces(); ++piece) {
+    put(sums, piece);
+    const int left = pieces() - piece - 1;
+    const Vals early = next.empty() ? load_early(in_warp_.constant(piece)) : next;
+    next = left > 0 && has_room(left + 1, 2) ? load_early(in_warp_.constant(piece + 1)) : Vals();
+    finish_piece(in_warp_.constant(piece), early, has_room(left + 1, 1) ? turns_ : 1);
+  }
 }
 
 }  // namespace sinter::codegen

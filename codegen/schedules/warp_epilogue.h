@@ -11,17 +11,19 @@
 namespace sinter::codegen {
 
 /// A warp has 16 rows in each of its group's blocks. It passes them through its own shared memory a *piece* at a time,
-/// so that each thread gets whole vectors, and the epilogue's code is there once. What a piece loads from global memory
-/// is asked for while the one before it is worked on.
+/// so that each thread gets whole vectors. Where registers allow, what a piece loads from global memory is asked for
+/// while the one before it is worked on.
 class WarpEpilogue {
  public:
-  /// Starts the first piece's loads, so it should be made before the products are. `origin` is that of the warp's first
-  /// row, and `buffer` the offset of its `epilogue_warp_bytes`.
+  /// May start the first piece's loads, so it should be made before the products are. `origin` is that of the warp's
+  /// first row, and `buffer` the offset of its `epilogue_warp_bytes`.
   WarpEpilogue(const Hopper& hopper, const Frame& frame, TileOrigin origin, int blocks, Val buffer);
   WarpEpilogue(const WarpEpilogue&) = delete;
   WarpEpilogue& operator=(const WarpEpilogue&) = delete;
   ~WarpEpilogue() = default;
 
+  /// Has the matrices that the epilogue reads brought into the last-level cache, for a later tile of this warp's.
+  void prefetch(const TileOrigin& later) const;
   /// Takes wgmma's accumulators for each block, with the columns of one product after another.
   void finish(const Vals& sums) const;
 
@@ -42,10 +44,12 @@ class WarpEpilogue {
   void choose_early_loads();
   /// For each early load, the words of one vector, or of one for each turn.
   [[nodiscard]] Vals load_early(const Val& piece) const;
-  void prefetch_later_pieces() const;
+  /// Whether the registers hold so many pieces of accumulators, and so many pieces' early loads.
+  [[nodiscard]] bool has_room(int pieces, int loads) const;
   void put(const Vals& sums, int piece) const;
   [[nodiscard]] Val get(int product, const Place& place) const;
-  void finish_piece(const Val& piece, const Vals& early) const;
+  void finish_piece(const Val& piece, const Vals& early, int turns_at_once) const;
+  void finish_in_a_loop(const Vals& sums) const;
 
   const Hopper& hopper_;
   CudaBuilder& gpu_;
@@ -60,11 +64,12 @@ class WarpEpilogue {
   int turns_;
   Dim along_;
   Dim across_;
-  Val in_warp_;
+  Val in_warp_;  // Pinned, so that the addresses that follow from it hold no registers during the products.
   LaneAnalysis analysis_;
   Point grid_origin_;
   Point matrix_;
   std::vector<ExprId> early_loads_;
+  int early_words_ = 0;
   Vals first_words_;
 };
 

@@ -18,20 +18,25 @@ std::string operand_list(int first, int count) {
 
 Val as_word(const Val& condition) { return convert(condition, Type::kU32); }
 
+// Defines the register `name` as a matrix's descriptor, given the operand that has the address of its tile. From the low
+// end: the address, the step between panels, the step between groups of eight lines, all in units of 16 bytes and 16
+// bits apart; and the kind of swizzle in the top two bits. As text, it is not hoisted out of a loop to fill registers.
+std::string descriptor(const char* name, int operand, const SwizzledMatrix& matrix) {
+  constexpr int kSwizzle128 = 1 << 30;
+  const int panel_step = matrix.lines_run_along_depth ? 1 : matrix.panel_bytes >> 4;
+  return StrCat("add.u32 low, $", operand, ", ", (matrix.further >> 4) | (panel_step << 16), "; mov.b64 ", name, ", {low, ",
+                kSwizzle128 | (CudaBuilder::kSharedAlignment >> 4), "}; ");
+}
+
 }  // namespace
 
 Hopper::Hopper(CudaBuilder& gpu) : gpu_(gpu) { gpu.need("sm_90a"); }
 
-Val Hopper::warp() const {
-  return gpu_.ptx("shfl.sync.idx.b32 $0, $1, 0, 31, -1;", {gpu_.thread() / gpu_.target().subgroup_size}, Type::kU32, 1);
-}
+Val Hopper::uniform(const Val& a) const { return gpu_.ptx("shfl.sync.idx.b32 $0, $1, 0, 31, -1;", {a}, Type::kU32, 1); }
 
 Val Hopper::is_elected() const {
   return gpu_.ptx("{ .reg .pred p; elect.sync _|p, -1; selp.u32 $0, 1, 0, p; }", {}, Type::kU32, 1) != 0;
 }
-
-void Hopper::raise_registers(int count) const { gpu_.ptx(StrCat("setmaxnreg.inc.sync.aligned.u32 ", count, ";")); }
-void Hopper::lower_registers(int count) const { gpu_.ptx(StrCat("setmaxnreg.dec.sync.aligned.u32 ", count, ";")); }
 
 void Hopper::warp_barrier() const { gpu_.ptx("bar.warp.sync -1;"); }
 void Hopper::wait_at(const Val& number, int threads) const {
@@ -106,34 +111,33 @@ void Hopper::commit_products() const { gpu_.ptx("wgmma.commit_group.sync.aligned
 void Hopper::wait_for_products(int pending) const { gpu_.ptx(StrCat("wgmma.wait_group.sync.aligned ", pending, ";")); }
 Val Hopper::pin(const Val& a) const { return gpu_.ptx_in_place("", a, {}); }
 
-// From the low end: the address, the step between panels, the step between groups of eight lines, all in units of 16
-// bytes and 16 bits apart; and the kind of swizzle in the top two bits.
-Val Hopper::descriptor(const SwizzledMatrix& matrix) const {
-  constexpr std::uint64_t kSwizzle128 = std::uint64_t{1} << 62;
+// In a cluster, an address also has the workgroup's rank.
+Val Hopper::address_field(const SwizzledMatrix& matrix) const {
   constexpr std::uint32_t kAddressMask = 0x3ffff;
-  const int panel_step = matrix.lines_run_along_depth ? 1 : matrix.panel_bytes >> 4;
-  const Val low = ((address(matrix.offset) & kAddressMask) >> 4) + ((matrix.further >> 4) | (panel_step << 16));
-  return convert(low, Type::kU64) | (kSwizzle128 | (std::uint64_t{CudaBuilder::kSharedAlignment} >> 4 << 32));
+  return (address(matrix.offset) & kAddressMask) >> 4;
 }
 
 Val Hopper::multiply(DType dtype, int columns, const SwizzledMatrix& a, const SwizzledMatrix& b, const Val& c) const {
-  return product(dtype, columns, descriptor(a), a.lines_run_along_depth ? ", 0" : ", 1", b, c);
+  return product(dtype, columns, address_field(a), &a, b, c);
 }
 
 Val Hopper::multiply(DType dtype, const Val& a, const SwizzledMatrix& b, const Val& c) const {
-  return product(dtype, 2 * c.lanes(), a, "", b, c);
+  return product(dtype, 2 * c.lanes(), a, nullptr, b, c);
 }
 
-// `a` is a descriptor or a fragment.
-Val Hopper::product(DType dtype, int columns, const Val& a, const char* transposes_a, const SwizzledMatrix& b,
+// `a` is the address of `described_a`, or else a fragment.
+Val Hopper::product(DType dtype, int columns, const Val& a, const SwizzledMatrix* described_a, const SwizzledMatrix& b,
                     const Val& c) const {
+  const auto transposes = [](const SwizzledMatrix& matrix) { return matrix.lines_run_along_depth ? ", 0" : ", 1"; };
   const int lanes = columns / 2;
-  const char* types = dtype == f16 ? "f16.f16" : "bf16.bf16";
-  const std::string left = a.lanes() == 1 ? operand_list(lanes, 1) : StrCat("{", operand_list(lanes, a.lanes()), "}");
-  const std::string text = StrCat(
-      "wgmma.mma_async.sync.aligned.m64n", columns, "k16.f32.", types, " {", operand_list(0, lanes), "}, ", left, ", $",
-      lanes + a.lanes(), ", ", c.defined() ? 1 : 0, ", 1, 1", transposes_a, b.lines_run_along_depth ? ", 0;" : ", 1;");
-  const Vals operands{a, descriptor(b)};
+  const bool is_fragment = described_a == nullptr;
+  const std::string text =
+      StrCat("{ .reg .b32 low; .reg .b64 a, b; ", is_fragment ? "" : descriptor("a", lanes, *described_a),
+             descriptor("b", lanes + a.lanes(), b), "wgmma.mma_async.sync.aligned.m64n", columns, "k16.f32.",
+             dtype == f16 ? "f16.f16" : "bf16.bf16", " {", operand_list(0, lanes), "}, ",
+             is_fragment ? StrCat("{", operand_list(lanes, a.lanes()), "}") : "a", ", b, ", c.defined() ? 1 : 0, ", 1, 1",
+             is_fragment ? "" : transposes(*described_a), transposes(b), "; }");
+  const Vals operands{a, address_field(b)};
   return c.defined() ? gpu_.ptx_in_place(text, c, operands) : gpu_.ptx(text, operands, Type::kF32, lanes);
 }
 

@@ -35,13 +35,10 @@ class Hopper {
 
   [[nodiscard]] CudaBuilder& gpu() const { return gpu_; }
 
-  /// This thread's warp, in a form that the assembler knows to be the same in all its threads.
-  [[nodiscard]] Val warp() const;
+  /// A u32 that is the same in all the threads of the warp, in a form in which the assembler knows that.
+  [[nodiscard]] Val uniform(const Val& a) const;
   /// True in one thread of the warp.
   [[nodiscard]] Val is_elected() const;
-  /// Changes the registers of each thread of the warpgroup, waiting for others to give them up if need be.
-  void raise_registers(int count) const;
-  void lower_registers(int count) const;
 
   void warp_barrier() const;
   /// A workgroup's barrier `number`, a u32 from 1 to 15, which lets go once `threads` have made either call.
@@ -83,9 +80,9 @@ class Hopper {
 
  private:
   [[nodiscard]] Val address(const Val& offset) const { return gpu_.shared_start() + offset; }
-  [[nodiscard]] Val descriptor(const SwizzledMatrix& matrix) const;
-  [[nodiscard]] Val product(DType dtype, int columns, const Val& a, const char* transposes_a, const SwizzledMatrix& b,
-                            const Val& c) const;
+  [[nodiscard]] Val address_field(const SwizzledMatrix& matrix) const;
+  [[nodiscard]] Val product(DType dtype, int columns, const Val& a, const SwizzledMatrix* described_a,
+                            const SwizzledMatrix& b, const Val& c) const;
 
   CudaBuilder& gpu_;
 };

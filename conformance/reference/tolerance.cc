@@ -179,7 +179,8 @@ class Derivation {
 
     if (doubt != 0) tolerance += ulp(std::abs(value(id, i)) + tolerance, node.dtype);
     if (is_math_function(node) && !is_special_case(id, i)) tolerance += math_error(error_scale(id, i), node.dtype);
-    if ((node.op == Op::kRoughExp || node.op == Op::kRoughSigmoid) && std::isfinite(value(id, i))) {
+    const bool is_rough = node.op == Op::kRoughExp || node.op == Op::kRoughSigmoid || node.op == Op::kRoughErfc;
+    if (is_rough && std::isfinite(value(id, i))) {
       tolerance += kRoughMathRelative * static_cast<double>(value(id, i));
     }
     const bool picks_a_zero = (node.op == Op::kMaximum || node.op == Op::kMinimum) &&

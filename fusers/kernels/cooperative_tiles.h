@@ -9,7 +9,7 @@ namespace sinter {
 /// Whether the device has cooperative matrices for this matmul.
 bool suits_cooperative_matrices(const KernelDraft& draft, const DeviceProperties& device);
 
-/// Sets the schedule, the tile's extents and stages, and the threads, to those of candidate `draft.variant`.
+/// Sets the schedule, the tile's extents, and the threads, to those of candidate `draft.variant`.
 void lay_out_cooperative_tile(KernelDraft& draft, const DeviceProperties& device);
 
 }  // namespace sinter

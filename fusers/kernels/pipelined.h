@@ -14,12 +14,16 @@ inline bool has_pipelines(const DeviceProperties& device) {
   return device.target.kind == DeviceKind::kCuda && device.target.architecture == "sm_90";
 }
 
-/// Gives a kernel its consumers, and the producer: a warp, or a whole warpgroup where it must give up its registers.
+/// Gives a kernel its consumers, and a warp for the producer.
 inline void set_consumers(KernelDescription& kernel, int consumers) {
   kernel.pipeline.consumers = consumers;
-  kernel.threads.along_elements =
-      (consumers * kWarpgroupThreads) + (consumers > 1 ? kWarpgroupThreads : kWarpgroupThreads / kWarpgroupWarps);
+  kernel.threads.along_elements = (consumers * kWarpgroupThreads) + (kWarpgroupThreads / kWarpgroupWarps);
 }
+
+/// The instructions that a kernel's epilogue takes for each result, roughly.
+int epilogue_cost(const KernelDescription& kernel);
+/// An epilogue of no more is written out for all of a thread's results, which frees their registers as it goes.
+inline constexpr int kMostUnrolledCost = 40;
 
 /// Each returns false, and leaves the draft alone, if the device or the operands do not suit the schedule.
 bool schedule_pipelined_matmul(KernelDraft& draft, const DeviceProperties& device, Splitting splitting);

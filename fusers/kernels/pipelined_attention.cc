@@ -2,6 +2,8 @@
 #include <algorithm>
 #include <cstdio>
 #include <cstdlib>
+#include <utility>
+#include <vector>
 
 #include "fusers/kernels/gpu_sizing.h"
 #include "fusers/kernels/pipelined.h"
@@ -13,15 +15,16 @@ namespace {
 
 // wgmma's widest result, and the most lines of one copy.
 constexpr std::int64_t kLargestHead = 256;
-// With larger heads, the registers and the shared memory hold only the narrow block.
-constexpr std::int64_t kLargestHeadOfWideBlocks = 128;
 constexpr int kWideBlock = 128;
 constexpr int kNarrowBlock = 64;
+constexpr int kMostStages = 4;
 constexpr int kInstructionDepth = 16;
 constexpr int kFewestColumns = 32;
 constexpr std::int64_t kLeastSplitKeys = 1024;
 // The queries that a multiprocessor's scalar units do in the time that its tensor cores take for a tile.
 constexpr int kSplitRowsPerUnit = 4;
+// A multiprocessor can fetch about three times its share of what memory gives.
+constexpr int kUnitsPerStream = 3;
 
 int shared_bytes(const KernelDescription& kernel) {
   const int queries = left_box(kernel.score_tile).bytes() + kStageBarrierBytes;
@@ -53,33 +56,51 @@ bool map_operands(KernelDraft& draft) {
 bool is_better_split(const KernelDraft& draft, const DeviceProperties& device) {
   const std::int64_t rows = std::min<std::int64_t>(draft.extent(Dim::kRow), kBlockRows);
   const std::int64_t tiles = tile_count(draft, kBlockRows, kLargestHead);
-  return draft.extent(Dim::kReduced) >= kLeastSplitKeys && tiles < device.compute_units &&
+  return draft.extent(Dim::kReduced) >= kLeastSplitKeys && tiles * kUnitsPerStream < device.compute_units &&
          tiles * rows < std::int64_t{kSplitRowsPerUnit} * device.compute_units;
 }
 
-// The candidates are one consumer or two, and the wide block of keys or the narrow.
-void choose_tiles(KernelDraft& draft, const DeviceProperties& device) {
+// Returns whether the registers and the shared memory hold the tiles.
+bool set_tiles(KernelDraft& draft, const DeviceProperties& device, int consumers, int keys) {
   KernelDescription& kernel = draft.kernel;
   MatmulTile& tile = kernel.tile;
-  const std::int64_t keys = draft.extent(Dim::kReduced);
-  tile.columns = static_cast<int>(round_up(draft.extent(Dim::kElement), kFewestColumns));
-  const bool may_be_wide = keys > kNarrowBlock &&
-                           std::max(draft.extent(Dim::kElement), draft.extent(Dim::kInner)) <= kLargestHeadOfWideBlocks;
-  const bool wants_two =
-      draft.extent(Dim::kRow) > kBlockRows && tile_count(draft, kBlockRows, tile.columns) > device.compute_units;
-  draft.variant_count = may_be_wide ? 4 : 2;
-  set_consumers(kernel, wants_two == (draft.variant % 2 == 0) ? 2 : 1);
-  tile.rows = kernel.score_tile.rows = kernel.pipeline.consumers * kBlockRows;
-  tile.depth = kernel.score_tile.columns = may_be_wide && draft.variant < 2 ? kWideBlock : kNarrowBlock;
-  kernel.score_tile.depth = static_cast<int>(round_up(draft.extent(Dim::kInner), kInstructionDepth));
-  tile.left = {Dim::kReduced, keys % 2 == 0 ? 2 : 1};
-  kernel.vector = epilogue_vectors(draft, device.target);
-
+  set_consumers(kernel, consumers);
+  tile.rows = kernel.score_tile.rows = consumers * kBlockRows;
+  tile.depth = kernel.score_tile.columns = keys;
   const std::int64_t tiles = tile_count(draft, tile.rows, tile.columns);
   kernel.groups = {std::min<std::int64_t>(tiles, device.compute_units)};
-  const bool has_one_step = keys <= tile.depth && tiles == kernel.groups.value;
+  const bool has_one_step = draft.extent(Dim::kReduced) <= keys && tiles == kernel.groups.value;
   tile.stages = kernel.score_tile.stages = has_one_step ? 1 : 2;
   if (shared_bytes(kernel) > device.max_shared_bytes) kernel.score_tile.stages = 1;
+  while (!has_one_step && tile.stages < kMostStages && shared_bytes(kernel) <= device.max_shared_bytes) ++tile.stages;
+  if (tile.stages > 2 && shared_bytes(kernel) > device.max_shared_bytes) --tile.stages;
+  return shared_bytes(kernel) <= device.max_shared_bytes && attention_registers(tile, false) <= data_registers(consumers);
+}
+
+// The candidates are one consumer or two, and the wide block of keys or the narrow.
+bool choose_tiles(KernelDraft& draft, const DeviceProperties& device) {
+  KernelDescription& kernel = draft.kernel;
+  const std::int64_t keys = draft.extent(Dim::kReduced);
+  kernel.tile.columns = static_cast<int>(round_up(draft.extent(Dim::kElement), kFewestColumns));
+  kernel.score_tile.depth = static_cast<int>(round_up(draft.extent(Dim::kInner), kInstructionDepth));
+  kernel.tile.left = {Dim::kReduced, keys % 2 == 0 ? 2 : 1};
+  kernel.vector = epilogue_vectors(draft, device.target);
+  kernel.threads.unroll = epilogue_cost(kernel) <= kMostUnrolledCost ? 2 : 1;
+
+  const bool wants_two =
+      draft.extent(Dim::kRow) > kBlockRows && tile_count(draft, kBlockRows, kernel.tile.columns) > device.compute_units;
+  std::vector<std::pair<int, int>> candidates;
+  for (const int consumers : {wants_two ? 2 : 1, wants_two ? 1 : 2}) {
+    for (const int block : {kWideBlock, kNarrowBlock}) {
+      if ((block == kNarrowBlock || keys > kNarrowBlock) && set_tiles(draft, device, consumers, block)) {
+        candidates.emplace_back(consumers, block);
+      }
+    }
+  }
+  if (candidates.empty()) return false;
+  auto [consumers, block] = take_variant(draft, candidates);
+  if (const char* forced = std::getenv("XATT")) std::sscanf(forced, "%d,%d,%d", &consumers, &block, &kernel.kept_length);  // TEMP
+  return consumers > 0 && set_tiles(draft, device, consumers, block);
 }
 
 }  // namespace
@@ -93,11 +114,7 @@ bool schedule_pipelined_attention(KernelDraft& draft, const DeviceProperties& de
   KernelDraft mapped = draft;
   if (!map_operands(mapped)) return false;
   KernelDescription& kernel = mapped.kernel;
-  if (const char* forced = std::getenv("XATT"))
-    std::sscanf(forced, "%d,%d", &mapped.variant, &kernel.kept_length);  // TEMP
-  if (mapped.variant < 0) return false;  // TEMP
-  choose_tiles(mapped, device);
-  if (shared_bytes(kernel) > device.max_shared_bytes) return false;
+  if (!choose_tiles(mapped, device)) return false;
   kernel.schedule = Schedule::kPipelinedAttention;
   mapped.maps[0].lines = left_box(kernel.score_tile).lines();
   mapped.maps[1].lines = right_box(kernel.score_tile, Dim::kInner).lines();

@@ -38,12 +38,8 @@ class Tiler {
       : draft_(draft),
         device_(device),
         products_(static_cast<int>(draft.kernel.products().size())),
-        steps_(ceil_divide(draft.extent(Dim::kReduced), kDepth)) {
-    for (const Expr& expr : draft.kernel.exprs) {
-      if (expr.kind == ExprKind::kApply) arithmetic_ += info(expr.op).cost;
-      if (expr.kind == ExprKind::kMultiplyAdd || expr.kind == ExprKind::kRound) arithmetic_ += 1;
-    }
-  }
+        steps_(ceil_divide(draft.extent(Dim::kReduced), kDepth)),
+        arithmetic_(epilogue_cost(draft.kernel)) {}
 
   /// The best few, best first.
   [[nodiscard]] std::vector<Tiling> candidates(Splitting splitting) const {
@@ -65,6 +61,7 @@ class Tiler {
     const std::int64_t wanted = std::max<std::int64_t>(kFewestStages, rounds(tiling) * steps_);
     kernel.tile.stages = static_cast<int>(std::min<std::int64_t>({wanted, kMostStages, room_for_stages(tiling)}));
     set_consumers(kernel, tiling.consumers);
+    kernel.threads.unroll = arithmetic_ <= kMostUnrolledCost ? 2 : 1;
     kernel.pipeline.teams = tiling.teams;
     kernel.threads.cluster = tiling.cluster;
     kernel.groups = {clusters(tiling) * tiling.cluster};
@@ -84,10 +81,12 @@ class Tiler {
 
   [[nodiscard]] std::vector<Tiling> tilings(int parts) const {
     const bool needs_whole_panels = products_ > 1 && draft_.kernel.tile.right.dim != Dim::kReduced;
+    // A loop over the epilogue holds all the accumulators to its end.
+    const int most_columns = arithmetic_ <= kMostUnrolledCost ? kMostBlockColumns : std::max(128, 64 * products_);
     std::vector<Tiling> all;
     for (const int columns : {256, 192, 128, 96, 64, 32}) {
       if (needs_whole_panels && columns % TensorMap::kLineElements != 0) continue;
-      for (int blocks = 1; blocks <= 2 && blocks * products_ * columns <= kMostBlockColumns; ++blocks) {
+      for (int blocks = 1; blocks <= 2 && blocks * products_ * columns <= most_columns; ++blocks) {
         const int rows = blocks * kBlockRows;
         all.push_back({rows, columns});
         for (const int cluster : {1, 2}) {
@@ -140,7 +139,7 @@ class Tiler {
   const DeviceProperties& device_;
   int products_;
   std::int64_t steps_;
-  double arithmetic_ = 0;  // For each element of the epilogue.
+  int arithmetic_;  // For each element of the epilogue.
 };
 
 // Finds the maps, and which way the tiles lie.
@@ -169,6 +168,20 @@ bool map_operands(KernelDraft& draft) {
 }
 
 }  // namespace
+
+int epilogue_cost(const KernelDescription& kernel) {
+  std::vector<bool> is_needed(kernel.exprs.size());
+  for (const Store& store : kernel.stores) is_needed[store.value] = true;
+  int cost = 0;
+  for (auto id = static_cast<ExprId>(kernel.exprs.size()); id-- > 0;) {
+    const Expr& expr = kernel.exprs[id];
+    if (!is_needed[id] || expr.kind == ExprKind::kProduct) continue;
+    for (const ExprId operand : expr.operands) is_needed[operand] = true;
+    if (expr.kind == ExprKind::kApply) cost += info(expr.op).cost;
+    if (expr.kind == ExprKind::kMultiplyAdd || expr.kind == ExprKind::kRound || expr.kind == ExprKind::kLoad) ++cost;
+  }
+  return cost / static_cast<int>(kernel.products().size());
+}
 
 bool schedule_pipelined_matmul(KernelDraft& draft, const DeviceProperties& device, Splitting splitting) {
   if (!has_pipelines(device) || !is_half(draft.kernel.exprs[draft.kernel.product()].dtype)) return false;

@@ -113,6 +113,7 @@ T math_function(Op op, T a, T b) {
     case Op::kRoughSigmoid:
     case Op::kSigmoid:   return 1 / (1 + std::exp(-a));
     case Op::kErf:       return std::erf(a);
+    case Op::kRoughErfc:
     case Op::kErfc:      return std::erfc(a);
     case Op::kSin:       return std::sin(a);
     case Op::kCos:       return std::cos(a);

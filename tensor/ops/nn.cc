@@ -25,16 +25,17 @@ Tensor in_working_type(const Call& call, Tensor x, Formula formula) {
   return r.cast(formula(r, r.cast(std::move(x), working_type(dtype))), dtype);
 }
 
-// The form of exp or sigmoid for a factor of a result that has the dtype of `x`. Its relative error passes to the
+// The form of exp, sigmoid or erfc for a factor of a result that has the dtype of `x`. Its relative error passes to the
 // result unmagnified, so an f16 or bf16 result can afford the rough form.
 Op as_factor(Op op, const Tensor& x) {
   if (!is_half(x.dtype())) return op;
+  if (op == Op::kErfc) return Op::kRoughErfc;
   return op == Op::kExp ? Op::kRoughExp : Op::kRoughSigmoid;
 }
 
 // 1 + erf(t) is written as erfc(-t), which keeps the digits of the negative tail.
-Tensor exact_gelu(const Recorder& r, const Tensor& x) {
-  Tensor tail = r.apply(Op::kErfc, r.apply(Op::kMultiply, x, literal(-std::numbers::sqrt2 / 2)));
+Tensor exact_gelu(const Recorder& r, const Tensor& x, Op erfc) {
+  Tensor tail = r.apply(erfc, r.apply(Op::kMultiply, x, literal(-std::numbers::sqrt2 / 2)));
   return r.apply(Op::kMultiply, r.apply(Op::kMultiply, x, literal(0.5)), std::move(tail));
 }
 
@@ -115,10 +116,10 @@ Tensor silu(Tensor x, Location location) {
 
 Tensor gelu(Tensor x, GeluForm form, Location location) {
   const Call call("gelu", location, {&x});
-  const Op sigmoid = as_factor(Op::kSigmoid, x);
+  const Op gate = as_factor(form == GeluForm::kTanh ? Op::kSigmoid : Op::kErfc, x);
   const NamedComposition named("gelu", location, {&x});
   Tensor result = in_working_type(call, std::move(x), [&](const Recorder& r, const Tensor& wide) {
-    return form == GeluForm::kTanh ? tanh_gelu(r, wide, sigmoid) : exact_gelu(r, wide);
+    return form == GeluForm::kTanh ? tanh_gelu(r, wide, gate) : exact_gelu(r, wide, gate);
   });
   return named.offer(std::move(result), [&] { return OpAttributes{{"tanh", form == GeluForm::kTanh}}; });
 }

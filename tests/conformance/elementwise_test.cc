@@ -160,7 +160,7 @@ TEST(Creation, RangesAndIdentities) {
 // No public op gives these an f32 result, in which their error would show.
 TEST(RoughMath, KeepsItsBoundOverTheWholeRange) {
   for (const Tensor& x : {random_tensor({1 << 16}, f32, 1, -110, 110), tensor_of(special_values(f32), f32)}) {
-    for (const Op op : {Op::kRoughExp, Op::kRoughSigmoid}) {
+    for (const Op op : {Op::kRoughExp, Op::kRoughSigmoid, Op::kRoughErfc}) {
       Tensor operand = x;
       EXPECT_TRUE(matches_interpreter({record(op, f32, x.shape(), {&operand, 1}, {}, {})}));
     }
