@@ -58,8 +58,10 @@ void emit_cooperative_matmul(VulkanBuilder& gpu, const Frame& frame) {
   operands.emplace_back(frame, origin, TileOperand::Side::kLeft);
   for (const ExprId product : products) operands.emplace_back(frame, origin, TileOperand::Side::kRight, product);
   std::deque<PaddedTile> tiles;
-  for (const TileOperand& operand : operands) tiles.emplace_back(gpu, frame, operand, tiles.empty() ? 0 : tiles.back().end());
-  const int shared_bytes = std::max(tiles.back().end(), static_cast<int>(products.size()) * least_epilogue_bytes(kernel));
+  for (const TileOperand& operand : operands)
+    tiles.emplace_back(gpu, frame, operand, tiles.empty() ? 0 : tiles.back().end());
+  const int shared_bytes =
+      std::max(tiles.back().end(), static_cast<int>(products.size()) * least_epilogue_bytes(kernel));
   gpu.reserve_shared(shared_bytes);
 
   const int subgroups = kernel.threads.threads() / gpu.target().subgroup_size;

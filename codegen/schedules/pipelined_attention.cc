@@ -1,8 +1,9 @@
 // Attention in f16 or bf16 on Hopper, fed by the copy engine.
 //
 // A workgroup takes tile after tile of queries. Each consumer keeps the sums of 64 of them in registers, and goes
-// through the keys a block at a time: while the tensor cores add up the last block's values, it turns this block's
-// scores into weights. Rows are scaled by their greatest logit so far, and divided by their totals at the end.
+// through the keys a block at a time. It turns a block's scores into weights while the tensor cores work for the other
+// consumer, and if its registers allow, on its own last block. Rows are scaled by their greatest logit so far, and
+// divided by their totals at the end.
 //
 // That can go wrong in ways that all leave some sum not finite: an unscaled sum may overflow, and a value that is not
 // finite must spoil the rows that give it a weight of 0, even in blocks that a mask hides and that are skipped. So the
@@ -43,8 +44,8 @@ class PipelinedAttention {
         product_(kernel_.exprs[kernel_.product()]),
         warps_(kernel_.pipeline.consumers * kWarpgroupWarps),
         has_one_block_(kernel_.pipeline.sweeps.is(0)),
-        overlaps_(attention_registers(kernel_.tile, true) <= data_registers(kernel_.pipeline.consumers) && (kernel_.kept_length & 8) == 0),
-        takes_turns_(kernel_.pipeline.consumers > 1 && !has_one_block_ && (kernel_.kept_length & 4) == 0),
+        overlaps_(attention_registers(kernel_.tile, true) <= data_registers(kernel_.pipeline.consumers)),
+        takes_turns_(kernel_.pipeline.consumers > 1 && !has_one_block_),
         queries_(left_box(kernel_.score_tile)),
         keys_(right_box(kernel_.score_tile, Dim::kInner)),
         values_(right_box(kernel_.tile)),

@@ -145,14 +145,10 @@ class PipelinedMatmul {
     const Val group = warp / kWarpgroupWarps;
     const Val first_block = group % team_groups_ * blocks_;
     const int columns = static_cast<int>(products_.size()) * kernel_.tile.columns;
-    const auto own_origin = [&](const Val& turn) {
+    gpu_.loop(group / team_groups_, tiles_, teams_, [&](const Val& turn) {
       TileOrigin origin = origin_of(turn);
       origin.row = origin.row + frame_.index((first_block * kBlockRows) + (warp % kWarpgroupWarps * kWarpRows));
-      return origin;
-    };
-    gpu_.loop(group / team_groups_, tiles_, teams_, [&](const Val& turn) {
-      const WarpEpilogue epilogue(hopper_, frame_, own_origin(turn), blocks_, (warp * buffer_bytes_) + buffers_);
-      gpu_.when(turn + teams_ < tiles_, [&] { epilogue.prefetch(own_origin(turn + teams_)); });
+      const WarpEpilogue epilogue(hopper_, frame_, origin, blocks_, (warp * buffer_bytes_) + buffers_);
       Vals sums;
       for (int block = 0; block < blocks_; ++block) {
         sums.push_back(hopper_.pin(broadcast(gpu_.constant(Type::kF32, 0), columns / 2)));

@@ -105,21 +105,6 @@ Vals WarpEpilogue::load_early(const Val& piece) const {
   return words;
 }
 
-// Each half of the warp takes the rows of one piece.
-void WarpEpilogue::prefetch(const TileOrigin& later) const {
-  if (along_ != Dim::kElement || (kernel_.kept_length & 1) != 0) return;
-  const Point matrix = grid_origin_.at(Dim::kBatch, later.batch);
-  for (int piece = 0; piece < pieces(); piece += kWarpThreads / kWarpRows) {
-    const Place start = start_of(min((in_warp_ / kWarpRows) + piece, pieces() - 1));
-    const Val row = later.row + frame_.index(start.row + (in_warp_ % kWarpRows));
-    const Point line = matrix.at_or_idle(along_, later.column + frame_.index(start.column), frame_.extent(along_));
-    Point point = line.at_or_idle(across_, row, frame_.extent(across_));
-    for (const ExprId load : early_loads_) {
-      if (analysis_.depends_on(load, across_)) hopper_.prefetch(GpuBuilder::address(point.source_of(load)));
-    }
-  }
-}
-
 // Of each 8 columns, thread t has 2 (t % 4) and the next, in row t / 4 and in that 8 further on.
 void WarpEpilogue::put(const Vals& sums, int piece) const {
   const int per_block = kernel_.tile.columns / width_;

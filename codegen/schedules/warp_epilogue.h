@@ -22,8 +22,6 @@ class WarpEpilogue {
   WarpEpilogue& operator=(const WarpEpilogue&) = delete;
   ~WarpEpilogue() = default;
 
-  /// Has the matrices that the epilogue reads brought into the last-level cache, for a later tile of this warp's.
-  void prefetch(const TileOrigin& later) const;
   /// Takes wgmma's accumulators for each block, with the columns of one product after another.
   void finish(const Vals& sums) const;
 

@@ -18,14 +18,15 @@ std::string operand_list(int first, int count) {
 
 Val as_word(const Val& condition) { return convert(condition, Type::kU32); }
 
-// Defines the register `name` as a matrix's descriptor, given the operand that has the address of its tile. From the low
-// end: the address, the step between panels, the step between groups of eight lines, all in units of 16 bytes and 16
-// bits apart; and the kind of swizzle in the top two bits. As text, it is not hoisted out of a loop to fill registers.
+// Defines the register `name` as a matrix's descriptor, given the operand that has the address of its tile. From the
+// low end: the address, the step between panels, the step between groups of eight lines, all in units of 16 bytes and
+// 16 bits apart; and the kind of swizzle in the top two bits. As text, it is not hoisted out of a loop to fill
+// registers.
 std::string descriptor(const char* name, int operand, const SwizzledMatrix& matrix) {
   constexpr int kSwizzle128 = 1 << 30;
   const int panel_step = matrix.lines_run_along_depth ? 1 : matrix.panel_bytes >> 4;
-  return StrCat("add.u32 low, $", operand, ", ", (matrix.further >> 4) | (panel_step << 16), "; mov.b64 ", name, ", {low, ",
-                kSwizzle128 | (CudaBuilder::kSharedAlignment >> 4), "}; ");
+  return StrCat("add.u32 low, $", operand, ", ", (matrix.further >> 4) | (panel_step << 16), "; mov.b64 ", name,
+                ", {low, ", kSwizzle128 | (CudaBuilder::kSharedAlignment >> 4), "}; ");
 }
 
 }  // namespace
@@ -80,7 +81,6 @@ void Hopper::await_phase(const Val& barrier, const Val& parity) const {
 }
 
 void Hopper::prefetch_map(int map) const { gpu_.ptx("prefetch.tensormap [$0];", {gpu_.tensor_map(map)}); }
-void Hopper::prefetch(const Val& address) const { gpu_.ptx("prefetch.global.L2 [$0];", {address}); }
 
 void Hopper::copy(const BulkCopy& copy) const {
   const auto axes = static_cast<int>(copy.coordinates.size());
@@ -135,8 +135,8 @@ Val Hopper::product(DType dtype, int columns, const Val& a, const SwizzledMatrix
       StrCat("{ .reg .b32 low; .reg .b64 a, b; ", is_fragment ? "" : descriptor("a", lanes, *described_a),
              descriptor("b", lanes + a.lanes(), b), "wgmma.mma_async.sync.aligned.m64n", columns, "k16.f32.",
              dtype == f16 ? "f16.f16" : "bf16.bf16", " {", operand_list(0, lanes), "}, ",
-             is_fragment ? StrCat("{", operand_list(lanes, a.lanes()), "}") : "a", ", b, ", c.defined() ? 1 : 0, ", 1, 1",
-             is_fragment ? "" : transposes(*described_a), transposes(b), "; }");
+             is_fragment ? StrCat("{", operand_list(lanes, a.lanes()), "}") : "a", ", b, ", c.defined() ? 1 : 0,
+             ", 1, 1", is_fragment ? "" : transposes(*described_a), transposes(b), "; }");
   const Vals operands{a, address_field(b)};
   return c.defined() ? gpu_.ptx_in_place(text, c, operands) : gpu_.ptx(text, operands, Type::kF32, lanes);
 }

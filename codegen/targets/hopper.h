@@ -59,8 +59,6 @@ class Hopper {
 
   void prefetch_map(int map) const;
   void copy(const BulkCopy& copy) const;
-  /// Asks for the line at a global address to be brought into the last-level cache.
-  void prefetch(const Val& address) const;
 
   /// Makes this thread's writes to shared memory visible to products that start after the next barrier.
   void publish_shared() const;

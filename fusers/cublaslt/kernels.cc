@@ -31,7 +31,7 @@ constexpr double least_operations(DType dtype) { return is_half(dtype) ? 0x1p34 
 constexpr std::int64_t kLeastExtent = 128;
 // Its speed over that of the generated kernels, on large products on Hopper. In f64 only it uses tensor cores.
 constexpr double efficiency(DType dtype) {
-  if (is_half(dtype)) return 1.15;
+  if (is_half(dtype)) return 1.03;
   return dtype == f64 ? 5.5 : 1.3;
 }
 constexpr std::int64_t kCachedProblems = 256;

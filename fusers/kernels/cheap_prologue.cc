@@ -9,6 +9,7 @@
 #include "fusers/kernels/prologue.h"
 #include "fusers/kernels/scheduling.h"
 #include "fusers/kernels/thin_products.h"
+#include "fusers/nhwc_relayout/channels.h"
 #include "fusers/segment.h"
 
 namespace sinter {
@@ -119,6 +120,8 @@ bool saves_time(const Auction& auction, std::span<const NodeId> matmuls, const P
 }  // namespace
 
 std::vector<NodeId> find_cheap_prologues(const Auction& auction, std::span<const NodeId> matmuls) {
+  // The kernel before a convolution's operand also changes its layout, which gathering would do far more slowly.
+  if (is_in_convolution(auction.graph()[matmuls.front()])) return {};
   std::vector<NodeId> nodes;
   const auto consider = [&](NodeId operand) {
     const std::optional<Prologue> prologue = trace_back(auction, matmuls, operand);

@@ -1,7 +1,5 @@
 // The tiles of Hopper's pipelined attention.
 #include <algorithm>
-#include <cstdio>
-#include <cstdlib>
 #include <utility>
 #include <vector>
 
@@ -74,7 +72,8 @@ bool set_tiles(KernelDraft& draft, const DeviceProperties& device, int consumers
   if (shared_bytes(kernel) > device.max_shared_bytes) kernel.score_tile.stages = 1;
   while (!has_one_step && tile.stages < kMostStages && shared_bytes(kernel) <= device.max_shared_bytes) ++tile.stages;
   if (tile.stages > 2 && shared_bytes(kernel) > device.max_shared_bytes) --tile.stages;
-  return shared_bytes(kernel) <= device.max_shared_bytes && attention_registers(tile, false) <= data_registers(consumers);
+  return shared_bytes(kernel) <= device.max_shared_bytes &&
+         attention_registers(tile, false) <= data_registers(consumers);
 }
 
 // The candidates are one consumer or two, and the wide block of keys or the narrow.
@@ -98,9 +97,8 @@ bool choose_tiles(KernelDraft& draft, const DeviceProperties& device) {
     }
   }
   if (candidates.empty()) return false;
-  auto [consumers, block] = take_variant(draft, candidates);
-  if (const char* forced = std::getenv("XATT")) std::sscanf(forced, "%d,%d,%d", &consumers, &block, &kernel.kept_length);  // TEMP
-  return consumers > 0 && set_tiles(draft, device, consumers, block);
+  const auto [consumers, block] = take_variant(draft, candidates);
+  return set_tiles(draft, device, consumers, block);
 }
 
 }  // namespace

@@ -1,7 +1,7 @@
 // The tiles of Hopper's pipelined matmul: all that fit are ranked by an estimate of their time.
 #include <algorithm>
-#include <cstdio>
-#include <cstdlib>
+#include <cmath>
+#include <utility>
 #include <vector>
 
 #include "fusers/kernels/gpu_sizing.h"
@@ -19,6 +19,24 @@ constexpr int kFewestStages = 3;
 constexpr int kMostStages = 12;
 constexpr int kFewestPartSteps = 4;
 constexpr std::size_t kMostCandidates = 8;
+
+// The estimate, in cycles. Its numbers are a least-squares fit to the times of 26 tilings on 51 layers.
+constexpr double kCyclesPerSecond = 1.65e9;
+constexpr double kFetchedBytesPerCycle = 77;
+// A warpgroup that is alone at the tensor cores leaves a gap at each step.
+constexpr double kLoneStepCycles = 24;
+// What all the multiprocessors fetch slows each a little, and that is what a cluster saves.
+constexpr double kCyclesPerSharedByte = 5e-6;
+constexpr double kClusterStartCycles = 2500;
+// For each of a thread's results: storing it, an instruction on it, and a load that had no register to arrive in early.
+constexpr double kStoreCycles = 14;
+constexpr double kInstructionCycles = 1.6;
+constexpr double kLateLoadCycles = 7;
+// Two epilogues at once each take this much longer.
+constexpr double kCrowding = 1.6;
+// The kernel that adds up parts.
+constexpr double kLaunchCycles = 3500;
+constexpr double kSumsPerCycle = 400;
 
 struct Tiling {
   int rows = 0;
@@ -39,7 +57,14 @@ class Tiler {
         device_(device),
         products_(static_cast<int>(draft.kernel.products().size())),
         steps_(ceil_divide(draft.extent(Dim::kReduced), kDepth)),
-        arithmetic_(epilogue_cost(draft.kernel)) {}
+        arithmetic_(epilogue_cost(draft.kernel)) {
+    const auto streams = std::ranges::count_if(
+        accesses_of(draft), [&](const Access& access) { return access.bytes >= tile_count(draft, 1, 1); });
+    reads_a_matrix_ = streams > std::ssize(draft.kernel.stores);
+    for (const Binding& buffer : draft.buffers) {
+      memory_cycles_ += static_cast<double>(buffer.bytes) / device.bytes_per_second * kCyclesPerSecond;
+    }
+  }
 
   /// The best few, best first.
   [[nodiscard]] std::vector<Tiling> candidates(Splitting splitting) const {
@@ -69,14 +94,19 @@ class Tiler {
 
  private:
   void rank(std::vector<Tiling>& all) const {
-    std::ranges::sort(all, {}, [&](const Tiling& tiling) { return std::pair(cycles(tiling), tiling); });
+    std::vector<std::pair<double, Tiling>> timed;
+    timed.reserve(all.size());
+    for (const Tiling& tiling : all) timed.emplace_back(cycles(tiling), tiling);
+    std::ranges::sort(timed);
     all.resize(std::min(all.size(), kMostCandidates));
+    for (std::size_t i = 0; i < all.size(); ++i) all[i] = timed[i].second;
   }
 
   // Windows cannot start at any depth.
   [[nodiscard]] std::int64_t most_parts() const {
     if (!draft_.kernel.pipeline.windows.empty()) return 1;
-    return std::min(steps_ / kFewestPartSteps, device_.compute_units / tile_count(draft_, 2 * kBlockRows, kMostBlockColumns));
+    return std::min(steps_ / kFewestPartSteps,
+                    device_.compute_units / tile_count(draft_, 2 * kBlockRows, kMostBlockColumns));
   }
 
   [[nodiscard]] std::vector<Tiling> tilings(int parts) const {
@@ -95,7 +125,8 @@ class Tiler {
       }
     }
     std::erase_if(all, [&](const Tiling& tiling) {
-      return room_for_stages(tiling) < kFewestStages || tiling.cluster > device_.compute_units;
+      const bool has_idle_team = tiling.teams > 1 && parts * tiles(tiling) * tiling.cluster <= device_.compute_units;
+      return tiling.cluster > device_.compute_units || has_idle_team || room_for_stages(tiling) < kFewestStages;
     });
     for (Tiling& tiling : all) tiling.parts = parts;
     rank(all);
@@ -120,26 +151,47 @@ class Tiler {
     return static_cast<int>(device_.max_shared_bytes - buffers) / stage;
   }
 
-  [[nodiscard]] double cycles(const Tiling& tiling) const {
-    const int width = products_ * tiling.columns;
+  // Of one tile's products. A narrow instruction waits for shared memory.
+  [[nodiscard]] double product_cycles(const Tiling& tiling) const {
+    const double width = products_ * tiling.columns;
+    const double multiplying = tiling.rows / 16.0 * std::max(width / 2, 32 + (width / 4));
+    const auto rows = static_cast<double>(std::min<std::int64_t>(tiling.rows, draft_.extent(Dim::kRow)));
+    const double fetching = (rows + width) * TensorMap::kLineBytes / kFetchedBytesPerCycle;
+    const double all_bytes =
+        (width + (rows * tiling.cluster)) * TensorMap::kLineBytes * static_cast<double>(clusters(tiling));
+    const double step = std::max(multiplying, fetching) + (all_bytes * kCyclesPerSharedByte) +
+                        (tiling.consumers == tiling.teams ? kLoneStepCycles : 0);
+    return step * static_cast<double>(steps_) / tiling.parts;
+  }
+
+  [[nodiscard]] double epilogue_cycles(const Tiling& tiling) const {
     const int team_groups = tiling.consumers / tiling.teams;
-    const double multiplying = tiling.rows / 16.0 * std::max(width / 2.0, 18 + (width / 4.0));
-    const double fetching = (tiling.rows + (static_cast<double>(width) / tiling.cluster)) * TensorMap::kLineBytes / 48;
-    const double products = static_cast<double>(steps_) / tiling.parts * (std::max(multiplying, fetching) + (0.05 * fetching));
-    const double elements = static_cast<double>(tiling.rows * tiling.columns) / (team_groups * kWarpgroupThreads);
-    const double epilogue = 300 + (elements * ((8.0 * products_) + (arithmetic_ * (0.5 + (0.5 * team_groups)))));
-    const auto count = static_cast<double>(rounds(tiling));
-    const auto partial_sums = static_cast<double>(tiling.parts * products_ * tile_count(draft_, 1, 1));
-    const double start = (500.0 * (tiling.consumers + tiling.cluster)) + (tiling.parts > 1 ? 3500 + (partial_sums / 400) : 0);
-    if (tiling.teams == 1) return start + (count * (products + epilogue));
-    return start + products + epilogue + ((count - 1) * std::max(products, (products + epilogue) / 2));
+    const int results = tiling.rows * tiling.columns / (team_groups * kWarpgroupThreads);
+    const bool loads_late = reads_a_matrix_ && results * products_ > kMostBlockColumns / 4;
+    const double each = (kStoreCycles * products_) + (kInstructionCycles * arithmetic_ * products_) +
+                        (loads_late ? kLateLoadCycles : 0);
+    return results * each * (team_groups > 1 ? kCrowding : 1);
+  }
+
+  [[nodiscard]] double cycles(const Tiling& tiling) const {
+    const double products = product_cycles(tiling);
+    const double whole = products + epilogue_cycles(tiling);
+    const double further = tiling.teams == 1 ? whole : std::max(products, whole * kCrowding / 2);
+    const double busy = whole + (static_cast<double>(rounds(tiling) - 1) * further);
+    const auto sums = static_cast<double>(tile_count(draft_, 1, 1) * tiling.parts * products_);
+    // A smooth maximum, so that the tiles of a product that memory bounds are still told apart.
+    return std::sqrt(std::hypot(busy * busy, memory_cycles_ * memory_cycles_)) +
+           (tiling.cluster > 1 ? kClusterStartCycles : 0) +
+           (tiling.parts > 1 ? kLaunchCycles + (sums / kSumsPerCycle) : 0);
   }
 
   const KernelDraft& draft_;
   const DeviceProperties& device_;
   int products_;
   std::int64_t steps_;
-  int arithmetic_;  // For each element of the epilogue.
+  int arithmetic_;
+  bool reads_a_matrix_ = false;  // In the epilogue.
+  double memory_cycles_ = 0;
 };
 
 // Finds the maps, and which way the tiles lie.
@@ -193,17 +245,7 @@ bool schedule_pipelined_matmul(KernelDraft& draft, const DeviceProperties& devic
   const Tiler tiler(mapped, device);
   const std::vector<Tiling> candidates = tiler.candidates(splitting);
   if (candidates.empty()) return false;
-  mapped.variant_count = static_cast<int>(candidates.size());
-  Tiling tiling = candidates[std::min(mapped.variant, mapped.variant_count - 1)];
-  if (const char* forced = std::getenv("XTILE")) {  // TEMP
-    Tiling t;
-    std::sscanf(forced, "%d,%d,%d,%d,%d,%d", &t.rows, &t.columns, &t.consumers, &t.teams, &t.cluster,
-                &kernel.kept_length);
-    if (t.rows < 0) return false;
-    if (const int p = kernel.products().size(); p > 1) t.columns = std::max(32, t.columns / p / 32 * 32);
-    if (t.rows > 0) tiling = t;
-  }
-  if (const char* parts = std::getenv("XPARTS"); parts && splitting == Splitting::kAllowed && kernel.pipeline.windows.empty()) tiling.parts = draft.extent(Dim::kReduced) % (64 * atoi(parts)) == 0 ? atoi(parts) : 1;  // TEMP
+  const Tiling tiling = take_variant(mapped, candidates);
   tiler.apply(tiling, kernel);
   mapped.depth_parts = tiling.parts;
   for (TensorMap& map : mapped.maps) map.lines = right_box(kernel.tile).lines() / kernel.threads.cluster;

@@ -11,6 +11,7 @@ namespace {
 // A shallower matmul takes no longer than the second launch that splitting it would need.
 constexpr std::int64_t kLeastSplitDepth = 8192;
 constexpr std::int64_t kLeastPartDepth = 1024;
+constexpr std::int64_t kFewestUnequalParts = 4;
 // The queries and the results of a tile must fit its scratch or shared memory.
 constexpr int kLargestHead = 512;
 
@@ -63,6 +64,8 @@ std::int64_t matmul_parts(const KernelDraft& draft, const DeviceProperties& devi
   const std::int64_t depth = draft.extent(Dim::kReduced);
   if (draft.kernel.tile.depth == 0 || draft.kernel.has(ExprKind::kSoftmax) || depth < kLeastSplitDepth) return 1;
   const std::int64_t filling = std::min(device.compute_units / draft.kernel.groups.value, depth / kLeastPartDepth);
+  // A pipelined matmul that has found no equal parts would lose the copy engine by unequal ones.
+  if (draft.kernel.schedule == Schedule::kPipelined && filling < kFewestUnequalParts) return 1;
   return std::max(filling, device.is_software ? ceil_divide(depth, kMostSoftwareSteps) : 1);
 }
 

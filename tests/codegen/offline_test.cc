@@ -175,15 +175,29 @@ TEST(Ptx, ForHopperUsesWarpgroupsThatTheAssemblerLeavesAsynchronous) {
   hopper.architecture = "sm_90";
   const Tensor x = input({256, 2048}, bf16);
   const Tensor w = input({256, 128}, f16);
+  const Tensor heads = input({2, 300, 64}, bf16);
   const std::vector<std::string> kernels =
       compile_all({matmul(x, matrix_transpose(x)), matmul(matrix_transpose(w), w),
-                   conv2d(input({2, 8, 9, 9}, bf16), input({5, 8, 3, 3}, bf16), {}, {.padding = 1})},
+                   conv2d(input({2, 8, 9, 9}, bf16), input({5, 8, 3, 3}, bf16), {}, {.padding = 1}),
+                   conv2d(input({8, 64, 28, 28}, bf16), input({64, 64, 3, 3}, bf16), {}, {.padding = 1}),
+                   scaled_dot_product_attention(heads, heads, heads, {.is_causal = true})},
                   hopper);
-  const auto has_wgmma = HasSubstr("wgmma.mma_async");
-  EXPECT_THAT(kernels, testing::Contains(has_wgmma).Times(3));
+  EXPECT_THAT(kernels, testing::Contains(HasSubstr("wgmma.mma_async")).Times(5));
+  EXPECT_THAT(kernels, testing::Contains(HasSubstr("cp.async.bulk.tensor")).Times(4));
+  EXPECT_THAT(kernels, testing::Contains(HasSubstr(".im2col")).Times(1));
   if (!is_installed("ptxas")) GTEST_SKIP() << "ptxas is not installed, so the PTX was not assembled";
-  // Success, and no remark that the products have been serialized.
-  expect_accepted(kernels, R"sh(said=$(ptxas -arch=sm_90a -o /dev/null "$KERNEL" 2>&1) && test -z "$said")sh");
+  // Success, and no remark that the products have been serialized. The driver's linker assembles as -c does.
+  expect_accepted(kernels, R"sh(said=$(ptxas -c -arch=sm_90a -o /dev/null "$KERNEL" 2>&1) && test -z "$said")sh");
+}
+
+TEST(Ptx, OfALayerAfterAttentionFetchesItsMergedHeadsInTiles) {
+  Target hopper = kCuda;
+  hopper.architecture = "sm_90";
+  const Tensor heads = input({2, 4, 100, 32}, bf16);
+  const Tensor merged = reshape(moveaxis(scaled_dot_product_attention(heads, heads, heads), 1, 2), {2, 100, 128});
+  EXPECT_THAT(compile_all({linear(merged, input({128, 128}, bf16))}, hopper),
+              testing::UnorderedElementsAre(HasSubstr(".entry sinter_pipelined_attention"),
+                                            HasSubstr(".entry sinter_pipelined_matmul")));
 }
 
 TEST(Ptx, ForHopperSharesALongRowInACluster) {

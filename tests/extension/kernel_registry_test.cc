@@ -227,7 +227,8 @@ struct LaterProvider final : Provider {
 TEST(KernelRegistry, IsSealedWithTheProvidersWhoseVersionIsCheckedToo) {
   ProviderRegistry providers;
   EXPECT_THAT([&] { providers.add(std::make_shared<LaterProvider>()); },
-              throws(ErrorCode::kVersionMismatch, "version 2 of the provider interface"));
+              throws(ErrorCode::kVersionMismatch,
+                     "version " + std::to_string(kProviderInterfaceVersion + 1) + " of the provider interface"));
   EXPECT_THAT([&] { providers.remove(kKernelProvider); }, throws(ErrorCode::kInvalidArgument, "reserved"));
   floats({1});
   EXPECT_THAT([] { register_kernel(constant_kernel("exp", "late", 0, 1)); },

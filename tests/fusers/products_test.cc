@@ -171,7 +171,7 @@ TEST(CheapPrologue, CastsScalesBiasesAndRelusJoinEitherOperand) {
   }
 }
 
-TEST(CheapPrologue, IsNotAppliedToThePaddingOfATileOrAWindow) {
+TEST(CheapPrologue, IsNotAppliedToPadding) {
   EXPECT_TRUE(runs_as({matmul(1 / data({9, 13}), 1 / matrix_transpose(data({7, 13})))}, {"matmul"}));
   EXPECT_TRUE(runs_as({matmul(pad(data({9, 13}, f16) + 2, 1, 1, 2), data({16, 7}, f16))}, {"matmul"}));
 }

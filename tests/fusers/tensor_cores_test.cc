@@ -185,10 +185,8 @@ class Windows : public TensorCores, public testing::WithParamInterface<int> {};
 INSTANTIATE_TEST_SUITE_P(EachShape, Windows, testing::Range(0, 4));
 
 TEST_P(Windows, OfAConvolutionMatchTheInterpreter) {
-  const ConvOptions options[] = {{.padding = 1},
-                                 {.stride = 2, .padding = {3, 0}},
-                                 {.stride = {1, 3}, .padding = 2, .dilation = 2},
-                                 {.stride = 2}};
+  const ConvOptions options[] = {
+      {.padding = 1}, {.stride = 2, .padding = {3, 0}}, {.stride = {1, 3}, .padding = 2, .dilation = 2}, {.stride = 2}};
   const Shape windows[] = {{3, 3}, {5, 2}, {2, 3}, {1, 1}};
   const Tensor images = moveaxis(mild({3, 13, 11, 128}), 3, 1);
   const Tensor filters = moveaxis(mild({40, windows[GetParam()][0], windows[GetParam()][1], 128}), 3, 1);
