@@ -62,6 +62,7 @@ def make_parser() -> argparse.ArgumentParser:
         default=[*PEERS, *CPU_LIBRARIES],
         help="default: torch,jax,openblas,onnxruntime; or none",
     )
+    add("--eager", action="store_true", help="on a GPU, leave out torch.compile; a matmul is then cuBLAS's alone")
     add("--without", type=comma_list, default=[], metavar="NAMES", help="remove these providers or kernels")
     add("--scale", type=positive, default=1.0, help="shrink the workloads; peers then run only with --device cpu")
     add("--save", type=Path, metavar="FILE", help="append each result to FILE as a JSON line")
@@ -187,11 +188,12 @@ def contenders(options: argparse.Namespace, peers: list[str], names: list[str]) 
                 command = [sys.executable, str(BENCH / "peers" / "torch_cpu.py"), *arguments]
                 yield Contender(peer, command, plain, PEERS[peer], on_scale)
         return
+    columns = {**PEERS, "torch": ("torch",)} if options.eager else PEERS
     for peer in peers:
-        yield Contender(peer, [sys.executable, str(BENCH / "peers" / f"{peer}_peer.py")], plain, PEERS[peer], {})
+        yield Contender(peer, [sys.executable, str(BENCH / "peers" / f"{peer}_peer.py")], plain, columns[peer], {})
     if "torch" in peers:
         command = [sys.executable, str(BENCH / "peers" / "torch_models.py")]
-        yield Contender("torch", command, [name for name in names if name in MODELS], PEERS["torch"], {})
+        yield Contender("torch", command, [name for name in names if name in MODELS], columns["torch"], {})
 
 
 def tuning_notes(records: list[Record]) -> list[str]:
@@ -218,6 +220,7 @@ def compare(options: argparse.Namespace) -> bool:
         saved = stack.enter_context(options.save.open("a")) if options.save else None
         environment = cold_environment(stack.enter_context(tempfile.TemporaryDirectory()))
         environment["SINTER_BENCH_QUICK"] = str(int(options.quick))
+        environment["SINTER_BENCH_EAGER"] = str(int(options.eager))
         try:
             for contender in contenders(options, peers, names):
                 for record in measure(contender, environment, options.timeout + options.tune):

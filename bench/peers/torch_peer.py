@@ -4,6 +4,7 @@ These functions also define what each workload computes. `us` is the better of p
 and CUDA-graph replay; `plain_us` is the former; `first_s` is the first call, with compilation.
 """
 
+import os
 import sys
 
 import torch
@@ -11,6 +12,8 @@ import torch.nn.functional as F
 from timing import Call, cannot_start, report, seconds, steady_us
 from torch import Tensor
 from workloads import WORKLOADS, Input, find, function_of
+
+EAGER_ONLY = os.environ.get("SINTER_BENCH_EAGER") == "1"  # scripts/bench --eager sets it.
 
 
 def bias_gelu(x: Tensor, bias: Tensor) -> Tensor:
@@ -166,6 +169,8 @@ def run(name: str) -> None:
     function, workload = globals()[function_of(name)], find(name)
     inputs = [make(spec) for spec in workload.inputs]
     measure(name, "torch", lambda: function(*inputs))
+    if EAGER_ONLY:
+        return
     torch.compiler.reset()
     mode = "max-autotune-no-cudagraphs" if workload.flops else None
     compiled = torch.compile(function, mode=mode, dynamic=False)
@@ -181,7 +186,8 @@ def main() -> None:
     target = torch.empty_like(source)
     copy_us = steady_us(lambda: target.copy_(source), wait)
     report("copy", "limit", gb_per_s=round(2 * source.nbytes / copy_us / 1e3))
-    torch.compile(lambda x: x.sin() + 1)(source[:8])  # keeps Inductor's start-up out of first_s
+    if not EAGER_ONLY:
+        torch.compile(lambda x: x.sin() + 1)(source[:8])  # keeps Inductor's start-up out of first_s
     for name in sys.argv[1:] or WORKLOADS:
         run(name)
 
