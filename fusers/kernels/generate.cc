@@ -72,7 +72,9 @@ std::string describe(const KernelDraft& draft) {
     if (kernel.tile.stages > 0) absl::StrAppend(&text, ", ", kernel.tile.stages, " stages");
     if (kernel.tile.rows == 0) absl::StrAppend(&text, ", unrolled by ", kernel.threads.unroll);
   }
-  if (draft.variant != 0) absl::StrAppend(&text, ", ", kernel.groups.value, " workgroups");
+  if (draft.variant != 0) {
+    absl::StrAppend(&text, ", ", kernel.groups.value, kernel.groups.value == 1 ? " workgroup" : " workgroups");
+  }
   if (kernel.vector.is_peeled()) absl::StrAppend(&text, ", peeled");
   if (kernel.threads.resident) absl::StrAppend(&text, ", rows in registers");
   if (kernel.row_tile != kNoExpr) absl::StrAppend(&text, ", by way of a shared tile");

@@ -478,7 +478,10 @@ Bid grow_attention(const Auction& auction, NodeId anchor) {
   Growth growth(auction, anchor, AfterReduction::kStayReduced);
   if (!growth.commit_to(*attention)) return Refusal{"the ops on the scores are too many for one kernel"};
   Offer offer = std::move(growth).run();
-  if (auction.costs().device().target.kind != DeviceKind::kCpu) {
+  // Scores grow with the square of the length. Beyond this, memory counts for more than the speed of a schedule.
+  constexpr std::int64_t kMostStoredScoreBytes = std::int64_t{1} << 30;
+  const bool could_store = graph[attention->scores].bytes() <= kMostStoredScoreBytes;
+  if (could_store && auction.costs().device().target.kind != DeviceKind::kCpu) {
     offer.efficiency = gpu_attention_efficiency(graph, offer, auction.costs());
   }
   return offer;

@@ -62,7 +62,7 @@ struct LoadOptions {
   /// Where it is to run. Without it, that is the default device; or, for a program that has tensors on several
   /// devices, the devices of the same names.
   std::optional<Device> device;
-  /// Plan and compile for this device even if the saved code, which was tuned for another, could run on it.
+  /// Plan and compile for this device even if the saved code, which was planned for another, could run on it.
   bool recompile = false;
 };
 

@@ -67,8 +67,9 @@ struct Tuning {
   /// The budget for each plan, compiling included. With 0 nothing is timed, and plans that were tuned before still
   /// serve.
   double seconds = 0;
-  /// Called on the thread that is tuning, each time that `progress_seconds` have passed, and then once more at the end.
-  /// It may be empty, and must not use tensors. What it throws fails the evaluation, whose tensors stay pending.
+  /// Called on the thread that is tuning, after a heat of candidates, if `progress_seconds` have passed since the last
+  /// call. It is called at the end if it has been before, or if the budget was too small to finish any contest. It may
+  /// be empty, and must not use tensors. If it throws, the evaluation throws an `Error`, and its tensors stay pending.
   std::function<void(const TuningProgress&)> progress = print_tuning_progress;
   double progress_seconds = 2;
 };

@@ -212,7 +212,8 @@ Verdict compare_plans(Referee& referee, const Graph& graph, Plan untuned, Plan t
   trials[1].name = "tuned";
   const std::vector<Samples> samples = referee.time(trials);
   if (samples[0].empty() || samples[1].empty()) return {};
-  const bool undoes = beats(samples[0], samples[1]);
+  // Each changed step has won by a clear margin already, so the plan need only be no slower.
+  const bool undoes = median(samples[1]) > median(samples[0]);
   return {.choice = undoes,
           .candidates = {{trials[0].name, median(samples[0])}, {trials[1].name, median(samples[1])}},
           .winner = undoes ? 0U : 1U};

@@ -25,7 +25,7 @@ struct Side {
 /// to take over `farthest` times as long. The choice is 1 if the challenger wins. Times are divided by `shares`.
 Verdict duel(Referee& referee, const Side& holder, const Side& challenger, int shares, double farthest);
 
-/// Times two plans of `graph`. The choice is 1 if `untuned` wins.
+/// Times two plans of `graph`. The choice is 1 if `untuned` is the faster.
 Verdict compare_plans(Referee& referee, const Graph& graph, Plan untuned, Plan tuned);
 
 }  // namespace sinter

@@ -5,6 +5,8 @@
 #include <utility>
 
 #include "runtime/counters.h"
+#include "runtime/provider_scope.h"
+#include "runtime/submission.h"
 
 namespace sinter {
 namespace {
@@ -100,7 +102,14 @@ void Referee::count_contest() {
 void Referee::report() {
   progress_.elapsed_seconds = means_.stopwatch->now() - start_;
   has_reported_ = true;
-  if (means_.settings.progress) means_.settings.progress(progress_);
+  if (!means_.settings.progress) return;
+  try {
+    const ProviderScope scope("in the callback for the progress of tuning");
+    means_.settings.progress(progress_);
+  } catch (...) {
+    const Failure failure = current_failure(ErrorCode::kProviderFailed);
+    throw Error(failure->code(), std::string("the callback for the progress of tuning threw: ") + failure->what());
+  }
 }
 
 void Referee::finish(Plan& plan) {
@@ -113,7 +122,8 @@ void Referee::finish(Plan& plan) {
   counters.tuning_seconds += means_.stopwatch->now() - start_;
   progress_.finished = true;
   progress_.out_of_time = shortfalls_ > 0;
-  if (has_reported_) report();
+  // A budget that bought nothing is worth a word too.
+  if (has_reported_ || (progress_.out_of_time && progress_.contests_done == 0)) report();
 }
 
 }  // namespace sinter

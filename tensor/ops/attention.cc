@@ -28,7 +28,13 @@ Shape matrices(Shape batch, std::int64_t rows, std::int64_t columns) {
 // The leading axes of a key or a value, once each of its heads is repeated for its group of the query's.
 Shape batch_of(const Call& call, const Tensor& x, const Tensor& query, bool grouped) {
   Shape batch(x.shape().begin(), x.shape().end() - 2);
-  if (!grouped || heads_of(x) == heads_of(query)) return batch;
+  if (x.ndim() < 3 || query.ndim() < 3 || heads_of(x) == heads_of(query)) return batch;
+  if (!grouped) {
+    if (heads_of(x) == 1 || heads_of(query) == 1) return batch;
+    call.fail(ErrorCode::kShapeMismatch,
+              absl::StrFormat("%d query heads and %d key or value heads do not broadcast; for groups, set enable_gqa",
+                              heads_of(query), heads_of(x)));
+  }
   if (heads_of(x) == 0 || heads_of(query) % heads_of(x) != 0) {
     call.fail(ErrorCode::kShapeMismatch,
               absl::StrFormat("%d query heads do not form equal groups for %d key or value heads", heads_of(query),

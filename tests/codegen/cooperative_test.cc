@@ -154,6 +154,19 @@ TEST(CooperativeMatmul, IsNotUsedForADTypeThatTheDeviceLacks) {
   }
 }
 
+TEST(CooperativeMatmul, OutbidsAttentionOnlyWhileTheScoresAreSmall) {
+  const auto providers = [](std::int64_t length) {
+    const Tensor x = random_tensor({8, length, 128}, bf16, 1);
+    const Graph graph = snapshot(std::vector{scaled_dot_product_attention(x, x, x)}).graph;
+    const DeviceProperties device = device_with(kSquare, kSquare);
+    std::set<std::string> names;
+    for (const Step& step : Planner(ProviderRegistry::global(), device).plan(graph).steps) names.insert(step.provider);
+    return names;
+  };
+  EXPECT_THAT(providers(4096), Contains("matmul"));
+  EXPECT_THAT(providers(8192), ElementsAre("attention"));
+}
+
 TEST(CooperativeMatmul, OrdersSharedMemoryInVulkansMemoryModel) {
   Module module = module_of(matmul(matrix(bf16), matrix(bf16)), device_with({}, kSquare));
   EXPECT_THAT(module.operands(Opcode::kMemoryModel, 1), ElementsAre(kVulkanMemoryModel));

@@ -253,7 +253,7 @@ TEST(Beats, TakesAClearGainInNearlyEveryRound) {
 TEST_F(TuningTest, StepsThatWinAloneAreUndoneIfTheWholePlanLoses) {
   const auto record = [&] { return cos(fusion_barrier(chain())); };
   const std::string usual = explain(record()).segments[0].summary;
-  script(kAmple, [](const Trial& trial) { return trial.name == "tuned" ? 300 : favouring_variant(1)(trial); });
+  script(kAmple, [](const Trial& trial) { return trial.name == "tuned" ? 101 : favouring_variant(1)(trial); });
   const Explanation explanation = explain(record());
   EXPECT_EQ(explanation.segments[0].summary, usual);
   EXPECT_EQ(explanation.tuned_seconds, explanation.untuned_seconds);
@@ -358,6 +358,9 @@ TEST_F(TuningTest, OnlyLongTuningReportsItsProgress) {
   EXPECT_EQ(reports.back().candidates_timed, seen.size());
   run(0.5, 1);
   EXPECT_TRUE(reports.back().out_of_time);
+  run(1e-12, 1000);
+  ASSERT_EQ(reports.size(), 1);
+  EXPECT_TRUE(reports.back().out_of_time && reports.back().candidates_timed == 0);
 
   testing::internal::CaptureStderr();
   Tuning().progress({"cuda:0", 3, 9, 20, 2.04, 30});
@@ -369,9 +372,9 @@ TEST_F(TuningTest, ACallbackThatThrowsOrUsesTensorsLeavesThemPending) {
   const Tensor y = chain();
   script(kAmple, favouring_variant(1));
   set_tuning({kAmple, [](const TuningProgress&) { throw std::runtime_error("enough"); }, 0});
-  EXPECT_THAT([&] { eval(y); }, throws(ErrorCode::kProviderFailed, "enough"));
+  EXPECT_THAT([&] { eval(y); }, throws(ErrorCode::kProviderFailed, "progress of tuning threw: enough"));
   set_tuning({kAmple, [](const TuningProgress&) { eval(ones({2})); }, 0});
-  EXPECT_THAT([&] { eval(y); }, throws(ErrorCode::kProviderFailed, "tensors cannot be"));
+  EXPECT_THAT([&] { eval(y); }, throws(ErrorCode::kProviderFailed, "waited for in the callback"));
   set_tuning({});
   EXPECT_TRUE(matches_interpreter({y}));
 }
