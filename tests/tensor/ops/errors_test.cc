@@ -296,7 +296,7 @@ TEST_F(OpErrors, AttentionNeedsMatchingHeadsKeysAndMasks) {
   fails({x, empty, x}, {}, kShape, "the query's head size 3 and the key's 0 differ");
   fails({x, x, ones({5, 3})}, {}, kShape, "there are 2 keys and 5 values");
   fails({heads, ones({2, 2, 3}), heads}, {.enable_gqa = true}, kShape, "3 query heads do not form equal groups for 2");
-  fails({heads, ones({2, 2, 3}), heads}, {}, kShape, "2 key or value heads do not broadcast; for groups, set enable_gqa");
+  fails({heads, ones({2, 2, 3}), heads}, {}, kShape, "3 query heads and 2 key or value heads do not broadcast; for");
   fails({x, x, x}, {.attn_mask = flags}, kShape, "the mask does not broadcast to the scores' shape (2, 2)");
   fails({x, x, x}, {.attn_mask = ones({2}, i8)}, kDType, "the mask must be boolean or floating");
   fails({x, x, x}, {.dropout_p = 2}, kArgument, "dropout_p (2) must be from 0 to 1");
