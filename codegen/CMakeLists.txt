@@ -31,7 +31,8 @@ add_library(sinter_codegen MODULE
   schedules/cpu_loop.cc schedules/cpu_matmul.cc schedules/cpu_reduction.cc schedules/cpu_thin_matmul.cc
   schedules/cpu_attention.cc schedules/cpu_slabs.cc schedules/cpu_walk.cc
   schedules/attention_program.cc schedules/gpu_attention.cc schedules/gpu_attention_streamed.cc
-  schedules/gpu_attention_tiled.cc
+  schedules/gpu_attention_tiled.cc schedules/gpu_entry_rows.cc schedules/score_program.cc
+  schedules/cpu_chain.cc schedules/cpu_entry_lines.cc schedules/gpu_chain.cc
   schedules/gpu_loop.cc schedules/gpu_matmul.cc schedules/gpu_reduction.cc schedules/gpu_tile.cc
   schedules/scan.cc schedules/staged_tile.cc schedules/tensor_core_matmul.cc schedules/warpgroup_matmul.cc
   targets/hopper.cc schedules/block_softmax.cc schedules/bulk_ring.cc schedules/mask_bounds.cc schedules/pipelined_attention.cc

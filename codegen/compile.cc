@@ -19,6 +19,8 @@ KernelBinary compile_for_cpu(const Target& target, const KernelDescription& kern
     (kernel.tile.rows <= kMostThinRows ? emit_cpu_thin_matmul : emit_cpu_matmul)(*cpu, frame);
   } else if (kernel.schedule == Schedule::kAttention) {
     emit_cpu_attention(*cpu, frame);
+  } else if (kernel.schedule == Schedule::kChain) {
+    emit_cpu_chain(*cpu, frame);
   } else if (kernel.schedule == Schedule::kScan) {
     emit_cpu_scan(frame);
   } else {
@@ -45,6 +47,8 @@ void emit_gpu_schedule(GpuBuilder& gpu, const Frame& frame) {
     emit_pipelined_attention(dynamic_cast<CudaBuilder&>(gpu), frame);
   } else if (kernel.schedule == Schedule::kAttention) {
     emit_gpu_attention(gpu, frame);
+  } else if (kernel.schedule == Schedule::kChain) {
+    emit_gpu_chain(gpu, frame);
   } else if (kernel.schedule == Schedule::kScan) {
     emit_gpu_scan(gpu, frame);
   } else {

@@ -4,10 +4,12 @@
 #include "fusers/cublaslt/kernels.h"
 #include "fusers/elementwise/bid.h"
 #include "fusers/generating_provider.h"
+#include "fusers/kernels/small_rows.h"
 #include "fusers/matmul/bid.h"
 #include "fusers/nhwc_relayout/bid.h"
 #include "fusers/reduce/bid.h"
 #include "fusers/reduce_broadcasted/bid.h"
+#include "fusers/small_rows/bid.h"
 
 namespace sinter {
 
@@ -17,7 +19,8 @@ std::vector<std::shared_ptr<const Provider>> builtin_providers() {
           make_generating_provider("reduce", bid_reduce),
           make_generating_provider("reduce_broadcasted", bid_reduce_broadcasted),
           make_generating_provider("nhwc_relayout", bid_nhwc_relayout, Round::kLayouts),
-          make_generating_provider("attention", bid_attention)};
+          make_generating_provider("attention", bid_attention),
+          make_generating_provider("small_rows", bid_small_rows, Round::kSegments, generate_small_rows)};
 }
 
 std::vector<Kernel> builtin_kernels() { return cublaslt_kernels(); }

@@ -2,23 +2,21 @@
 
 #include <utility>
 
-#include "sinter/fusion.h"
-
 namespace sinter {
 namespace {
 
 class GeneratingFuser final : public Fuser {
  public:
-  GeneratingFuser(BidFunction bid, Round round, const DeviceProperties& device)
-      : bid_(bid), round_(round), device_(device) {}
+  GeneratingFuser(BidFunction bid, Round round, GenerateFunction generate, const DeviceProperties& device)
+      : bid_(bid), round_(round), generate_(generate), device_(device) {}
 
   [[nodiscard]] bool bids_in(Round round) const override { return round == round_ && device_.runs_generated_kernels; }
   Bid bid(const Auction& auction, NodeId anchor) override { return bid_(auction, anchor); }
   std::unique_ptr<Operation> build(const Graph& graph, const Segment& segment) override {
-    return generate_kernels(graph, segment, device_);
+    return generate_(graph, segment, device_, 0);
   }
   std::unique_ptr<Operation> build_variant(const Graph& graph, const Segment& segment, int variant) override {
-    return generate_variant(graph, segment, device_, variant);
+    return generate_(graph, segment, device_, variant);
   }
   [[nodiscard]] Bytes packing_key(const Operation& operation) const override {
     return kernels_packing_key(operation, device_);
@@ -30,19 +28,20 @@ class GeneratingFuser final : public Fuser {
  private:
   BidFunction bid_;
   Round round_;
+  GenerateFunction generate_;
   const DeviceProperties& device_;
 };
 
 class GeneratingProvider final : public Provider {
  public:
-  GeneratingProvider(std::string name, BidFunction bid, Round round)
-      : name_(std::move(name)), bid_(bid), round_(round) {}
+  GeneratingProvider(std::string name, BidFunction bid, Round round, GenerateFunction generate)
+      : name_(std::move(name)), bid_(bid), round_(round), generate_(generate) {}
 
   [[nodiscard]] std::string name() const override { return name_; }
   // The library's build is in every plan's key, so a change to these providers needs no new revision.
   [[nodiscard]] std::uint32_t revision() const override { return 1; }
   [[nodiscard]] std::unique_ptr<Fuser> make_fuser(const DeviceProperties& device) const override {
-    return std::make_unique<GeneratingFuser>(bid_, round_, device);
+    return std::make_unique<GeneratingFuser>(bid_, round_, generate_, device);
   }
   [[nodiscard]] std::unique_ptr<Operation> restore(ByteView state) const override { return restore_kernels(state); }
 
@@ -50,12 +49,14 @@ class GeneratingProvider final : public Provider {
   std::string name_;
   BidFunction bid_;
   Round round_;
+  GenerateFunction generate_;
 };
 
 }  // namespace
 
-std::shared_ptr<const Provider> make_generating_provider(std::string name, BidFunction bid, Round round) {
-  return std::make_shared<GeneratingProvider>(std::move(name), bid, round);
+std::shared_ptr<const Provider> make_generating_provider(std::string name, BidFunction bid, Round round,
+                                                         GenerateFunction generate) {
+  return std::make_shared<GeneratingProvider>(std::move(name), bid, round, generate);
 }
 
 }  // namespace sinter

@@ -1,4 +1,4 @@
-// How `Schedule::kAttention` uses its tiles and a GPU's shared memory. Scheduling and the code generator both need it.
+// How attention and chains use their tiles and a GPU's shared memory. Scheduling and the code generator both need it.
 #pragma once
 
 #include <algorithm>
@@ -25,7 +25,8 @@ struct AttentionLayout {
         run(16 / item_bytes),
         staged_depth(4 * run),
         weight_stride(kernel.tile.depth + (2 * run)),
-        shares(kernel.tile.rows * weight_stride * item_bytes),
+        block_bytes(kernel.tile.rows * weight_stride * item_bytes),
+        shares(static_cast<int>(kernel.scores().size()) * block_bytes),
         votes(shares + ((kernel.tile.rows + run - 1) / run * 16)),
         operands(votes + (4 * kAttentionThreads)) {
     const MatmulTile& tile = kernel.tile;
@@ -39,8 +40,9 @@ struct AttentionLayout {
   int run;
   /// How much of a product's depth is in shared memory at a time, unless it is streamed.
   int staged_depth;
-  /// A block's weights come first, a line for each query. They start as its scores.
+  /// A block's weights come first, a line for each query. They start as its scores, and a chain's second scores follow.
   int weight_stride;
+  int block_bytes;
   /// For each query, the factor of its sums so far.
   int shares;
   /// A word for each subgroup.

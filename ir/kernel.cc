@@ -23,7 +23,8 @@ std::string_view name(Schedule schedule) {
                                          "attention",
                                          "pipelined_matmul",
                                          "pipelined_attention",
-                                         "cooperative_matmul"};
+                                         "cooperative_matmul",
+                                         "chain"};
   return kNames[static_cast<std::size_t>(schedule)];
 }
 
@@ -68,10 +69,10 @@ ExprId KernelDescription::find(ExprKind kind) const {
   return found == exprs.end() ? kNoExpr : static_cast<ExprId>(found - exprs.begin());
 }
 
-std::vector<ExprId> KernelDescription::products() const {
+std::vector<ExprId> KernelDescription::find_all(ExprKind kind) const {
   std::vector<ExprId> found;
   for (ExprId id = 0; id < exprs.size(); ++id) {
-    if (exprs[id].kind == ExprKind::kProduct) found.push_back(id);
+    if (exprs[id].kind == kind) found.push_back(id);
   }
   return found;
 }

@@ -89,7 +89,8 @@ enum class ExprKind : std::uint8_t {
   kScan,     ///< The running sum of operands[0] along `Dim::kReduced`. operands[1], if any, is the key of `Op::kScan`.
   kGuarded,  ///< Only as the value of a store: operands[0], which is stored only where operands[1] holds.
   kRun,      ///< Only as the value of a store: the operands, which are stored side by side.
-  kScore,    ///< The sum over `Dim::kInner` of the product of the two operands. Only a `kSoftmax` leads to it.
+  kScore,    ///< The sum over `Dim::kInner` of the product of the two operands. Only a product's left operand leads to
+             ///< it.
   /// Only as the left operand of a product: the softmax of the operand along `Dim::kReduced`, with `op` as its
   /// exponential, rounded to `dtype`. A row of -infinity gives zeros if `immediate` is 1, and NaNs if it is 0.
   kSoftmax,
@@ -117,7 +118,8 @@ struct Store {
   /// Whether it happens at every point along `Dim::kReduced`, and not once for the whole of it.
   bool at_every_point = false;
   /// Whether what is stored at every point is the value's sum along `Dim::kElement`. Each thread stores the sum over
-  /// its own rows, at its own coordinate along `Dim::kBatch`. Only a GPU's row schedule can, with rows in registers.
+  /// its own rows, at its own coordinate along `Dim::kBatch`. Only the row schedule can, on a GPU with rows in
+  /// registers.
   bool is_column_sum = false;
 };
 
@@ -143,6 +145,8 @@ enum class Schedule : std::uint8_t {
   kPipelinedAttention,
   /// An f16 or bf16 matmul through Vulkan's cooperative matrices.
   kCooperative,
+  /// A matmul whose left operand follows point by point from one or two scores, which are computed as in attention.
+  kChain,
 };
 std::string_view name(Schedule schedule);
 
@@ -281,7 +285,14 @@ struct KernelDescription {
   /// The first `kProduct` of a matmul.
   [[nodiscard]] ExprId product() const { return find(ExprKind::kProduct); }
   /// All of them. They have one left operand, and each has `MatmulTile::columns` columns of every tile.
-  [[nodiscard]] std::vector<ExprId> products() const;
+  [[nodiscard]] std::vector<ExprId> products() const { return find_all(ExprKind::kProduct); }
+  /// Attention has one, and a chain one or two. Each has the whole `score_tile`.
+  [[nodiscard]] std::vector<ExprId> scores() const { return find_all(ExprKind::kScore); }
+  /// What follows from them at each point: the operand of the softmax, or in a chain the product's left operand.
+  [[nodiscard]] ExprId entry() const {
+    return exprs[has(ExprKind::kSoftmax) ? find(ExprKind::kSoftmax) : product()].operands[0];
+  }
+  [[nodiscard]] std::vector<ExprId> find_all(ExprKind kind) const;
 };
 
 /// The loads that go through a kernel's `row_tile`, and whether a store does.

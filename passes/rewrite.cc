@@ -13,7 +13,7 @@ namespace {
 /// All that decides a node's value. Slots are attributes, so distinct scalars stay apart, and so do the checks of
 /// takes.
 auto identity(const Node& node) {
-  return std::tuple(node.op, node.dtype, node.strict, node.copy, absl::MakeConstSpan(node.shape),
+  return std::tuple(node.op, node.dtype, node.strict, node.copy, node.repetition, absl::MakeConstSpan(node.shape),
                     absl::MakeConstSpan(node.operands), absl::MakeConstSpan(node.attributes));
 }
 

@@ -3,6 +3,7 @@
 #include <optional>
 #include <utility>
 
+#include "fusers/segment.h"
 #include "ir/view.h"
 #include "passes/rewrite.h"
 
@@ -92,6 +93,7 @@ Renaming simplify(Graph& graph) {
     if (node.op_class() == OpClass::kReduction) simplify_reduction(graph, node);
     if (node.op == Op::kView) simplify_view(graph, node);
     if (node.op == Op::kView) clear_unused_strides(node);
+    if (is_view_or_fill(node)) node.repetition = node.op == Op::kView ? graph.operand(node).repetition : 0;
     const std::optional<NodeId> equal = equal_value(graph, node);
     renaming[id] = equal && can_stand_for(graph[*equal], node) ? *equal : id;
     graph[renaming[id]].held |= node.held;

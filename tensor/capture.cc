@@ -26,6 +26,7 @@ Node node_of(const LazyValue& value) {
           .attributes = value.attributes,
           .strict = value.strict,
           .rounded = value.rounded,
+          .repetition = value.origin.repetition,
           .tag = value.origin.tag,
           .location = value.origin.location};
 }
@@ -149,11 +150,13 @@ Bytes Capture::key(PlanOptions options) const {
     const LazyValue& value = *entry.value;
     const bool retags = value.origin.tag != tag;
     unsigned flags = 0;
-    for (const bool flag : {value.strict, value.rounded, entry.held, entry.dead, retags}) {
+    const bool repeats = value.origin.repetition != 0;
+    for (const bool flag : {value.strict, value.rounded, entry.held, entry.dead, retags, repeats}) {
       flags = (2 * flags) + (flag ? 1 : 0);
     }
     write(value.op, value.dtype, flags);
     if (retags) write(tag = value.origin.tag);
+    if (repeats) write(value.origin.repetition);
     if (!value.pending()) {
       write(value.shape, entry.slot);
     } else if (info(value.op).op_class != OpClass::kElementwise) {

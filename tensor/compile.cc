@@ -9,6 +9,7 @@
 #include "runtime/provider_scope.h"
 #include "sinter/settings.h"
 #include "tensor/lazy_value.h"
+#include "tensor/tape.h"
 #include "tensor/trace.h"
 
 namespace sinter::detail {
@@ -98,7 +99,7 @@ void run_trace(const Trace& trace, std::span<const ArgumentTensor> arguments, st
   trace.run(arguments, results);
 }
 
-bool is_tracing() { return Tracing::current() != nullptr; }
+bool is_tracing() { return Tracing::current() != nullptr || is_taping(); }
 
 }  // namespace sinter::detail
 

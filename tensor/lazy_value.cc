@@ -55,7 +55,7 @@ void LazyValue::complete(Storage result, std::vector<Tensor>& dropped) {
   rounded = false;
   strict = false;
   attributes = {};
-  origin.tag = {};
+  origin = {origin.location};
   set_backlog({});
   storage = std::move(result);
 }

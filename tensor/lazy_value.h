@@ -4,6 +4,7 @@
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <mutex>
 #include <vector>
 
@@ -28,9 +29,13 @@ struct Backlog {
 
 /// Why a value that is `LazyValue::traced` cannot be computed, for an error's message.
 inline constexpr const char* kTracedValueProblem =
-    "the tensor depends on an argument or a random draw of a compiled function, so it has no value; return it from "
-    "that "
-    "function, and read the result";
+    "the tensor depends on an argument or a random draw of a compiled function, or on an argument of a transformed "
+    "one, so it has no value; return it from that function, and read the result";
+
+/// The `LazyValue::level` of the stand-ins of `compile`. Those of a tape are one deeper than whatever is around it.
+inline constexpr std::uint8_t kCompileLevel = 1;
+
+struct Region;
 
 /// One node of the lazy graph, owned by the tensors that refer to it. Those of other nodes' operands are among them.
 class LazyValue final {
@@ -72,6 +77,8 @@ class LazyValue final {
   }
 
   [[nodiscard]] bool pending() const { return op != Op::kInput; }
+  /// Whether it depends on an argument or a random draw of a function that is being traced, and can never be computed.
+  [[nodiscard]] bool traced() const { return level != 0; }
   /// Of a pending view.
   [[nodiscard]] View view() const { return {shape, Strides(attributes.begin() + 1, attributes.end()), attributes[0]}; }
   /// Of a complete value: whether its making may have failed, or may yet. Once it is known not to have, the value
@@ -102,9 +109,9 @@ class LazyValue final {
   bool fused_away = false;
   /// A kernel rounded it without storing it, so every later one must.
   bool rounded = false;
-  /// It depends on an argument or a random draw of a function that is being traced, so it can never be computed. This
-  /// is settled before the value is shared, and needs no lock.
-  bool traced = false;
+  /// The greatest of the stand-ins that it depends on, or 0. This is settled before the value is shared, and needs no
+  /// lock.
+  std::uint8_t level = 0;
   const DType dtype;
   DeviceContext& device;
   const Shape shape;
@@ -115,6 +122,9 @@ class LazyValue final {
   /// As in `Node`, less the slot.
   Attributes attributes;
   std::uint64_t scalar_bits = 0;
+  /// Of the value that stands for a whole region on a tape. Each of its users is the result that their attribute
+  /// numbers.
+  std::shared_ptr<const Region> region;
 
  private:
   LazyValue(DeviceContext& device, DType dtype, Shape shape) : dtype(dtype), device(device), shape(std::move(shape)) {}

@@ -1,5 +1,7 @@
 #include "tensor/record.h"
 
+#include <algorithm>
+
 #include "ir/view.h"
 #include "passes/calls.h"
 #include "runtime/provider_scope.h"
@@ -29,7 +31,7 @@ void define(LazyValue& value, Op op, const Origin& origin) {
 void shorten_view(LazyValue& value) {
   // A broadcast or a slice of a complete value, such as a bias, is neither case, and that can be told without the lock.
   const LazyValue& operand = LazyValue::of(value.operands[0]);
-  const bool is_complete = !operand.traced && operand.backlog().ops == 0;
+  const bool is_complete = !operand.traced() && operand.backlog().ops == 0;
   if (is_complete && element_count(value.shape) != element_count(operand.shape)) return;
 
   View view = value.view();
@@ -58,12 +60,12 @@ void shorten_view(LazyValue& value) {
   define(value, op, origin);
   value.attributes = std::move(attributes);
   for (Tensor& operand : operands) {
-    value.traced |= LazyValue::of(operand).traced;
+    value.level = std::max(value.level, LazyValue::of(operand).level);
     value.operands.push_back(std::move(operand));
   }
 
   if (op == Op::kView) shorten_view(value);
-  if (value.pending() && !value.traced && charge_to_budget(value) && enforces_budget) enforce_budget(result);
+  if (value.pending() && !value.traced() && charge_to_budget(value) && enforces_budget) enforce_budget(result);
   return result;
 }
 

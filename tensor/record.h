@@ -17,10 +17,11 @@ namespace sinter {
 
 class Buffer;
 
-/// Where an op came from. `tag` is as in `Node`.
+/// Where an op came from. `tag` and `repetition` are as in `Node`.
 struct Origin {
   Location location;
   std::string_view tag;
+  std::uint8_t repetition = 0;
 };
 
 /// Records an op on its operands' device, moving from `operands`. The attributes leave out a check slot.

@@ -262,7 +262,7 @@ Bytes plan_key(const Graph& graph, PlanOptions options) {
   write(std::string_view("traced"), fuse, optional_kernels, graph.outputs);
   for (const Node& node : graph.nodes) {
     write(node.op, node.dtype, node.shape, node.operands, node.attributes, node.strict, node.rounded, node.dead,
-          node.tag);
+          node.repetition, node.tag);
   }
   return write.take();
 }

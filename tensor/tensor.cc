@@ -58,7 +58,7 @@ void Tensor::read(DType dtype, std::span<std::byte> destination, Location locati
     fail(ErrorCode::kShapeMismatch, text.str(), location);
   }
   if (destination.empty()) return;
-  if (value_->traced) fail(ErrorCode::kTracedValue, std::string("read: ") + kTracedValueProblem, location);
+  if (value_->traced()) fail(ErrorCode::kTracedValue, std::string("read: ") + kTracedValueProblem, location);
 
   // The value is stored before it is cast, so its bits do not depend on the type that it is first read as.
   Tensor source = *this;

@@ -68,7 +68,7 @@ std::vector<Tensor> find_pending_captures(std::span<const Tensor> results) {
   std::vector<Tensor> captures;
   for (NodeId id = walk.size(); id-- > 0;) {
     const LazyValue& value = LazyValue::of(walk.tensor(id));
-    const bool held = !value.traced && (uses[id].held || value.references() > uses[id].references);
+    const bool held = !value.traced() && (uses[id].held || value.references() > uses[id].references);
     const bool is_capture = held && value.op != Op::kView && info(value.op).op_class != OpClass::kSource;
     if (is_capture && uses[id].needed) captures.push_back(walk.tensor(id));
     for (const Tensor& operand : value.operands) {
@@ -93,7 +93,7 @@ void assign_slot(const Tracing& tracing, const Tensor& tensor, Node& node, Trace
     node.attributes.push_back(std::ssize(traced.inputs));
     traced.inputs.push_back({.node = id, .constant = tensor});
   } else if (node.op == Op::kScalar) {
-    if (value.traced) {
+    if (value.traced()) {
       const auto [kind, argument] = tracing.role_of(value);
       if (kind == Kind::kArgument) {
         node = {.dtype = node.dtype,
@@ -138,7 +138,7 @@ TracedFunction build_function(const Tracing& tracing, std::span<const Tensor> re
     const LazyValue& value = LazyValue::of(results[i]);
     if (!value.pending()) {
       function.aliases.push_back({.result = i, .kind = Kind::kConstant, .constant = results[i]});
-    } else if (value.traced && value.op == Op::kScalar) {
+    } else if (value.traced() && value.op == Op::kScalar) {
       function.aliases.push_back({.result = i, .kind = Kind::kArgument, .source = tracing.role_of(value).argument});
     } else if (const auto [first, is_new] = first_result.emplace(&value, i); !is_new) {
       function.aliases.push_back({.result = i, .kind = Kind::kEarlierResult, .source = first->second});
@@ -183,7 +183,7 @@ void Tracing::stand_in_for_generator(const Tensor& seed, const Tensor& counter) 
 
 void Tracing::add_stand_in(const Tensor& tensor, Role role) {
   LazyValue& value = LazyValue::of(tensor);
-  value.traced = true;
+  value.level = kCompileLevel;
   stand_ins_.push_back(tensor);
   roles_.emplace(&value, role);
 }

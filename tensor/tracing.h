@@ -58,8 +58,8 @@ struct TracedFunction {
   std::uint64_t draws = 0;
 };
 
-/// While it lives, this thread is tracing a function. Its stand-ins are scalars that are marked `LazyValue::traced`,
-/// a mark that spreads to whatever is recorded from them.
+/// While it lives, this thread is tracing a function. Its stand-ins are scalars that have a `LazyValue::level`,
+/// which spreads to whatever is recorded from them.
 class Tracing {
  public:
   /// What a stand-in stands for.

@@ -17,58 +17,16 @@ int underflow_exponent(DType dtype) {
 }  // namespace
 
 AttentionProgram::AttentionProgram(const Frame& frame)
-    : frame_(frame),
-      exprs_(frame.kernel().exprs),
+    : ScoreProgram(frame),
       softmax_(exprs_[frame.kernel().find(ExprKind::kSoftmax)]),
-      type_(compute_type(softmax_.dtype)),
-      needs_score_(exprs_.size()),
       without_statistics_(frame.kernel()),
       results_(frame.builder(), without_statistics_) {
-  for (ExprId id = 0; id < exprs_.size(); ++id) {
-    needs_score_[id] = exprs_[id].kind == ExprKind::kScore;
-    for (const ExprId operand : exprs_[id].operands) needs_score_[id] = needs_score_[id] || needs_score_[operand];
-  }
   std::erase_if(without_statistics_.stores,
-                [&](const Store& store) { return is_split() && exprs_[store.value].kind == ExprKind::kReduce; });
-}
-
-Val AttentionProgram::logit_of(Point& point, const Val& score) const {
-  point.define(frame_.kernel().find(ExprKind::kScore), score);
-  const Val value = broadcast(point[logit()], point.lanes());
-  const Val& inside = point.inside(Dim::kReduced);
-  return inside.defined() ? select(inside, value, kHidden) : value;
-}
-
-// A lookup must check its index even where it is hidden.
-bool AttentionProgram::has_mask() const {
-  return !frame_.kernel().has(ExprKind::kLookup) && is_mask(past_conversions(logit()));
-}
-
-// NOLINTNEXTLINE(misc-no-recursion): as deep as the masks are many.
-Val AttentionProgram::hides(Point& point, ExprId id) const {
-  if (!needs_score_[id]) return point[id] == kHidden;
-  const ExprId source = past_conversions(id);
-  if (!is_mask(source)) return frame_.builder().constant(Type::kBool, 0);
-  const auto& operands = exprs_[source].operands;
-  return select(point[operands[0]], hides(point, operands[1]), hides(point, operands[2]));
-}
-
-ExprId AttentionProgram::past_conversions(ExprId id) const {
-  while ((exprs_[id].kind == ExprKind::kRound || exprs_[id].op == Op::kCast) &&
-         is_floating(exprs_[exprs_[id].operands[0]].dtype)) {
-    id = exprs_[id].operands[0];
-  }
-  return id;
-}
-
-bool AttentionProgram::is_mask(ExprId id) const {
-  const Expr& expr = exprs_[id];
-  return expr.op == Op::kWhere && !needs_score_[expr.operands[0]] &&
-         !(needs_score_[expr.operands[1]] && needs_score_[expr.operands[2]]);
+                [&](const Store& store) { return exprs_[store.value].kind == ExprKind::kReduce; });
 }
 
 Val AttentionProgram::compute(Op op, const Val& a) const {
-  const DType dtype = type_ == Type::kF64 ? f64 : f32;
+  const DType dtype = type() == Type::kF64 ? f64 : f32;
   return apply(op, dtype, dtype, {a});
 }
 

@@ -6,15 +6,10 @@
 #pragma once
 
 #include <functional>
-#include <limits>
-#include <vector>
 
-#include "codegen/schedules/matmul_tile.h"
+#include "codegen/schedules/score_program.h"
 
 namespace sinter::codegen {
-
-/// The logit of a key that a query does not see.
-inline constexpr double kHidden = -std::numeric_limits<double>::infinity();
 
 /// One instruction, where `max` takes several. A NaN that it drops still reaches the sum of the exponentials.
 inline Val larger(const Val& a, const Val& b) { return select(a > b, a, b); }
@@ -27,23 +22,13 @@ struct Sweep {
   Val has_floors;
 };
 
-class AttentionProgram {
+class AttentionProgram : public ScoreProgram {
  public:
   /// `frame` outlives it.
   explicit AttentionProgram(const Frame& frame);
   AttentionProgram(const AttentionProgram&) = delete;
   AttentionProgram& operator=(const AttentionProgram&) = delete;
   ~AttentionProgram() = default;
-
-  [[nodiscard]] Type type() const { return type_; }
-  [[nodiscard]] const ExprId& logit() const { return softmax_.operands[0]; }
-  /// The logit at a point that has this score.
-  Val logit_of(Point& point, const Val& score) const;
-
-  /// Whether a mask can make logits -infinity whatever their scores are, and the work on them may then be skipped.
-  [[nodiscard]] bool has_mask() const;
-  /// Whether the point is at a key, and no mask hides it.
-  Val is_visible(Point& point) const { return restrict(point.inside(Dim::kReduced), ~hides(point, logit())); }
 
   /// What is taken from the logits of a row with this maximum: -inf - -inf would be a NaN.
   static Val shift(const Val& maximum) { return select(maximum == kHidden, 0, maximum); }
@@ -70,20 +55,17 @@ class AttentionProgram {
   /// The kernel with only the stores that follow from its product.
   [[nodiscard]] const Frame& results() const { return results_; }
   [[nodiscard]] bool is_split() const { return !frame_.kernel().part_span.is(0); }
-  /// The other stores, which only a part has. `row` is at one query.
+  /// Whether there are other stores, as for a part or a backward pass.
+  [[nodiscard]] bool has_statistics() const {
+    return without_statistics_.stores.size() < frame_.kernel().stores.size();
+  }
+  /// Does those. `row` is at one query.
   void store_statistics(Point& row, const Val& maximum, const Val& total) const;
 
  private:
   [[nodiscard]] Val compute(Op op, const Val& a) const;
-  [[nodiscard]] ExprId past_conversions(ExprId id) const;
-  [[nodiscard]] bool is_mask(ExprId id) const;
-  Val hides(Point& point, ExprId id) const;
 
-  const Frame& frame_;
-  const std::vector<Expr>& exprs_;
   const Expr& softmax_;
-  Type type_;
-  std::vector<bool> needs_score_;
   KernelDescription without_statistics_;
   Frame results_;
 };

@@ -5,7 +5,7 @@
 #include <limits>
 
 #include "codegen/schedules/attention_program.h"
-#include "codegen/schedules/cpu_slabs.h"
+#include "codegen/schedules/cpu_entry_lines.h"
 #include "codegen/schedules/cpu_walk.h"
 #include "codegen/schedules/schedules.h"
 #include "ir/attention_layout.h"
@@ -30,9 +30,7 @@ class CpuAttention {
         queries_(frame, origin_, TileOperand::Side::kLeft, ExprKind::kScore),
         keys_(frame, origin_, TileOperand::Side::kRight, ExprKind::kScore),
         values_(frame, origin_, TileOperand::Side::kRight),
-        along_keys_(kernel_.exprs, {Dim::kReduced, lanes_}),
-        grid_origin_(frame, along_keys_),
-        logits_(grid_origin_.at(Dim::kBatch, origin_.batch)),
+        lines_(frame, program_, origin_),
         query_slab_(cpu, type_, lanes_, tile_.rows, queries_.depth, queries_.runs_along_depth()),
         key_slab_(cpu, type_, keys_),
         value_slab_(cpu, type_, values_),
@@ -57,9 +55,9 @@ class CpuAttention {
       return Vals{has_infinite_sum(rows.count)};
     });
 
-    if (program_.is_split()) {
+    if (program_.has_statistics()) {
       cpu_.loop(zero, rows.count, 1, [&](const Val& row) {
-        Point line = logits_.at(Dim::kRow, rows.first + row);
+        Point line = lines_.at(row);
         program_.store_statistics(line, maxima_.get(row, 1), totals_.get(row, 1));
       });
     }
@@ -96,23 +94,15 @@ class CpuAttention {
     const Stretch columns{frame_.index(0), frame_.extent(Dim::kElement)};
     key_slab_.pack({frame_.index(0), frame_.extent(Dim::kInner)}, block);
     value_slab_.pack(block, columns);
-    if (!program_.has_mask()) {
-      for_each_stretch(rows, kStripRows, [&](const Stretch& strip) { attend(strip, block); });
-      return;
-    }
-    // A weight of 0 makes a NaN of a value that is not finite, so such a block counts even where it is hidden.
-    const Val always_counts = ~value_slab_.is_finite(block.count, columns.count);
-    for_each_stretch(rows, kStripRows, [&](const Stretch& strip) {
-      cpu_.when(is_needed(strip, block, always_counts), [&] { attend(strip, block); });
-    });
+    lines_.for_each_needed_strip(rows, block, value_slab_, [&](const Stretch& strip) { attend(strip, block); });
   }
 
   // The values of a hidden block are still multiplied by their zeros, which costs no more than checking them.
   void stream_block(const Stretch& block) {
     const Val zero = frame_.index(0);
     const Stretch strip{zero, frame_.index(kernel_.score_tile.rows)};
-    const Val needed =
-        program_.has_mask() ? is_needed(strip, block, cpu_.constant(Type::kBool, 0)) : cpu_.constant(Type::kBool, 1);
+    const Val needed = program_.has_mask() ? lines_.is_needed(strip, block, cpu_.constant(Type::kBool, 0))
+                                           : cpu_.constant(Type::kBool, 1);
     cpu_.when(needed, [&] {
       stream_keys(block);
       weigh(strip, block);
@@ -180,27 +170,6 @@ class CpuAttention {
     return any_lane(greatest[0] == -kHidden);
   }
 
-  [[nodiscard]] Point line_of_logits(const Val& row) const {
-    Point line = logits_.at(Dim::kRow, origin_.row + row);
-    line.hoist({&program_.logit(), 1}, Dim::kReduced);
-    return line;
-  }
-
-  // Whether `known` holds, or a row of the strip sees a key of the block. Under a causal mask the last row sees most.
-  Val is_needed(const Stretch& strip, const Stretch& block, const Val& known) {
-    const auto goes_on = [](const Vals& state) { return (state[0] != 0) & ~state[1]; };
-    return repeat_while({strip.count, known}, goes_on, [&](const Vals& state) {
-      const Val row = state[0] - 1;
-      const Point line = line_of_logits(strip.first + row);
-      const Vals seen =
-          walk(line, Dim::kReduced, block.first, block.end(), lanes_, {broadcast(cpu_.constant(Type::kU32, 0), lanes_)},
-               [&](Point& point, const Val&, const Vals& so_far) {
-                 return Vals{select(program_.is_visible(point), 1, so_far[0])};
-               });
-      return Vals{row, any_lane(seen[0] != 0)};
-    })[1];
-  }
-
   void attend(const Stretch& strip, const Stretch& block) {
     multiply(
         query_slab_, strip, key_slab_, block.count, frame_.extent(Dim::kInner),
@@ -234,10 +203,10 @@ class CpuAttention {
   // Leaves the row's greatest logit in `in_block_`. Lanes past the last key are hidden.
   void make_logits(const Stretch& strip, const Val& row, const Stretch& block) {
     const ScratchArray weights = weights_of(row);
-    const Point line = line_of_logits(strip.first + row);
+    const Point line = lines_.at(strip.first + row);
     const Vals greatest = walk(line, Dim::kReduced, block.first, block.end(), lanes_, {vector_of(kHidden)},
                                [&](Point& point, const Val& key, const Vals& so_far) {
-                                 const Val logit = program_.logit_of(point, weights.get(key - block.first, lanes_));
+                                 const Val logit = program_.entry_of(point, {weights.get(key - block.first, lanes_)});
                                  weights.put(key - block.first, logit);
                                  return Vals{larger(logit, so_far[0])};
                                });
@@ -296,9 +265,7 @@ class CpuAttention {
   TileOperand queries_;
   TileOperand keys_;
   TileOperand values_;
-  LaneAnalysis along_keys_;
-  Point grid_origin_;
-  Point logits_;
+  EntryLines lines_;
 
   LeftSlab query_slab_;
   RightSlab key_slab_;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdint>
 #include <map>
+#include <utility>
 #include <vector>
 
 #include "codegen/schedules/accumulators.h"
@@ -58,13 +59,42 @@ class CpuReduction {
       return;
     }
     plan_passes();
+    start_column_sums();
     walk(in_part_, Dim::kElement, begin_, end_, by_rows_ ? 1 : lanes_, [&](Point& result, const Val& at) {
       for (std::size_t pass = 0; pass < passes_.size(); ++pass) run_pass(pass, result, at);
+      if (!column_sums_.empty()) add_to_column_sums(result);
       result.store(result_stores(kernel_));
     });
+    store_column_sums();
   }
 
  private:
+  void start_column_sums() {
+    for (const Store& store : kernel_.stores) {
+      if (!store.is_column_sum) continue;
+      const ScratchArray sums(cpu_, compute_type(store.dtype), kernel_.kept_length);
+      sums.fill(part_.begin, part_.end, lanes_, 0);
+      column_sums_.emplace_back(store, sums);
+    }
+  }
+
+  void add_to_column_sums(const Point& row) const {
+    walk(row, Dim::kReduced, part_.begin, part_.end, lanes_, [&](Point& point, const Val& at) {
+      for (const auto& [store, sums] : column_sums_)
+        sums.put(at, sums.get(at, lanes_) + broadcast(point[store.value], lanes_));
+    });
+  }
+
+  void store_column_sums() const {
+    for (const std::pair<Store, ScratchArray>& sum : column_sums_) {
+      walk(origin_.at(Dim::kBatch, part_.group), Dim::kReduced, part_.begin, part_.end, lanes_,
+           [&](Point& point, const Val& at) {
+             point.define(sum.first.value, sum.second.get(at, lanes_));
+             point.store({&sum.first, 1});
+           });
+    }
+  }
+
   void plan_passes() {
     const std::vector<Expr>& exprs = kernel_.exprs;
     std::vector<std::size_t> first_pass(exprs.size(), passes_.size());
@@ -182,6 +212,7 @@ class CpuReduction {
   std::vector<ReductionPass> passes_;
   std::vector<PassWork> work_;
   std::map<ExprId, ScratchArray> kept_;
+  std::vector<std::pair<Store, ScratchArray>> column_sums_;
   LaneAnalysis analysis_;
   Point origin_;
   Point in_part_;

@@ -1,9 +1,10 @@
-// Between the softmax of attention on a GPU, and the two ways to compute the products on either side of it.
+// Between the middle of attention or a chain on a GPU, and the two ways to compute the products on either side of it.
 #pragma once
 
 #include <memory>
+#include <span>
 
-#include "codegen/schedules/attention_program.h"
+#include "codegen/schedules/score_program.h"
 #include "codegen/targets/gpu_builder.h"
 #include "ir/attention_layout.h"
 
@@ -36,15 +37,19 @@ class SharedMatrix {
 
 /// What one workgroup works on, and with.
 struct AttentionTile {
-  AttentionTile(GpuBuilder& gpu, const Frame& frame)
+  AttentionTile(GpuBuilder& gpu, const Frame& frame, const ScoreProgram& program)
       : gpu(gpu),
         frame(frame),
         kernel(frame.kernel()),
-        program(frame),
+        program(program),
         layout(kernel),
         origin(frame),
-        weights(gpu, program.type(), 0, layout.weight_stride) {}
+        weights(scores(0)) {}
 
+  /// A block of those of this number.
+  [[nodiscard]] SharedMatrix scores(int number) const {
+    return {gpu, program.type(), number * layout.block_bytes, layout.weight_stride};
+  }
   [[nodiscard]] Val number(int value) const { return gpu.constant(Type::kU32, value); }
   [[nodiscard]] Vals zeros(std::size_t count, int lanes) const {
     Vals all(count, broadcast(gpu.constant(program.type(), 0), lanes));
@@ -54,7 +59,7 @@ struct AttentionTile {
   GpuBuilder& gpu;
   const Frame& frame;
   const KernelDescription& kernel;
-  AttentionProgram program;
+  const ScoreProgram& program;
   AttentionLayout layout;
   TileOrigin origin;
   SharedMatrix weights;
@@ -71,14 +76,29 @@ class AttentionProducts {
   /// In the tile, as u32.
   [[nodiscard]] virtual const Vals& rows() const = 0;
   [[nodiscard]] virtual int width() const = 0;
+  /// The sums whose `single_lanes` these start with.
+  [[nodiscard]] Vals sums_in(std::span<const Val> lanes) const {
+    Vals sums;
+    for (auto first = lanes.begin(); sums.size() < rows().size(); first += width())
+      sums.push_back(join({first, first + width()}));
+    return sums;
+  }
 
   /// Writes the scores of the keys from `block` on in the place of the weights. Past the last key any will do.
   virtual void score(const Val& block) = 0;
   /// Adds the weighted values of those keys, and ends with a barrier.
   virtual Vals mix(const Val& block, const Vals& sums) = 0;
-  /// Does the epilogue. No thread is using shared memory any more.
-  virtual void finish(const Vals& sums) = 0;
+  /// Does the stores of `results`. No thread is using shared memory any more.
+  virtual void finish(const Frame& results, const Vals& sums) = 0;
 };
+
+/// A thread's sums as the state of a loop.
+inline Vals single_lanes(const Vals& sums) {
+  const Val all = join(sums);
+  Vals lanes;
+  for (int i = 0; i < all.lanes(); ++i) lanes.push_back(lane(all, i));
+  return lanes;
+}
 
 /// `tile` outlives the result.
 std::unique_ptr<AttentionProducts> make_tiled_products(const AttentionTile& tile);

@@ -85,11 +85,11 @@ class StreamedProducts final : public AttentionProducts {
     return mixed;
   }
 
-  void finish(const Vals& sums) override {
-    const SharedMatrix results(gpu_, tile_.program.type(), tile_.layout.operands, values_.size);
-    add_up_teams(sums, results);
+  void finish(const Frame& results, const Vals& sums) override {
+    const SharedMatrix totals(gpu_, tile_.program.type(), tile_.layout.operands, values_.size);
+    add_up_teams(sums, totals);
 
-    const KernelDescription& kernel = tile_.program.results().kernel();
+    const KernelDescription& kernel = results.kernel();
     const int lanes = kernel.vector.lanes;
     const LaneAnalysis analysis(kernel.exprs, kernel.vector);
     const Point grid_origin(frame_, analysis);
@@ -101,7 +101,7 @@ class StreamedProducts final : public AttentionProducts {
       const Point line = at_row(matrix, row);
       Point point =
           line.at_or_idle(Dim::kElement, tile_.origin.column + frame_.index(column), frame_.extent(Dim::kElement));
-      point.define(kernel.product(), results.get(row, column, lanes));
+      point.define(kernel.product(), totals.get(row, column, lanes));
       point.store(kernel.stores);
     });
   }

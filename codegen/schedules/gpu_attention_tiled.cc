@@ -44,10 +44,43 @@ class TiledProducts final : public AttentionProducts {
   [[nodiscard]] int width() const override { return tile_.kernel.tile.columns / kThreadsAcross; }
 
   void score(const Val& block) override {
+    const std::vector<ExprId> scores = tile_.kernel.scores();
+    for (int i = 0; i < std::ssize(scores); ++i) score_into(tile_.scores(i), scores[i], block);
+  }
+
+  Vals mix(const Val& block, const Vals& sums) override {
+    TileOperand values(frame_, tile_.origin, TileOperand::Side::kRight);
+    values.depth = depth_;
+    const Slice slice{values, matrix(0, values.size + run_), Dim::kElement};
+    const auto multiply = [&](const Val& first, const Val& step, const Vals& so_far) {
+      std::vector<Vals> lines(run_);
+      for (int i = 0; i < run_; ++i) {
+        for (const Val& column : columns_) lines[i].push_back(slice.matrix.get(step + i, column, column_run_));
+      }
+      return accumulate(so_far, tile_.weights, first + step, lines);
+    };
+    return by_slices({&slice, 1}, block, frame_.index(tile_.kernel.tile.depth), sums, multiply);
+  }
+
+  void finish(const Frame& results, const Vals& sums) override {
+    std::vector<Fragment> fragments;
+    for (std::size_t i = 0; i < rows_.size(); ++i) {
+      for (int j = 0; j < std::ssize(columns_); ++j) {
+        fragments.push_back({rows_[i], columns_[j], slice(sums[i], j * column_run_, column_run_)});
+      }
+    }
+    emit_epilogue(gpu_, results, tile_.origin, fragments, tile_.layout.bytes);
+  }
+
+ private:
+  /// Adds the products of a run of steps. Both numbers are u32: the slice's place in the depth, and the run's in that.
+  using Multiply = std::function<Vals(const Val& first, const Val& step, const Vals& sums)>;
+
+  void score_into(const SharedMatrix& destination, ExprId score, const Val& block) {
     TileOrigin at_block = tile_.origin;
     at_block.column = block;
-    const TileOperand queries(frame_, at_block, TileOperand::Side::kLeft, ExprKind::kScore);
-    const TileOperand keys(frame_, at_block, TileOperand::Side::kRight, ExprKind::kScore);
+    const TileOperand queries(frame_, at_block, TileOperand::Side::kLeft, score);
+    const TileOperand keys(frame_, at_block, TileOperand::Side::kRight, score);
     const int stride = depth_ + run_;
     const std::vector<Slice> slices{{queries, matrix(0, stride), Dim::kInner},
                                     {keys, matrix(queries.size * stride, stride), Dim::kInner}};
@@ -65,37 +98,9 @@ class TiledProducts final : public AttentionProducts {
     const Vals scores =
         by_slices(slices, frame_.index(0), frame_.extent(Dim::kInner), tile_.zeros(rows_.size(), own_keys), multiply);
     for (std::size_t i = 0; i < rows_.size(); ++i) {
-      for (int j = 0; j < own_keys; ++j) tile_.weights.put(rows_[i], key(j), lane(scores[i], j));
+      for (int j = 0; j < own_keys; ++j) destination.put(rows_[i], key(j), lane(scores[i], j));
     }
   }
-
-  Vals mix(const Val& block, const Vals& sums) override {
-    TileOperand values(frame_, tile_.origin, TileOperand::Side::kRight);
-    values.depth = depth_;
-    const Slice slice{values, matrix(0, values.size + run_), Dim::kElement};
-    const auto multiply = [&](const Val& first, const Val& step, const Vals& so_far) {
-      std::vector<Vals> lines(run_);
-      for (int i = 0; i < run_; ++i) {
-        for (const Val& column : columns_) lines[i].push_back(slice.matrix.get(step + i, column, column_run_));
-      }
-      return accumulate(so_far, tile_.weights, first + step, lines);
-    };
-    return by_slices({&slice, 1}, block, frame_.index(tile_.kernel.tile.depth), sums, multiply);
-  }
-
-  void finish(const Vals& sums) override {
-    std::vector<Fragment> fragments;
-    for (std::size_t i = 0; i < rows_.size(); ++i) {
-      for (int j = 0; j < std::ssize(columns_); ++j) {
-        fragments.push_back({rows_[i], columns_[j], slice(sums[i], j * column_run_, column_run_)});
-      }
-    }
-    emit_epilogue(gpu_, tile_.program.results(), tile_.origin, fragments, tile_.layout.bytes);
-  }
-
- private:
-  /// Adds the products of a run of steps. Both numbers are u32: the slice's place in the depth, and the run's in that.
-  using Multiply = std::function<Vals(const Val& first, const Val& step, const Vals& sums)>;
 
   [[nodiscard]] SharedMatrix matrix(int start, int stride) const {
     return {gpu_, tile_.program.type(), tile_.layout.operands + (start * tile_.layout.item_bytes), stride};

@@ -16,6 +16,7 @@ void emit_gpu_scan(GpuBuilder& gpu, const Frame& frame);
 void emit_gpu_matmul(GpuBuilder& gpu, const Frame& frame);
 void emit_cooperative_matmul(VulkanBuilder& gpu, const Frame& frame);
 void emit_gpu_attention(GpuBuilder& gpu, const Frame& frame);
+void emit_gpu_chain(GpuBuilder& gpu, const Frame& frame);
 void emit_tensor_core_matmul(CudaBuilder& gpu, const Frame& frame);
 void emit_warpgroup_matmul(CudaBuilder& gpu, const Frame& frame);
 /// These two call `follow_previous_kernel` themselves, once they are set up.
@@ -28,5 +29,6 @@ void emit_cpu_scan(const Frame& frame);
 void emit_cpu_matmul(CpuBuilder& cpu, const Frame& frame);
 void emit_cpu_thin_matmul(CpuBuilder& cpu, const Frame& frame);
 void emit_cpu_attention(CpuBuilder& cpu, const Frame& frame);
+void emit_cpu_chain(CpuBuilder& cpu, const Frame& frame);
 
 }  // namespace sinter::codegen

@@ -32,19 +32,29 @@ class Matcher {
     found_.weight_dtype = matmul.dtype;
   }
 
-  std::optional<Attention> run() && {
+  std::optional<Attention> with_softmax() && {
     const std::optional<NodeId> weights = past_casts(matmul_.operands[0]);
-    if (!weights || !match_guarded_softmax(*weights) || !find_scores()) return std::nullopt;
+    if (!weights || !match_guarded_softmax(*weights)) return std::nullopt;
+    found_.logits = logits_;
+    // A kernel's maximum passes over a NaN. The op's own backward pass does not mind, since the total is then one too.
+    if (graph_[*weights].tag != "scaled_dot_product_attention") found_.statistics.clear();
+    return std::move(*this).from_scores(logits_);
+  }
+
+  std::optional<Attention> as_chain() && { return std::move(*this).from_scores(matmul_.operands[0]); }
+
+ private:
+  std::optional<Attention> from_scores(NodeId entries) && {
+    if (!find_scores(entries)) return std::nullopt;
     sort_and_deduplicate(found_.nodes);
+    sort_and_deduplicate(found_.statistics);
     // One kernel computes in one type.
-    const auto is_wide = [&](NodeId id) { return graph_[id].dtype == f64; };
-    const bool wide = matmul_.dtype == f64;
-    if (is_wide(found_.scores) != wide || is_wide(found_.logits) != wide) return std::nullopt;
+    const auto differs = [&](NodeId id) { return (graph_[id].dtype == f64) != (matmul_.dtype == f64); };
+    if (differs(entries) || std::ranges::any_of(found_.scores, differs)) return std::nullopt;
     if (!std::ranges::all_of(found_.nodes, is_available_)) return std::nullopt;
     return std::move(found_);
   }
 
- private:
   [[nodiscard]] std::int64_t keys() const { return weights_.shape.back(); }
   [[nodiscard]] std::int64_t rows() const { return weights_.elements() / keys(); }
   // On the grid of a reduction along the rows.
@@ -88,6 +98,7 @@ class Matcher {
       return std::nullopt;
     }
     const Node& reduction = take(*id);
+    found_.statistics.push_back(*id);
     if (Domain(algebra_, graph_, reduction).operand() != weight_position()) return std::nullopt;
     return past_reshapes(reduction.operands[0]);
   }
@@ -106,7 +117,7 @@ class Matcher {
     const Node& test = take(*hidden);
     found_.zeroes_hidden_rows = true;
     return is_constant(test.operands[1], -std::numeric_limits<long double>::infinity()) &&
-           reduced_by(Op::kMax, past_reshapes(test.operands[0])) == found_.logits;
+           reduced_by(Op::kMax, past_reshapes(test.operands[0])) == logits_;
   }
 
   // `e / sum(e)` or `e * (1 / sum(e))`, where `e` is `exp(logits - max(logits))`.
@@ -126,8 +137,8 @@ class Matcher {
     found_.exponential = graph_[terms].op;
     const Node& shifted = take(past_reshapes(take(terms).operands[0]));
     if (shifted.op != Op::kSubtract) return false;
-    found_.logits = past_reshapes(shifted.operands[0]);
-    return reduced_by(Op::kMax, row_value(shifted.operands[1])) == found_.logits;
+    logits_ = past_reshapes(shifted.operands[0]);
+    return reduced_by(Op::kMax, row_value(shifted.operands[1])) == logits_;
   }
 
   [[nodiscard]] bool gives_scores(const Node& node) const {
@@ -135,9 +146,18 @@ class Matcher {
     return node.op == Op::kMatmul && is_floating(node.dtype) && matrix(node) == matrix(weights_);
   }
 
-  // The nearest matmul behind the logits, and the nodes between.
-  bool find_scores() {
-    std::vector<NodeId> reached{found_.logits};
+  [[nodiscard]] std::int64_t depth_of(NodeId matmul) const { return graph_.operand(graph_[matmul]).shape.back(); }
+
+  [[nodiscard]] bool can_add_scores(NodeId id) const {
+    if (!is_available_(id) || !gives_scores(graph_[id])) return false;
+    if (!found_.is_chain()) return found_.scores.empty();
+    return graph_[id].repetition > 0 &&
+           (found_.scores.empty() || (found_.scores.size() == 1 && depth_of(id) == depth_of(found_.scores[0])));
+  }
+
+  // The nearest matmuls behind the entries, and the nodes between.
+  bool find_scores(NodeId entries) {
+    std::vector<NodeId> reached{entries};
     std::size_t next = 0;
     for (; next < reached.size() && next < kMostLogitNodes; ++next) {
       const Node& node = graph_[reached[next]];
@@ -147,23 +167,23 @@ class Matcher {
       }
     }
     reached.resize(next);
-    const auto scores =
-        std::ranges::find_if(reached, [&](NodeId id) { return is_available_(id) && gives_scores(graph_[id]); });
-    if (scores == reached.end()) return false;
-    found_.scores = *scores;
+    for (const NodeId id : reached) {
+      if (can_add_scores(id)) found_.scores.push_back(id);
+    }
+    if (found_.scores.empty()) return false;
 
     std::ranges::sort(reached);
-    std::vector<NodeId> between{found_.scores};
+    std::vector<NodeId> between;
     for (const NodeId id : reached) {
       const Node& node = graph_[id];
-      if (std::ranges::none_of(node.operands, [&](NodeId operand) { return is_among(between, operand); })) continue;
-      if (!is_plain_elementwise(node) && !is_fusible_reshape(graph_, node)) return false;
-      between.push_back(id);
+      const bool follows =
+          std::ranges::any_of(node.operands, [&](NodeId operand) { return is_among(between, operand); });
+      if (follows && !is_plain_elementwise(node) && !is_fusible_reshape(graph_, node)) return false;
+      if (follows || std::ranges::count(found_.scores, id) > 0) between.push_back(id);
     }
     found_.nodes.insert(found_.nodes.end(), between.begin(), between.end());
     const std::int64_t queries = weights_.shape[weights_.shape.size() - 2];
-    const std::int64_t head_size = graph_.operand(graph_[found_.scores]).shape.back();
-    found_.extents = {{rows() / queries, queries, matmul_.shape.back(), keys(), head_size}};
+    found_.extents = {{rows() / queries, queries, matmul_.shape.back(), keys(), depth_of(found_.scores[0])}};
     return true;
   }
 
@@ -172,6 +192,7 @@ class Matcher {
   absl::FunctionRef<bool(NodeId)> is_available_;
   const Node& weights_;
   IndexAlgebra algebra_;
+  NodeId logits_ = 0;
   Attention found_;
 };
 
@@ -191,12 +212,21 @@ std::vector<NodeId> positional_nodes(const Auction& auction, NodeId root) {
   return nodes;
 }
 
+// The cast from f16 or bf16 to f32 that `id` is, or is a view of; or none.
+std::vector<NodeId> widening_behind(const Graph& graph, NodeId id) {
+  while (graph[id].op == Op::kView) id = graph[id].operands[0];
+  if (graph[id].op == Op::kCast && graph[id].dtype == f32 && is_half(graph.operand(graph[id]).dtype)) return {id};
+  return {};
+}
+
 }  // namespace
 
 std::optional<Attention> find_attention(const Graph& graph, const Node& matmul,
                                         absl::FunctionRef<bool(NodeId)> is_available) {
   if (matmul.op != Op::kMatmul || !is_floating(matmul.dtype) || !is_available(matmul.operands[0])) return std::nullopt;
-  return Matcher(graph, matmul, is_available).run();
+  if (auto found = Matcher(graph, matmul, is_available).with_softmax()) return found;
+  if (graph.operand(matmul).repetition == 0) return std::nullopt;
+  return Matcher(graph, matmul, is_available).as_chain();
 }
 
 std::optional<std::string> attention_obstacle(const Auction& auction, NodeId matmul, const Attention& attention) {
@@ -204,6 +234,7 @@ std::optional<std::string> attention_obstacle(const Auction& auction, NodeId mat
   const auto is_inside = [&](NodeId user) { return user == matmul || is_among(attention.nodes, user); };
   for (const NodeId id : attention.nodes) {
     if (graph[id].strict) return "strict mode rounds after every op";
+    if (is_among(attention.statistics, id)) continue;
     if (auction.is_demanded(id) || !std::ranges::all_of(auction.users(id), is_inside) ||
         id == graph[matmul].operands[1]) {
       return absl::StrCat("%", id, ", which follows from the scores, is needed elsewhere");
@@ -215,18 +246,12 @@ std::optional<std::string> attention_obstacle(const Auction& auction, NodeId mat
 std::vector<NodeId> find_attention_prologue(const Auction& auction, const Attention& attention) {
   const Graph& graph = auction.graph();
   std::vector<NodeId> prologue;
-  for (NodeId id : graph[attention.scores].operands) {
-    while (graph[id].op == Op::kView) id = graph[id].operands[0];
-    if (graph[id].op == Op::kCast && graph[id].dtype == f32 && is_half(graph.operand(graph[id]).dtype)) {
-      prologue.push_back(id);
-    }
-  }
   for (const NodeId id : attention.nodes) {
-    if (id == attention.scores) continue;
     for (const NodeId operand : graph[id].operands) {
       if (is_among(attention.nodes, operand)) continue;
-      const std::vector<NodeId> mask = positional_nodes(auction, operand);
-      prologue.insert(prologue.end(), mask.begin(), mask.end());
+      const std::vector<NodeId> own =
+          graph[id].op == Op::kMatmul ? widening_behind(graph, operand) : positional_nodes(auction, operand);
+      prologue.insert(prologue.end(), own.begin(), own.end());
     }
   }
   std::erase_if(prologue, [&](NodeId id) { return auction.is_demanded(id); });

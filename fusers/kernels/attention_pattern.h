@@ -13,11 +13,16 @@
 namespace sinter {
 
 /// What leads to the left operand of a matmul, if that is `softmax(logits)` over its depth, and the logits follow
-/// element by element from another matmul.
+/// element by element from another matmul. Or if it is a *chain*, as in attention's backward pass: the operand itself
+/// so follows from one or two matmuls, which are repetitions.
 struct Attention {
-  /// The first matmul.
-  NodeId scores = 0;
-  NodeId logits = 0;
+  [[nodiscard]] bool is_chain() const { return !logits.has_value(); }
+
+  /// The first matmuls. They have one depth.
+  std::vector<NodeId> scores;
+  std::optional<NodeId> logits;
+  /// The softmax's maxima and totals, if the kernel can store them.
+  std::vector<NodeId> statistics;
   /// All the nodes from `scores` to the operand, ascending.
   std::vector<NodeId> nodes;
   PerDim<std::int64_t> extents;

@@ -147,7 +147,7 @@ void schedule_cpu_attention(KernelDraft& draft, const DeviceProperties& device, 
   const Expr& score = kernel.exprs[kernel.find(ExprKind::kScore)];
   const int lanes = register_lanes(product.dtype, device.target);
   const auto room_for = [&](Dim dim) { return static_cast<int>(round_up(draft.extent(dim), 2 * std::int64_t{lanes})); };
-  kernel.schedule = Schedule::kAttention;
+  kernel.schedule = kernel.has(ExprKind::kSoftmax) ? Schedule::kAttention : Schedule::kChain;
   kernel.vector = {Dim::kElement, lanes};
   kernel.tile = {.rows = kMostQueries,
                  .columns = room_for(Dim::kElement),
@@ -160,7 +160,7 @@ void schedule_cpu_attention(KernelDraft& draft, const DeviceProperties& device, 
                        .right = reading(draft, score, 1, {Dim::kReduced, Dim::kInner})};
   const std::int64_t queries = draft.extent(Dim::kRow);
   const bool has_lines = kernel.score_tile.right.dim == Dim::kInner && kernel.tile.right.dim == Dim::kElement;
-  if (queries <= kMostStreamedQueries && has_lines) {
+  if (kernel.schedule == Schedule::kAttention && queries <= kMostStreamedQueries && has_lines) {
     kernel.tile.rows = kStripRows;
     kernel.score_tile.rows = static_cast<int>(queries);
     kernel.score_tile.left.dim = Dim::kInner;

@@ -108,6 +108,16 @@ void schedule_cpu_reduction(KernelDraft& draft, const DeviceProperties& device, 
   const std::int64_t length = draft.extent(Dim::kReduced);
   const int lanes = register_lanes(f32, device.target);
 
+  if (has_column_sums(kernel.stores)) {
+    kernel.schedule = Schedule::kRow;
+    kernel.vector = choose_vectors(draft, accesses, Dim::kReduced, device.target);
+    kernel.kept_length = kLongestSummedCpuRow;
+    // Each workgroup writes a row of partial sums.
+    kernel.group_span = {std::min(kLongestSerialSum, ceil_divide(results, kGroupsPerThread * device.compute_units))};
+    kernel.groups = {ceil_divide(results, kernel.group_span.value)};
+    return;
+  }
+
   // Rows that would leave most lanes idle are better gathered, a row to a lane.
   const bool short_rows = length * 4 <= lanes && results >= lanes;
   const Dim dim = short_rows ? Dim::kElement : contiguous_dim(draft, accesses, {Dim::kReduced, Dim::kElement});

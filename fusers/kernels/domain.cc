@@ -32,18 +32,11 @@ Domain::Domain(IndexAlgebra& algebra, const Graph& graph, const Node& core)
   }
   extents_[Dim::kElement] = result_count_;
   result_ = algebra.dimension(Dim::kElement, result_count_);
-  if (is_reduction_) lay_out_reduction(algebra, core, graph.operand(core).shape);
+  if (is_reduction_) lay_out_reduction(algebra, graph, core);
 }
 
-void Domain::lay_out_reduction(IndexAlgebra& algebra, const Node& core, const Shape& shape) {
-  const Strides strides = contiguous_strides(shape);
-  View kept;
-  View reduced;
-  for (std::size_t axis = 0; axis < shape.size(); ++axis) {
-    View& part = core.reduces(static_cast<int>(axis)) ? reduced : kept;
-    part.shape.push_back(shape[axis]);
-    part.strides.push_back(strides[axis]);
-  }
+void Domain::lay_out_reduction(IndexAlgebra& algebra, const Graph& graph, const Node& core) {
+  const auto [kept, reduced] = reduction_views(graph, core);
   extents_[Dim::kReduced] = element_count(reduced.shape);
   const ExprId first = algebra.apply(kept, result_);
   const ExprId along = algebra.dimension(Dim::kReduced, extents_[Dim::kReduced]);
@@ -73,6 +66,18 @@ bool Domain::shares_grid(IndexAlgebra& algebra, const Graph& graph, const Node& 
          Domain(algebra, graph, node).operand() == operand();
 }
 
+std::pair<View, View> reduction_views(const Graph& graph, const Node& reduction) {
+  const Shape& shape = graph.operand(reduction).shape;
+  const Strides strides = contiguous_strides(shape);
+  std::pair<View, View> views;
+  for (std::size_t axis = 0; axis < shape.size(); ++axis) {
+    View& part = reduction.reduces(static_cast<int>(axis)) ? views.second : views.first;
+    part.shape.push_back(shape[axis]);
+    part.strides.push_back(strides[axis]);
+  }
+  return views;
+}
+
 ExprId matrix_position(IndexAlgebra& algebra, const PerDim<std::int64_t>& extents, Dim outer, Dim inner) {
   const auto along = [&](Dim dim) { return algebra.dimension(dim, extents[dim]); };
   const ExprId row = algebra.scale_add(along(Dim::kBatch), extents[outer], along(outer));
@@ -85,6 +90,11 @@ bool is_column_sum(const Graph& graph, const Node& node, const Node& rows) {
   return node.elements() > 1 && rows.elements() > 1 && graph.operand(node).elements() == points &&
          points / rows.elements() == node.elements() && reduces_one_end(graph, rows, false) &&
          reduces_one_end(graph, node, true);
+}
+
+bool finishes_column_sum(const Graph& graph, const Node& node) {
+  return only_reshapes(graph, node) || node.op == Op::kBarrier ||
+         (node.op == Op::kCast && is_half(node.dtype) && graph.operand(node).dtype == f32);
 }
 
 std::optional<ExprId> position_after(IndexAlgebra& algebra, const Graph& graph, const Node& view, ExprId position) {

@@ -13,6 +13,7 @@
 #include "fusers/kernels/query_groups.h"
 #include "fusers/kernels/scheduling.h"
 #include "fusers/kernels/sequence.h"
+#include "fusers/kernels/small_rows.h"
 #include "fusers/kernels/splitting.h"
 #include "fusers/kernels/stages.h"
 #include "fusers/kernels/thin_products.h"
@@ -121,8 +122,9 @@ KernelDraft regrid(ScalarProgram& program, const DeviceProperties& device) {
     draft = make_draft(program);
   };
   check_support(draft, device);
-  if (draft.kernel.has(ExprKind::kSoftmax)) {
-    if (const auto misfit = attention_misfit(program.extents, device)) {
+  if (program.blocked) return draft;
+  if (draft.kernel.has(ExprKind::kScore)) {
+    if (const auto misfit = attention_misfit(program.extents, draft.kernel.scores().size(), device)) {
       throw Error(ErrorCode::kUnsupported, "generate_kernels: " + *misfit);
     }
     move_to(group_queries(program));
@@ -177,6 +179,11 @@ bool add_kernels(KernelSequence& sequence, ScalarProgram program, const DevicePr
   return true;
 }
 
+std::unique_ptr<Operation> operation_of(ScalarProgram program, const DeviceProperties& device, int variant) {
+  KernelSequence sequence;
+  return add_kernels(sequence, std::move(program), device, variant) ? make_operation(std::move(sequence)) : nullptr;
+}
+
 KernelSequence sequence_of(Stages stages) {
   KernelSequence sequence{.scratch_bytes = stages.scratch_bytes};
   if (stages.copy) {
@@ -205,9 +212,12 @@ std::unique_ptr<Operation> generate_variant(const Graph& graph, const Segment& s
   if (has_stages(graph, segment)) {
     return variant == 0 ? make_operation(sequence_of(draft_stages(graph, segment, device))) : nullptr;
   }
-  KernelSequence sequence;
-  if (!add_kernels(sequence, lower(graph, segment), device, variant)) return nullptr;
-  return make_operation(std::move(sequence));
+  return operation_of(lower(graph, segment), device, variant);
+}
+
+std::unique_ptr<Operation> generate_small_rows(const Graph& graph, const Segment& segment,
+                                               const DeviceProperties& device, int variant) {
+  return operation_of(lower_small_rows(graph, segment, device), device, variant);
 }
 
 }  // namespace sinter

@@ -17,8 +17,8 @@ constexpr int kSmallestTile = 32;
 constexpr int kLargestTile = 64;
 // Of a row of a tile's results: a thread then has 64 registers of them. Each further tile computes the scores again.
 constexpr int kMostResultBytes = 512;
-// The smallest tiles take this much, which every Vulkan device has.
-constexpr std::int64_t kLeastSharedBytes = 16384;
+// The smallest tiles take this much, which every Vulkan device has, and the second for a chain with two scores.
+constexpr std::int64_t kLeastSharedBytes[] = {16384, 24576};
 
 // About twice what a multiprocessor holds at once, so that the last to start do not run alone for long.
 constexpr std::int64_t kSplitGroupsPerUnit = 8;
@@ -33,15 +33,20 @@ double steps_per_key(const PerDim<std::int64_t>& extents) {
   return 2 * (2 + (static_cast<double>(extents[Dim::kInner]) / 100));
 }
 
-// Vectors of up to `most` lanes for what `root` loads, along the best of `dims`.
-Vectorization reading(const KernelDraft& draft, ExprId root, std::initializer_list<Dim> dims, int most,
-                      const Target& target) {
-  const std::vector<Access> loads = loads_of(draft, {&root, 1});
+// Vectors of up to `most` lanes for what `roots` load, along the best of `dims`.
+Vectorization reading(const KernelDraft& draft, const std::vector<ExprId>& roots, std::initializer_list<Dim> dims,
+                      int most, const Target& target) {
+  const std::vector<Access> loads = loads_of(draft, roots);
   const int widest = loads.empty() ? 1 : std::min(most, widest_gpu_lanes(loads, target));
   return whole_vectors(draft, loads, contiguous_dim(draft, loads, dims), widest, target);
 }
 
-const Expr& expr_of(const KernelDraft& draft, ExprKind kind) { return draft.kernel.exprs[draft.kernel.find(kind)]; }
+// That on one side of each product of this kind.
+std::vector<ExprId> operands_of(const KernelDraft& draft, ExprKind product, int side) {
+  std::vector<ExprId> operands = draft.kernel.find_all(product);
+  for (ExprId& id : operands) id = draft.kernel.exprs[id].operands[side];
+  return operands;
+}
 
 bool fits(const KernelDescription& kernel, const DeviceProperties& device) {
   return AttentionLayout(kernel).bytes <= device.max_shared_bytes;
@@ -51,7 +56,7 @@ void lay_out_streams(KernelDraft& draft, const DeviceProperties& device) {
   constexpr int kMostLanes = 8;
   KernelDescription& kernel = draft.kernel;
   const auto right_of = [&](ExprKind product, Dim dim) {
-    return reading(draft, expr_of(draft, product).operands[1], {dim}, kMostLanes, device.target);
+    return reading(draft, operands_of(draft, product, 1), {dim}, kMostLanes, device.target);
   };
   kernel.tile = {.depth = kAttentionThreads, .right = right_of(ExprKind::kProduct, Dim::kElement)};
   kernel.tile.columns = threads_for(draft.extent(Dim::kElement), 1, kAttentionThreads * kernel.tile.right.lanes);
@@ -68,7 +73,7 @@ void lay_out_tiles(KernelDraft& draft, const DeviceProperties& device) {
   KernelDescription& kernel = draft.kernel;
   const AttentionLayout layout(kernel);
   const auto operand = [&](ExprKind product, int side, std::initializer_list<Dim> dims) {
-    return reading(draft, expr_of(draft, product).operands[side], dims, layout.run, device.target);
+    return reading(draft, operands_of(draft, product, side), dims, layout.run, device.target);
   };
   MatmulTile& tile = kernel.tile;
   tile = {.rows = threads_for(draft.extent(Dim::kRow), kSmallestTile, kLargestTile),
@@ -88,9 +93,11 @@ void lay_out_tiles(KernelDraft& draft, const DeviceProperties& device) {
 
 }  // namespace
 
-std::optional<std::string> gpu_attention_misfit(const PerDim<std::int64_t>& extents, const DeviceProperties& device) {
-  if (device.max_workgroup_size < kAttentionThreads || device.max_shared_bytes < kLeastSharedBytes) {
-    return absl::StrCat("it needs workgroups of ", kAttentionThreads, " threads with ", kLeastSharedBytes,
+std::optional<std::string> gpu_attention_misfit(const PerDim<std::int64_t>& extents, std::size_t scores,
+                                                const DeviceProperties& device) {
+  const std::int64_t least_bytes = kLeastSharedBytes[scores - 1];
+  if (device.max_workgroup_size < kAttentionThreads || device.max_shared_bytes < least_bytes) {
+    return absl::StrCat("it needs workgroups of ", kAttentionThreads, " threads with ", least_bytes,
                         " bytes of shared memory");
   }
   const std::int64_t keys = extents[Dim::kReduced];
@@ -103,11 +110,11 @@ std::optional<std::string> gpu_attention_misfit(const PerDim<std::int64_t>& exte
 void schedule_gpu_attention(KernelDraft& draft, const DeviceProperties& device, Splitting splitting) {
   if (schedule_pipelined_attention(draft, device)) return;
   KernelDescription& kernel = draft.kernel;
-  const bool streams = draft.extent(Dim::kRow) <= kMostQueriesToStream;
+  kernel.schedule = kernel.has(ExprKind::kSoftmax) ? Schedule::kAttention : Schedule::kChain;
+  const bool streams = kernel.schedule == Schedule::kAttention && draft.extent(Dim::kRow) <= kMostQueriesToStream;
   (streams ? lay_out_streams : lay_out_tiles)(draft, device);
-  kernel.schedule = Schedule::kAttention;
   kernel.threads = {.along_elements = kAttentionThreads};
-  kernel.tile.left = reading(draft, expr_of(draft, ExprKind::kSoftmax).operands[0], {Dim::kReduced}, 4, device.target);
+  kernel.tile.left = reading(draft, {kernel.entry()}, {Dim::kReduced}, 4, device.target);
 
   const std::vector<Access> epilogue = accesses_of(draft);
   const Dim along = streams ? Dim::kElement : contiguous_dim(draft, epilogue, {Dim::kElement, Dim::kRow});

@@ -34,7 +34,6 @@ constexpr std::int64_t kUsualTurns = 4;
 // Each workgroup stores its partial sums, so there are just enough to fill the device, and each has many rows.
 constexpr std::int64_t kSummingGroupsPerUnit = 2;
 constexpr std::int64_t kFewestSummedRows = 8;
-constexpr std::int64_t kLeastSummedPointsPerUnit = 32768;
 
 // Rows go through a tile if their own vectors would be shorter than this.
 constexpr int kLeastVectorBytes = 8;
@@ -196,10 +195,6 @@ bool suits_rows_in_turn(std::int64_t rows, std::int64_t length, const DeviceProp
   // Rows cannot be peeled if a thread is to keep its columns, so odd ones would have no vectors at all.
   return device.target.kind != DeviceKind::kCpu && rows > 1 && length % 2 == 0 && length >= kShortestRowInTurn &&
          length <= kLongestRowInTurn;
-}
-
-bool suits_column_sums(std::int64_t rows, std::int64_t length, const DeviceProperties& device) {
-  return suits_rows_in_turn(rows, length, device) && rows * length >= kLeastSummedPointsPerUnit * device.compute_units;
 }
 
 bool takes_rows_in_turn(const KernelDraft& draft, const DeviceProperties& device) {

@@ -48,8 +48,9 @@ struct Marks {
   bool is_input = false;
   /// It can never join. One that would only make a cycle still may, once what is between has.
   bool is_misfit = false;
-  /// A permuted result or a column sum, from which nothing follows.
+  /// A permuted result or a column sum, from which nothing follows but what finishes the sum.
   bool is_end = false;
+  bool is_column_sum = false;
   bool is_owned = false;
 };
 
@@ -70,6 +71,7 @@ class Growth {
   /// Has the segment hold all of an attention that ends at the anchor. False if it does not fit a kernel.
   bool commit_to(const Attention& attention) {
     committed_ = attention.nodes;
+    statistics_ = attention.statistics;
     prologue_ = find_attention_prologue(auction_, attention);
     return std::ranges::all_of(committed_, [&](NodeId id) { return budget_.try_spend(graph_[id], 1); });
   }
@@ -107,11 +109,16 @@ class Growth {
     return graph_[id].op_class() == OpClass::kSource && graph_[id].op != Op::kInput;
   }
 
+  // A take of single elements from an input or a fill. It reads its indices where it is computed.
+  [[nodiscard]] bool is_table_lookup(const Node& node) const {
+    return node.op == Op::kTake && node.shape.size() == 1 && graph_.operand(node).operands.empty();
+  }
+
   // Whether the node, computed at its home, reads its operands at theirs.
   bool reads_at_home(const Node& node) {
     const std::optional<ExprId> home = domain_.home(node);
     if (!home) return false;
-    if (node.op_class() == OpClass::kElementwise) return true;
+    if (node.op_class() == OpClass::kElementwise || is_table_lookup(node)) return true;
     if (node.op_class() != OpClass::kReduction && node.op != Op::kView) return false;
     // The index algebra is slow, and the views and reductions of a spine are mostly alike.
     const auto is_alike = [&](const std::pair<const Node*, bool>& known) {
@@ -174,6 +181,10 @@ class Growth {
            !gathers_rows(id) && !gathers_rows(anchor_);
   }
 
+  [[nodiscard]] bool follows_column_sum(NodeId id) const {
+    return finishes_column_sum(graph_, graph_[id]) && marks(graph_[id].operands[0]).is_column_sum;
+  }
+
   // A scan's last stage can go on with whatever leaves each sum at its row-major position.
   [[nodiscard]] bool follows_scan(const Node& node) const {
     return (only_reshapes(graph_, node) || node.op_class() == OpClass::kElementwise) &&
@@ -187,14 +198,13 @@ class Growth {
                                [&](NodeId operand) { return graph_[operand].op == Op::kBarrier && in_spine(operand); });
   }
 
-  static bool may_be_end(const Node& node) { return node.op == Op::kView || node.op == Op::kSum; }
-
   bool fits(NodeId id) {
     const Node& node = graph_[id];
     if (crosses_barrier(id)) return false;
     if (graph_[anchor_].op == Op::kScan) return follows_scan(node);
     if (graph_[anchor_].op == Op::kMatmul) return home_in_epilogue(node).has_value();
-    const auto is_end = [&](NodeId operand) { return may_be_end(graph_[operand]) && marks(operand).is_end; };
+    if (follows_column_sum(id)) return !marks(id).is_input;
+    const auto is_end = [&](NodeId operand) { return marks(operand).is_end; };
     return std::ranges::none_of(node.operands, is_end) &&
            (reads_at_home(node) || is_permuted_result(id) || can_sum_columns(id));
   }
@@ -240,6 +250,7 @@ class Growth {
       if (may_wait(operand) && !in_spine(operand)) outside.push_back(operand);
     }
     if (!outside.empty() && auction_.waits_for(outside, spine_)) return true;
+    if (!outside.empty() && !statistics_.empty() && auction_.waits_for(outside, statistics_)) return true;
     const auto own = std::ranges::find(inputs_, id);
     if (own != inputs_.end()) std::iter_swap(own, inputs_.end() - 1);
     const std::span others(inputs_.data(), inputs_.size() - (own != inputs_.end() ? 1 : 0));
@@ -254,16 +265,18 @@ class Growth {
   void join(NodeId id) {
     const Node& node = graph_[id];
     if (id == anchor_) anchor_reads_at_home_ = reads_at_home(node);
-    bool is_end = false;
+    Marks joined{.in_spine = true};
     if (graph_[anchor_].op == Op::kMatmul) {
       const ExprId home = home_in_epilogue(node).value_or(domain_.result());
       epilogue_homes_[id] = home;
     } else {
-      is_end = id != anchor_ && may_be_end(node) && !reads_at_home(node);
-      if (is_end && node.op == Op::kSum) ++column_sums_;
+      const bool leaves_home = id != anchor_ && (node.op == Op::kView || node.op == Op::kSum) && !reads_at_home(node);
+      if (leaves_home && node.op == Op::kSum) ++column_sums_;
+      joined.is_column_sum = follows_column_sum(id) || (leaves_home && node.op == Op::kSum);
+      joined.is_end = leaves_home || joined.is_column_sum;
     }
     spine_.push_back(id);
-    if (std::exchange(marks_[id], {.in_spine = true, .is_end = is_end}).is_input) std::erase(inputs_, id);
+    if (std::exchange(marks_[id], joined).is_input) std::erase(inputs_, id);
     // A matmul's tiles are a poor place for work that does not need its result.
     const bool grows_back = graph_[anchor_].op != Op::kMatmul && (id != anchor_ || anchor_reads_at_home_);
     for (const NodeId operand : node.operands) {
@@ -271,19 +284,35 @@ class Growth {
       Marks& known = marks_[operand];
       if (known.in_spine || std::exchange(known.is_input, true)) continue;
       if (may_wait(operand)) inputs_.push_back(operand);
-      if (!grows_back) continue;
+      if (!grows_back || starts_repetition(operand, id)) continue;
       candidates_.push_back(operand);
       try_users(operand, id);
     }
     try_users(id, id);
   }
 
+  // Whether its users would save nothing by sharing a kernel: it is one number, or a mask that each of them repeats.
+  // All the layers of a model may have it in common, and a kernel of them all would be cut wherever its budget ended.
+  [[nodiscard]] bool is_common_trifle(NodeId id) const {
+    const Node& node = graph_[id];
+    if (node.op == Op::kView && graph_.operand(node).elements() == 1) return !in_spine(node.operands[0]);
+    return node.repetition > 0 && cheaply_read_bytes(id) == 0;
+  }
+
   void try_users(NodeId id, NodeId near) {
+    if (is_common_trifle(id)) return;
     const std::span<const NodeId> users = auction_.users(id);
     const std::ptrdiff_t middle = std::ranges::lower_bound(users, near) - users.begin();
     const std::ptrdiff_t first = std::max<std::ptrdiff_t>(0, middle - (kMostUsersTried / 2));
     const std::ptrdiff_t last = std::min(std::ssize(users), first + kMostUsersTried);
-    for (std::ptrdiff_t i = first; i < last; ++i) candidates_.push_back(users[i]);
+    for (std::ptrdiff_t i = first; i < last; ++i) {
+      if (!starts_repetition(id, users[i])) candidates_.push_back(users[i]);
+    }
+  }
+
+  // A spine that grew across such a use would compute the repeated op beside the first, and have to store it.
+  [[nodiscard]] bool starts_repetition(NodeId operand, NodeId user) const {
+    return graph_[user].repetition > graph_[operand].repetition;
   }
 
   [[nodiscard]] bool widens(const Node& node) const {
@@ -304,8 +333,8 @@ class Growth {
     return false;
   }
 
-  // Whether computing the node from what is in memory anyway costs no more than reading it.
-  [[nodiscard]] bool is_cheap(NodeId id) const {
+  // What computing the node reads of what is in memory anyway, if a few cheap ops do it.
+  [[nodiscard]] std::optional<std::int64_t> cheaply_read_bytes(NodeId id) const {
     SmallVector<NodeId, 2 * kCheapNodes> stack{id};
     int cost = 0;
     std::int64_t bytes = 0;
@@ -317,11 +346,18 @@ class Growth {
         bytes += node.bytes();
         continue;
       }
-      if (visited >= kCheapNodes || node.op == Op::kTake || node.op_class() > OpClass::kElementwise) return false;
+      if (visited >= kCheapNodes || node.op == Op::kTake || node.op_class() > OpClass::kElementwise)
+        return std::nullopt;
       cost += info(node.op).cost;
       for (const NodeId operand : node.operands) stack.push_back(operand);
     }
-    return cost <= kCheapCost && bytes <= graph_[id].bytes();
+    return cost <= kCheapCost ? std::optional(bytes) : std::nullopt;
+  }
+
+  // Whether that costs no more than reading the node.
+  [[nodiscard]] bool is_cheap(NodeId id) const {
+    const std::optional<std::int64_t> bytes = cheaply_read_bytes(id);
+    return bytes && *bytes <= graph_[id].bytes();
   }
 
   // Whether the node is a matmul's operand that no strides describe, as when heads are merged again. Written in this
@@ -368,6 +404,7 @@ class Growth {
   // However many ways lead to it, it is computed once for each score.
   void settle_committed(NodeId id) {
     const auto points = static_cast<double>(graph_[id].elements());
+    if (is_among(statistics_, id) && is_needed_outside(id)) offer_.outputs.push_back(id);
     const Reach once{.feeds_matmul = graph_[id].op == Op::kMatmul, .points = points};
     include(id, true, {&once, 1});
   }
@@ -453,7 +490,8 @@ class Growth {
   std::vector<NodeId> inputs_;  // Those that may wait for another node.
   std::vector<NodeId> candidates_;
   std::vector<NodeId> committed_;
-  std::vector<NodeId> prologue_;  // Producers that are absorbed whatever they cost.
+  std::vector<NodeId> statistics_;  // Those of the above that may be stored.
+  std::vector<NodeId> prologue_;    // Producers that are absorbed whatever they cost.
   absl::flat_hash_map<NodeId, ExprId> epilogue_homes_;
   std::vector<std::pair<const Node*, bool>> judged_;  // What `reads_at_home` has said.
 
@@ -473,14 +511,15 @@ Bid grow_attention(const Auction& auction, NodeId anchor) {
   const Graph& graph = auction.graph();
   const auto attention = find_attention(graph, graph[anchor], [&](NodeId id) { return auction.is_open(id); });
   if (!attention) return Pass{};
-  if (auto misfit = attention_misfit(attention->extents, auction.costs().device())) return Refusal{std::move(*misfit)};
+  if (auto misfit = attention_misfit(attention->extents, attention->scores.size(), auction.costs().device()))
+    return Refusal{std::move(*misfit)};
   if (auto obstacle = attention_obstacle(auction, anchor, *attention)) return Refusal{std::move(*obstacle)};
   Growth growth(auction, anchor, AfterReduction::kStayReduced);
   if (!growth.commit_to(*attention)) return Refusal{"the ops on the scores are too many for one kernel"};
   Offer offer = std::move(growth).run();
   // Scores grow with the square of the length. Beyond this, memory counts for more than the speed of a schedule.
   constexpr std::int64_t kMostStoredScoreBytes = std::int64_t{1} << 30;
-  const bool could_store = graph[attention->scores].bytes() <= kMostStoredScoreBytes;
+  const bool could_store = graph[attention->scores[0]].bytes() <= kMostStoredScoreBytes;
   if (could_store && auction.costs().device().target.kind != DeviceKind::kCpu) {
     offer.efficiency = gpu_attention_efficiency(graph, offer, auction.costs());
   }

@@ -36,6 +36,10 @@ std::int64_t moving_axes(const Node& view) {
 
 }  // namespace
 
+std::int64_t most_arguments(const DeviceProperties& device) {
+  return (device.max_argument_bytes - kReservedBytes) / kPointerBytes;
+}
+
 KernelBudget::KernelBudget(const Auction& auction)
     : graph_(auction.graph()),
       argument_bytes_(auction.costs().device().max_argument_bytes - kReservedBytes),

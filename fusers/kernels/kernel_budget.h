@@ -25,4 +25,7 @@ class KernelBudget {
   std::int64_t instructions_;
 };
 
+/// The buffers and scalars that a launch has room for, beside a few sizes.
+std::int64_t most_arguments(const DeviceProperties& device);
+
 }  // namespace sinter

@@ -62,14 +62,15 @@ struct AxisCoordinates {
 // that their locals are not in every frame of it.
 class Lowering {
  public:
-  Lowering(const Graph& graph, const Segment& segment, ScalarProgram& program, ElementReader along_axis = {})
+  Lowering(const Graph& graph, const Segment& segment, ScalarProgram& program, ElementReader core_element = {})
       : graph_(graph),
         segment_(segment),
-        along_axis_(std::move(along_axis)),
+        core_element_(std::move(core_element)),
         program_(program),
         algebra_(program.algebra),
         core_(core_of(graph, segment)),
-        domain_(algebra_, graph, core_),
+        // The algebra would keep the extents of this grid for the coordinates of the caller's.
+        domain_(core_element_ ? Domain() : Domain(algebra_, graph, core_)),
         attention_(find_attention(graph, core_, [&](NodeId id) { return is_among(segment.nodes, id); })) {
     bind(Binding::Kind::kInput, segment.inputs);
     bind(Binding::Kind::kOutput, segment.outputs);
@@ -82,10 +83,14 @@ class Lowering {
     const auto first_output = static_cast<std::uint32_t>(segment_.inputs.size());
     for (std::uint32_t i = 0; i < segment_.outputs.size(); ++i) {
       const Node& node = graph_[segment_.outputs[i]];
-      if (is_column_sum(graph_, node, core_)) {
+      if (const Node& sum = before_finishing(node); is_column_sum(graph_, sum, core_)) {
         const ExprId column = algebra_.dimension(Dim::kReduced, node.elements());
-        const ExprId term = element(node.operands[0], domain_.operand());
+        const ExprId term = element(sum.operands[0], domain_.operand());
         program_.stores.push_back({first_output + i, node.dtype, column, term, true, true});
+        continue;
+      }
+      if (attention_ && is_among(attention_->statistics, segment_.outputs[i])) {
+        program_.stores.push_back(statistic(first_output + i, node, *attention_));
         continue;
       }
       const auto followed = homes.find(segment_.outputs[i]);
@@ -115,6 +120,13 @@ class Lowering {
   }
 
  private:
+  [[nodiscard]] const Node& before_finishing(const Node& output) const {
+    const Node* node = &output;
+    while (finishes_column_sum(graph_, *node) && is_among(segment_.nodes, node->operands[0]))
+      node = &graph_.operand(*node);
+    return *node;
+  }
+
   // Whether a matmul is the core, or a sibling that shares its left operand.
   [[nodiscard]] bool is_product(const Node& matmul) const {
     return &matmul == &core_ || (!attention_ && matmul.operands[0] == core_.operands[0] && matmul.shape == core_.shape);
@@ -145,6 +157,7 @@ class Lowering {
 
   ExprId compute(NodeId id, ExprId position) {
     const Node& node = graph_[id];
+    if (core_element_ && node.op_class() >= OpClass::kReduction) return core_element_(id, position);
     switch (node.op) {
       case Op::kScalar:
         return algebra_.value(
@@ -164,7 +177,6 @@ class Lowering {
       case Op::kMatmul:
         return product(node, position);
       default:
-        if (node.op_class() == OpClass::kAlongAxis) return along_axis_(id, position);
         return node.op_class() == OpClass::kReduction ? reduction(node, position) : elementwise(node, position);
     }
   }
@@ -184,17 +196,10 @@ class Lowering {
     return algebra_.value(std::move(expr));
   }
 
-  // This looks only at the graph, so every kernel that computes the sum contracts the same product.
-  [[nodiscard]] bool can_contract(const Node& sum, int side) const {
-    const Node& product = graph_.operand(sum, side);
-    return is_floating(sum.dtype) && !sum.strict && product.op == Op::kMultiply && !product.rounded &&
-           !position_in(segment_.inputs, sum.operands[side]);
-  }
-
   std::optional<ExprId> contract(const Node& sum, ExprId position) {
     if (sum.op != Op::kAdd && sum.op != Op::kSubtract) return std::nullopt;
     for (int side = 0; side < 2; ++side) {
-      if (!can_contract(sum, side)) continue;
+      if (!can_contract(graph_, segment_, sum, side)) continue;
       const Node& product = graph_.operand(sum, side);
       Expr expr{ExprKind::kMultiplyAdd, sum.dtype};
       for (const NodeId operand : {product.operands[0], product.operands[1], sum.operands[1 - side]}) {
@@ -263,15 +268,16 @@ class Lowering {
     if (!is_prologue && (position != domain_.result() || !domain_.shares_grid(algebra_, graph_, node))) refuse(node);
     const ExprId term = element(node.operands[0], is_prologue ? along : domain_.operand());
     Expr expr{ExprKind::kReduce, node.dtype, node.op, {term}};
-    expr.immediate = node.op == Op::kSum && can_contract(node, 0) ? 1 : 0;
+    expr.immediate = node.op == Op::kSum && can_contract(graph_, segment_, node, 0) ? 1 : 0;
     if (node.op == Op::kArgMax || node.op == Op::kArgMin) expr.operands.push_back(as_value(along));
     return algebra_.value(std::move(expr));
   }
 
   [[gnu::noinline]] ExprId product(const Node& node, ExprId position) {
-    if (attention_ && &node == &graph_[attention_->scores] && position == domain_.operand(0)) return score(node);
+    if (attention_ && &node != &core_ && position == domain_.operand(0)) return score(node);
     if (position != domain_.result() || !is_product(node)) refuse(node);
-    const ExprId left = attention_ ? softmax(*attention_) : element(node.operands[0], domain_.operand(0));
+    const ExprId left = attention_ && attention_->logits ? softmax(*attention_, *attention_->logits)
+                                                         : element(node.operands[0], domain_.operand(0));
     const ExprId right = element(node.operands[1], domain_.operand(1));
     return algebra_.value({ExprKind::kProduct, node.dtype, node.op, {left, right}});
   }
@@ -283,16 +289,24 @@ class Lowering {
     return algebra_.value({ExprKind::kScore, node.dtype, node.op, {query, key}});
   }
 
-  ExprId softmax(const Attention& attention) {
+  ExprId softmax(const Attention& attention, NodeId logits) {
     Expr expr{ExprKind::kSoftmax, attention.weight_dtype, attention.exponential};
-    expr.operands = {element(attention.logits, domain_.operand(0))};
+    expr.operands = {element(logits, domain_.operand(0))};
     expr.immediate = attention.zeroes_hidden_rows ? 1 : 0;
     return algebra_.value(std::move(expr));
   }
 
+  // The schedule has the value of each row at its end, so the expression only says which it is.
+  Store statistic(std::uint32_t buffer, const Node& node, const Attention& attention) {
+    const auto along = [&](Dim dim) { return algebra_.dimension(dim, attention.extents[dim]); };
+    const ExprId row = algebra_.scale_add(along(Dim::kBatch), attention.extents[Dim::kRow], along(Dim::kRow));
+    const ExprId scores = element(attention.scores[0], domain_.operand(0));
+    return {buffer, node.dtype, row, algebra_.value({ExprKind::kReduce, node.dtype, node.op, {scores}})};
+  }
+
   const Graph& graph_;
   const Segment& segment_;
-  ElementReader along_axis_;
+  ElementReader core_element_;
   ScalarProgram& program_;
   IndexAlgebra& algebra_;
   const Node& core_;
@@ -304,6 +318,12 @@ class Lowering {
 
 }  // namespace
 
+bool can_contract(const Graph& graph, const Segment& segment, const Node& sum, int side) {
+  const Node& product = graph.operand(sum, side);
+  return is_floating(sum.dtype) && !sum.strict && product.op == Op::kMultiply && !product.rounded &&
+         !is_among(segment.inputs, sum.operands[side]);
+}
+
 ScalarProgram lower(const Graph& graph, const Segment& segment) {
   ScalarProgram program;
   Lowering(graph, segment, program).run();
@@ -311,8 +331,8 @@ ScalarProgram lower(const Graph& graph, const Segment& segment) {
 }
 
 ElementReader read_elements(const Graph& graph, const Segment& segment, ScalarProgram& program,
-                            ElementReader along_axis) {
-  return [lowering = std::make_shared<Lowering>(graph, segment, program, std::move(along_axis))](
+                            ElementReader core_element) {
+  return [lowering = std::make_shared<Lowering>(graph, segment, program, std::move(core_element))](
              NodeId node, ExprId position) { return lowering->element(node, position); };
 }
 

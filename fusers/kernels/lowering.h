@@ -34,15 +34,19 @@ struct ScalarProgram {
   bool blocked = false;
 };
 
+/// Whether a sum's operand is a product that goes into it unrounded. That follows from the graph, so every kernel that
+/// computes the sum contracts the same product.
+bool can_contract(const Graph& graph, const Segment& segment, const Node& sum, int side);
+
 /// Throws `kUnsupported` if the segment's ops do not fit on one grid.
 ScalarProgram lower(const Graph& graph, const Segment& segment);
 
 /// Gives the element of one of a segment's nodes or inputs at a row-major position.
 using ElementReader = std::function<ExprId(NodeId node, ExprId position)>;
 /// For a program whose grid and stores the caller makes. It starts the program's buffers with the segment's inputs,
-/// outputs and checks, in that order. `along_axis` supplies the elements of an op along an axis. The other arguments
-/// must outlive the reader.
+/// outputs and checks, in that order. `core_element` supplies the elements of reductions, matmuls and ops along an
+/// axis. The other arguments must outlive the reader.
 ElementReader read_elements(const Graph& graph, const Segment& segment, ScalarProgram& program,
-                            ElementReader along_axis);
+                            ElementReader core_element);
 
 }  // namespace sinter

@@ -108,7 +108,7 @@ bool schedule_pipelined_attention(KernelDraft& draft, const DeviceProperties& de
       tile_count(draft, kBlockRows, kLargestHead) > kMostMapExtent / 2) {
     return false;
   }
-  if (!draft.kernel.part_span.is(0) || is_better_split(draft, device)) return false;
+  if (!is_plain_attention(draft.kernel) || is_better_split(draft, device)) return false;
   KernelDraft mapped = draft;
   if (!map_operands(mapped)) return false;
   KernelDescription& kernel = mapped.kernel;

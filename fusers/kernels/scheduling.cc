@@ -12,6 +12,8 @@ namespace {
 constexpr std::int64_t kLeastSplitDepth = 8192;
 constexpr std::int64_t kLeastPartDepth = 1024;
 constexpr std::int64_t kFewestUnequalParts = 4;
+// Each workgroup stores its partial column sums, so there must be many rows for each.
+constexpr std::int64_t kLeastSummedPointsPerUnit = 32768;
 // The queries and the results of a tile must fit its scratch or shared memory.
 constexpr int kLargestHead = 512;
 
@@ -20,8 +22,9 @@ constexpr int kLargestHead = 512;
 void schedule(KernelDraft& draft, const DeviceProperties& device, Splitting splitting) {
   const KernelDescription& kernel = draft.kernel;
   const bool cpu = device.target.kind == DeviceKind::kCpu;
-  if (kernel.has(ExprKind::kSoftmax)) {
-    (cpu ? schedule_cpu_attention : schedule_gpu_attention)(draft, device, splitting);
+  if (kernel.has(ExprKind::kScore)) {
+    (cpu ? schedule_cpu_attention : schedule_gpu_attention)(
+        draft, device, is_plain_attention(kernel) ? splitting : Splitting::kForbidden);
   } else if (kernel.has(ExprKind::kProduct) && cpu) {
     schedule_cpu_matmul(draft, device);
   } else if (kernel.has(ExprKind::kProduct)) {
@@ -44,11 +47,23 @@ bool schedule_variant(KernelDraft& draft, const DeviceProperties& device, Splitt
   return true;
 }
 
-std::optional<std::string> attention_misfit(const PerDim<std::int64_t>& extents, const DeviceProperties& device) {
+bool is_plain_attention(const KernelDescription& kernel) {
+  return kernel.has(ExprKind::kSoftmax) && !kernel.has(ExprKind::kReduce);
+}
+
+std::optional<std::string> attention_misfit(const PerDim<std::int64_t>& extents, std::size_t scores,
+                                            const DeviceProperties& device) {
   if (const std::int64_t head = std::max(extents[Dim::kInner], extents[Dim::kElement]); head > kLargestHead) {
     return absl::StrCat("a head of ", head, " elements is larger than ", kLargestHead);
   }
-  return device.target.kind == DeviceKind::kCpu ? std::nullopt : gpu_attention_misfit(extents, device);
+  return device.target.kind == DeviceKind::kCpu ? std::nullopt : gpu_attention_misfit(extents, scores, device);
+}
+
+bool suits_column_sums(std::int64_t rows, std::int64_t length, const DeviceProperties& device) {
+  const bool can = device.target.kind == DeviceKind::kCpu
+                       ? rows > 1 && length >= kShortestSummedCpuRow && length <= kLongestSummedCpuRow
+                       : suits_rows_in_turn(rows, length, device);
+  return can && rows * length >= kLeastSummedPointsPerUnit * device.compute_units;
 }
 
 void split_reduced_dim(KernelDraft& draft, std::int64_t parts, std::int64_t step) {
@@ -62,7 +77,7 @@ void split_reduced_dim(KernelDraft& draft, std::int64_t parts, std::int64_t step
 std::int64_t matmul_parts(const KernelDraft& draft, const DeviceProperties& device) {
   if (draft.depth_parts > 1) return draft.depth_parts;
   const std::int64_t depth = draft.extent(Dim::kReduced);
-  if (draft.kernel.tile.depth == 0 || draft.kernel.has(ExprKind::kSoftmax) || depth < kLeastSplitDepth) return 1;
+  if (draft.kernel.tile.depth == 0 || draft.kernel.has(ExprKind::kScore) || depth < kLeastSplitDepth) return 1;
   const std::int64_t filling = std::min(device.compute_units / draft.kernel.groups.value, depth / kLeastPartDepth);
   // A pipelined matmul that has found no equal parts would lose the copy engine by unequal ones.
   if (draft.kernel.schedule == Schedule::kPipelined && filling < kFewestUnequalParts) return 1;

@@ -21,6 +21,9 @@ constexpr std::int64_t even_span(std::int64_t count, std::int64_t wanted, std::i
 
 /// The most additions in a row into one accumulator, where a reduction can be split: rounding errors grow with it.
 inline constexpr std::int64_t kLongestSerialSum = 4096;
+/// The rows whose columns a CPU sums as it goes. They fill its vectors, and their running sums stay in its cache.
+inline constexpr std::int64_t kShortestSummedCpuRow = 32;
+inline constexpr int kLongestSummedCpuRow = 8192;
 
 /// lavapipe ends a thread's loops, without an error, once they have taken 65,535 steps between them.
 inline constexpr std::int64_t kMostSoftwareSteps = 60000;
@@ -47,19 +50,23 @@ void schedule_gpu_matmul(KernelDraft& draft, const DeviceProperties& device, Spl
 void schedule_cpu_loop(KernelDraft& draft, const DeviceProperties& device);
 void schedule_cpu_reduction(KernelDraft& draft, const DeviceProperties& device, Splitting splitting);
 void schedule_cpu_matmul(KernelDraft& draft, const DeviceProperties& device);
-// Where these two set `part_span`, the program is to go through `split_attention`.
+// These two schedule chains too. Where they set `part_span`, the program is to go through `split_attention`.
 void schedule_cpu_attention(KernelDraft& draft, const DeviceProperties& device, Splitting splitting);
 void schedule_gpu_attention(KernelDraft& draft, const DeviceProperties& device, Splitting splitting);
 
-/// Why no schedule suits attention on a grid of these extents, if none does.
-std::optional<std::string> attention_misfit(const PerDim<std::int64_t>& extents, const DeviceProperties& device);
-std::optional<std::string> gpu_attention_misfit(const PerDim<std::int64_t>& extents, const DeviceProperties& device);
+/// Whether the kernel has a softmax and stores no statistics of it. Only such a one can be split or pipelined.
+bool is_plain_attention(const KernelDescription& kernel);
+/// Why no schedule suits attention or a chain with so many scores on a grid of these extents, if none does.
+std::optional<std::string> attention_misfit(const PerDim<std::int64_t>& extents, std::size_t scores,
+                                            const DeviceProperties& device);
+std::optional<std::string> gpu_attention_misfit(const PerDim<std::int64_t>& extents, std::size_t scores,
+                                                const DeviceProperties& device);
 /// The `Offer::efficiency` of an offer of attention, on a GPU.
 double gpu_attention_efficiency(const Graph& graph, const Offer& offer, const CostModel& costs);
 
 /// Whether a kernel that reduces `rows` rows of `length` elements can give each workgroup many of them in turn.
 bool suits_rows_in_turn(std::int64_t rows, std::int64_t length, const DeviceProperties& device);
-/// Whether it can sum the columns too, and gains by it.
+/// Whether such a kernel, on any device, can sum the columns too, and gains by it.
 bool suits_column_sums(std::int64_t rows, std::int64_t length, const DeviceProperties& device);
 
 /// The lanes of a CPU register of the type that `dtype` is computed in.

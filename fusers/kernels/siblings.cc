@@ -78,9 +78,12 @@ bool can_wait_in_memory(const Auction& auction, NodeId matmul, NodeId sibling) {
 bool suits(const Auction& auction, NodeId matmul, NodeId other) {
   const Node& node = auction.graph()[matmul];
   const Node& sibling = auction.graph()[other];
+  // The scores of a backward pass belong in their own chains, even where two layers have the same keys.
+  if (node.repetition > 0 && node.tag == "scaled_dot_product_attention") return false;
   return other != matmul && sibling.op == Op::kMatmul && auction.is_open(other) &&
          sibling.operands[0] == node.operands[0] && sibling.shape == node.shape &&
-         reading_of(auction, sibling) == reading_of(auction, node) && can_wait_in_memory(auction, matmul, other);
+         sibling.repetition == node.repetition && reading_of(auction, sibling) == reading_of(auction, node) &&
+         can_wait_in_memory(auction, matmul, other);
 }
 
 }  // namespace

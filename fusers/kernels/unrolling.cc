@@ -14,23 +14,21 @@ constexpr std::int64_t kMostUnrolledExprs = 1200;
 // With no more points than this, sharing a reduction among threads costs more than doing it.
 constexpr std::int64_t kFewPoints = 4;
 
-ExprId chain(const Expr& reduction, std::span<Substitution> points, IndexAlgebra& algebra) {
-  const bool is_sum = reduction.op == Op::kSum;
-  const Op extreme = reduction.op == Op::kMax ? Op::kMaximum : Op::kMinimum;
-  const Op combine = is_sum ? Op::kAdd : (reduction.op == Op::kProd ? Op::kMultiply : extreme);
+}  // namespace
+
+ExprId chain(IndexAlgebra& algebra, Op reduction, DType dtype, std::span<const ExprId> terms, bool contracts) {
+  const bool is_sum = reduction == Op::kSum;
+  const Op extreme = reduction == Op::kMax ? Op::kMaximum : Op::kMinimum;
+  const Op combine = is_sum ? Op::kAdd : (reduction == Op::kProd ? Op::kMultiply : extreme);
   // A sum starts from 0 as it does when it is walked, which decides the sign of a zero.
-  ExprId result = is_sum ? algebra.value({ExprKind::kConstant, reduction.dtype}) : points[0](reduction.operands[0]);
-  for (Substitution& point : points.subspan(is_sum ? 0 : 1)) {
-    const ExprId term = point(reduction.operands[0]);
+  ExprId result = is_sum ? algebra.value({ExprKind::kConstant, dtype}) : terms[0];
+  for (const ExprId term : terms.subspan(is_sum ? 0 : 1)) {
     const auto factors = algebra.exprs()[term].operands;
-    result = reduction.immediate != 0
-                 ? algebra.value({ExprKind::kMultiplyAdd, reduction.dtype, {}, {factors[0], factors[1], result}})
-                 : algebra.value({ExprKind::kApply, reduction.dtype, combine, {result, term}});
+    result = contracts ? algebra.value({ExprKind::kMultiplyAdd, dtype, {}, {factors[0], factors[1], result}})
+                       : algebra.value({ExprKind::kApply, dtype, combine, {result, term}});
   }
   return result;
 }
-
-}  // namespace
 
 bool is_worth_unrolling(const KernelDraft& draft) {
   const KernelDescription& kernel = draft.kernel;
@@ -62,7 +60,12 @@ ScalarProgram unroll_reductions(const ScalarProgram& program) {
   }
   const std::vector<Expr>& exprs = program.algebra.exprs();
   for (ExprId id = 0; id < exprs.size(); ++id) {
-    if (exprs[id].kind == ExprKind::kReduce) points[0].define(id, chain(exprs[id], points, unrolled.algebra));
+    const Expr& expr = exprs[id];
+    if (expr.kind != ExprKind::kReduce) continue;
+    std::vector<ExprId> terms;
+    terms.reserve(points.size());
+    for (Substitution& point : points) terms.push_back(point(expr.operands[0]));
+    points[0].define(id, chain(unrolled.algebra, expr.op, expr.dtype, terms, expr.immediate != 0));
   }
   for (const Store& store : program.stores) unrolled.stores.push_back(points[0](store));
   return unrolled;

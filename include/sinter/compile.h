@@ -3,7 +3,6 @@
 
 #include <concepts>
 #include <cstdint>
-#include <cstring>
 #include <functional>
 #include <memory>
 #include <span>
@@ -15,6 +14,7 @@
 #include "sinter/call.h"
 #include "sinter/error.h"
 #include "sinter/export.h"
+#include "sinter/flat_tree.h"
 #include "sinter/small_vector.h"
 #include "sinter/tensor.h"
 #include "sinter/tree.h"
@@ -50,11 +50,7 @@ struct FlatArguments {
         tensors.push_back({&tensor, &tensor});
       }
     };
-    auto on_number = [this](auto number) {
-      std::uint64_t bits = 0;
-      std::memcpy(&bits, &number, sizeof(number));
-      structure.push_back(bits);
-    };
+    auto on_number = [this](auto number) { structure.push_back(detail::bits_of(number)); };
     detail::walk_tree(argument, on_tensor, on_number);
   }
 
@@ -184,7 +180,7 @@ class Compiled {
 
   template <typename... Values>
   [[nodiscard]] detail::FlatResult call_with(std::span<Tensor> tensors, std::tuple<Values...> values) const {
-    sinter::for_each_tensor(values, [next = tensors.begin()](Tensor& tensor) mutable { tensor = std::move(*next++); });
+    detail::refill(values, tensors);
     auto tree = std::make_shared<detail::ResultOf<Function, Values...>>(std::apply(*function_, std::move(values)));
     detail::FlatResult result{{}, tree};
     sinter::for_each_tensor(*tree, [&result](Tensor& tensor) { result.tensors.push_back(std::move(tensor)); });

@@ -47,6 +47,9 @@ struct Node {
   bool rounded = false;
   /// A view that is a `LayoutOffer`'s copy: it is demanded, and its users should read it from memory.
   bool copy = false;
+  /// Above 0, the op repeats an earlier one for a backward pass, so that the earlier result need not stay in memory. It
+  /// is not merged with that op, belongs in a kernel with its own users, and runs as late as it can.
+  std::uint8_t repetition = 0;
 
   /// The composition that the op is part of, such as "softmax"; empty if none. It points to static storage.
   std::string_view tag;

@@ -14,6 +14,7 @@
 #include <vector>
 
 #include "sinter/device.h"
+#include "sinter/indexing.h"
 #include "sinter/random.h"
 #include "sinter/small_vector.h"
 #include "sinter/tensor.h"
@@ -40,6 +41,12 @@ struct TreeTraits<Device> {
 template <>
 struct TreeTraits<random::Key> {
   static auto members(auto& self) { return std::tie(self.bits); }
+};
+
+/// What `top_k` gives is a tree of two tensors.
+template <>
+struct TreeTraits<TopK> {
+  static auto members(auto& self) { return std::tie(self.values, self.indices); }
 };
 
 namespace detail {

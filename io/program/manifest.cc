@@ -172,6 +172,7 @@ sinter::Graph graph_of(const FunctionT& function, std::size_t index) {
                       .attributes = Attributes(saved->attributes.begin(), saved->attributes.end()),
                       .strict = saved->strict,
                       .rounded = saved->rounded,
+                      .repetition = saved->repetition,
                       .tag = intern(saved->tag)};
     if (node.op == Op::kInput) node.attributes.push_back(inputs++);
     if (node.op == Op::kScalar) node.attributes.push_back(scalars++);

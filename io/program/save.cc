@@ -113,6 +113,7 @@ class ManifestBuilder {
       saved.operands.assign(node.operands.begin(), node.operands.end());
       saved.attributes.assign(node.attributes.begin(), node.attributes.end());
       saved.strict = node.strict;
+      saved.repetition = node.repetition;
       saved.rounded = node.rounded;
       saved.tag = node.tag;
       if (node.op == Op::kInput || node.op == Op::kScalar || checks_indices(node.op)) saved.attributes.pop_back();

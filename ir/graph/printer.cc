@@ -60,6 +60,7 @@ std::ostream& operator<<(std::ostream& out, const Graph& graph) {
     const Node& node = graph[id];
     out << definition_text(graph, id);
     if (node.strict) out << " strict";
+    if (node.repetition != 0) out << " repeated";
     if (node.held) out << " held";
     if (node.dead) out << " dead";
     if (node.rounded) out << " rounded";

@@ -2,28 +2,17 @@
 
 #include <algorithm>
 #include <cmath>
-#include <limits>
 #include <utility>
 
 #include "absl/strings/str_format.h"
 #include "sinter/elementwise.h"
 #include "sinter/nn.h"
+#include "tensor/ops/attention_recorder.h"
 #include "tensor/ops/named_op.h"
 #include "tensor/ops/promotion.h"
 
 namespace sinter {
 namespace {
-
-constexpr long double kHidden = -std::numeric_limits<long double>::infinity();
-
-std::int64_t rows_of(const Tensor& x) { return x.shape()[x.ndim() - 2]; }
-std::int64_t heads_of(const Tensor& x) { return x.shape()[x.ndim() - 3]; }
-
-Shape matrices(Shape batch, std::int64_t rows, std::int64_t columns) {
-  batch.push_back(rows);
-  batch.push_back(columns);
-  return batch;
-}
 
 // The leading axes of a key or a value, once each of its heads is repeated for its group of the query's.
 Shape batch_of(const Call& call, const Tensor& x, const Tensor& query, bool grouped) {
@@ -82,49 +71,6 @@ Shape check_arguments(const Call& call, const Tensor& query, const Tensor& key, 
   return batch;
 }
 
-// The matrices of `x` in `dtype`, one for each of the batch.
-Tensor spread(const Recorder& r, Tensor x, DType dtype, const Shape& batch) {
-  const Shape wanted = matrices(batch, rows_of(x), x.shape().back());
-  x = r.cast(std::move(x), dtype);
-  if (x.ndim() > 2 && heads_of(x) != 1 && heads_of(x) != batch.back()) {
-    Shape apart = x.shape();
-    apart.insert(apart.end() - 2, 1);
-    Shape repeated = apart;
-    repeated[repeated.size() - 3] = batch.back() / heads_of(x);
-    Shape merged = x.shape();
-    merged[merged.size() - 3] = batch.back();
-    x = r.reshape(r.broadcast(r.reshape(std::move(x), apart), repeated), merged);
-  }
-  return r.broadcast(std::move(x), wanted);
-}
-
-Tensor masked(const Recorder& r, Tensor logits, std::optional<Tensor> mask, bool is_causal) {
-  const Shape shape = logits.shape();
-  if (mask && mask->dtype() == boolean) {
-    logits = r.select(r.broadcast(std::move(*mask), shape), std::move(logits), literal(kHidden));
-  } else if (mask) {
-    Tensor bias = r.cast(std::move(*mask), logits.dtype());
-    logits = r.apply(Op::kAdd, std::move(logits), std::move(bias));
-  }
-  if (!is_causal) return logits;
-  const std::int64_t queries = rows_of(logits);
-  const DType index = std::max(queries, shape.back()) <= std::numeric_limits<std::int32_t>::max() ? i32 : i64;
-  Tensor visible = r.apply(Op::kLessEqual, r.conform(r.iota({shape.back()}), index, shape),
-                           r.conform(r.iota({queries, 1}), index, shape));
-  return r.select(std::move(visible), std::move(logits), literal(kHidden));
-}
-
-// The softmax along the last axis, with zeros for a row that is all hidden.
-Tensor weights_of(const Recorder& r, const Tensor& logits, Op exp) {
-  const AxisList last = {logits.ndim() - 1};
-  const Tensor greatest = r.reduce(Op::kMax, logits, last, true);
-  const Tensor terms = r.apply(exp, r.apply(Op::kSubtract, logits, greatest));
-  Tensor weights =
-      r.apply(Op::kMultiply, terms, r.apply(Op::kDivide, literal(1), r.reduce(Op::kSum, terms, last, true)));
-  Tensor sees_nothing = r.broadcast(r.apply(Op::kEqual, greatest, literal(kHidden)), logits.shape());
-  return r.select(std::move(sees_nothing), literal(0), std::move(weights));
-}
-
 }  // namespace
 
 Tensor scaled_dot_product_attention(Tensor query, Tensor key, Tensor value, AttentionOptions options,
@@ -140,16 +86,13 @@ Tensor scaled_dot_product_attention(Tensor query, Tensor key, Tensor value, Atte
   const bool drops = options.dropout_p > 0;
   const NamedComposition named(kName, location, {&query, &key, &value, tensor_in(options.attn_mask)});
   const Recorder r = call.composition();
-  const DType wide = working_type(dtype);
-  const int rank = static_cast<int>(batch.size()) + 2;
-  Tensor keys =
-      r.permute(spread(r, std::move(key), wide, batch), joined({axis_range(0, rank - 2), {rank - 1, rank - 2}}));
-  Tensor logits = r.matmul(spread(r, std::move(query), wide, batch), std::move(keys));
-  logits = r.apply(Op::kMultiply, std::move(logits), argument(scale));
-  logits = masked(r, std::move(logits), std::move(options.attn_mask), options.is_causal);
-  Tensor weights = weights_of(r, logits, is_half(dtype) ? Op::kRoughExp : Op::kExp);
-  if (drops) weights = dropout(std::move(weights), options.dropout_p, true, options.dropout_key, location);
-  Tensor result = r.matmul(r.cast(std::move(weights), dtype), spread(r, std::move(value), dtype, batch));
+  const AttentionRecorder attention(r, dtype, batch, scale, options.is_causal);
+  Tensors inputs = {std::move(query), std::move(key), std::move(value),
+                    std::move(options.attn_mask).value_or(Tensor())};
+  const auto drop = [&](Tensor weights) {
+    return dropout(std::move(weights), options.dropout_p, true, options.dropout_key, location);
+  };
+  Tensor result = drops ? attention.record_with(drop, std::move(inputs)) : attention.record(std::move(inputs));
   if (drops) return result;  // A registered kernel could not draw the same random numbers.
   return named.offer(std::move(result), [&] {
     return OpAttributes{{"scale", scale}, {"is_causal", options.is_causal}, {"enable_gqa", options.enable_gqa}};

@@ -2,11 +2,13 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <functional>
 #include <utility>
 
 #include "ir/interpreter/element.h"
 #include "sinter/elementwise.h"
 #include "tensor/ops/promotion.h"
+#include "tensor/region.h"
 
 namespace sinter {
 namespace {
@@ -84,6 +86,21 @@ Tensor cheap_power(const Recorder& r, const Tensor& x, long double exponent) {
   return r.select(r.apply(Op::kEqual, x, literal(-HUGE_VAL)), literal(exponent > 0 ? HUGE_VAL : 0), std::move(root));
 }
 
+// Floats of one sign are ordered as their bits are.
+Tensor neighbour(const Recorder& r, const Tensor& from, const Tensor& to) {
+  const DType dtype = from.dtype();
+  const Tensor bits = r.bitcast(from, bits_type(dtype));
+  const Tensor outward = r.apply(Op::kEqual, r.apply(Op::kLess, from, to), r.apply(Op::kLess, literal(0), from));
+  Tensor result = r.select(outward, r.apply(Op::kAdd, bits, literal(1)), r.apply(Op::kSubtract, bits, literal(1)));
+  result = r.bitcast(std::move(result), dtype);
+
+  const Tensor smallest = r.apply(Op::kCopysign, literal(decode_element(1, dtype)), to);
+  result = r.select(r.apply(Op::kEqual, from, literal(0)), smallest, result);
+  result = r.select(r.apply(Op::kEqual, from, to), to, result);
+  const Tensor unordered = r.apply(Op::kOr, r.apply(Op::kNotEqual, from, from), r.apply(Op::kNotEqual, to, to));
+  return r.select(unordered, literal(NAN), result);
+}
+
 }  // namespace
 
 Tensor add(Operand a, Operand b) { return arithmetic_or(Op::kOr, Op::kAdd, std::move(a), std::move(b)); }
@@ -134,20 +151,11 @@ Tensor pow(Operand a, Operand b) {
 Tensor nextafter(Operand a, Operand b) {
   const Pair pair("nextafter", DTypeSet::kFloating, a, b);
   const Recorder r = pair.call.composition();
-  const Tensor from = r.conform(to_term(std::move(a)), pair.dtype, pair.shape);
-  const Tensor to = r.conform(to_term(std::move(b)), pair.dtype, pair.shape);
-
-  // Floats of one sign are ordered as their bits are.
-  const Tensor bits = r.bitcast(from, bits_type(pair.dtype));
-  const Tensor outward = r.apply(Op::kEqual, r.apply(Op::kLess, from, to), r.apply(Op::kLess, literal(0), from));
-  Tensor result = r.select(outward, r.apply(Op::kAdd, bits, literal(1)), r.apply(Op::kSubtract, bits, literal(1)));
-  result = r.bitcast(std::move(result), pair.dtype);
-
-  const Tensor smallest = r.apply(Op::kCopysign, literal(decode_element(1, pair.dtype)), to);
-  result = r.select(r.apply(Op::kEqual, from, literal(0)), smallest, result);
-  result = r.select(r.apply(Op::kEqual, from, to), to, result);
-  const Tensor unordered = r.apply(Op::kOr, r.apply(Op::kNotEqual, from, from), r.apply(Op::kNotEqual, to, to));
-  return r.select(unordered, literal(NAN), result);
+  // It is a step function, but one that follows its first operand.
+  const auto backward = [](const Tensors& /*inputs*/, const Tensor& cotangent) { return Tensors{cotangent, {}}; };
+  return with_rule(Region::Kind::kOverride, 2, r.origin(), backward, std::bind_front(neighbour, r),
+                   r.conform(to_term(std::move(a)), pair.dtype, pair.shape),
+                   r.conform(to_term(std::move(b)), pair.dtype, pair.shape));
 }
 
 Tensor where(Tensor condition, Operand a, Operand b, Location location) {

@@ -9,6 +9,7 @@
 #include "sinter/elementwise.h"
 #include "tensor/ops/named_op.h"
 #include "tensor/ops/window.h"
+#include "tensor/region.h"
 
 namespace sinter {
 namespace {
@@ -258,6 +259,39 @@ OpAttributes attributes_of(const ConvTransposeOptions& options, int rank) {
           {"groups", options.groups}};
 }
 
+Tensor record_convolution(const Recorder& r, const Convolution& c, Direction direction, Tensor x, Tensor weight,
+                          Tensor bias) {
+  const DType dtype = x.dtype();
+  const auto contract = c.inputs == 1 && c.groups > 1 ? as_weighted_sum : as_matmul;
+  Tensor result = contract(r, std::move(x), as_filters(r, std::move(weight), c, direction), c);
+  if (bias.defined()) {
+    Shape per_channel = bias.shape();
+    per_channel.resize(1 + c.rank(), 1);
+    Tensor shift = r.reshape(r.cast(std::move(bias), result.dtype()), per_channel);
+    result = r.apply(Op::kAdd, std::move(result), std::move(shift));
+  }
+  return r.cast(std::move(result), dtype);
+}
+
+// The input's cotangent is the convolution the other way. Going back through the windows would store them all.
+Tensor pull_input(const Tensor& x, const Tensor& weight, const Tensor& cotangent, Direction direction,
+                  const ConvTransposeOptions& o, const Origin& origin) {
+  const bool is_line = x.ndim() == 3;
+  if (direction == Direction::kTransposed) {
+    const ConvOptions plain{o.stride, o.padding, o.dilation, o.groups};
+    const Tensor all = is_line ? conv1d(cotangent, weight, {}, plain, origin.location)
+                               : conv2d(cotangent, weight, {}, plain, origin.location);
+    return Recorder(x.device(), origin).view(all, {x.shape(), contiguous_strides(all.shape())});
+  }
+  const auto left_over = [&](int i) {
+    return (x.shape()[2 + i] + (2 * o.padding[i]) - (o.dilation[i] * (weight.shape()[2 + i] - 1)) - 1) % o.stride[i];
+  };
+  ConvTransposeOptions back = o;
+  back.output_padding = is_line ? Extents(left_over(0)) : Extents(left_over(0), left_over(1));
+  return is_line ? conv_transpose1d(cotangent, weight, {}, back, origin.location)
+                 : conv_transpose2d(cotangent, weight, {}, back, origin.location);
+}
+
 Tensor convolve(std::string_view name, int rank, Direction direction, Tensor x, Tensor weight,
                 std::optional<Tensor> bias, const ConvTransposeOptions& options, Location location) {
   const Call call(name, location, {&x, &weight, tensor_in(bias)});
@@ -265,7 +299,7 @@ Tensor convolve(std::string_view name, int rank, Direction direction, Tensor x, 
   call.check_dtype(dtype, DTypeSet::kNumeric);
   Convolution c = match_channels(call, x, weight, rank, direction, options.groups);
   c.slides = find_slides(call, x, weight, direction, options);
-  Shape per_channel = {c.groups * c.outputs};
+  const Shape per_channel = {c.groups * c.outputs};
   if (bias && bias->shape() != per_channel) {
     call.fail(ErrorCode::kShapeMismatch, "needs a bias of shape " + to_string(per_channel));
   }
@@ -277,15 +311,16 @@ Tensor convolve(std::string_view name, int rank, Direction direction, Tensor x, 
 
   const NamedComposition named(name, location, {&x, &weight, tensor_in(bias)});
   const Recorder r = call.composition();
-  const auto contract = c.inputs == 1 && c.groups > 1 ? as_weighted_sum : as_matmul;
-  Tensor filters = as_filters(r, r.cast(std::move(weight), dtype), c, direction);
-  Tensor result = contract(r, r.reshape(r.cast(std::move(x), dtype), batched), std::move(filters), c);
-  if (bias) {
-    per_channel.resize(1 + rank, 1);
-    Tensor shift = r.reshape(r.cast(r.cast(std::move(*bias), dtype), result.dtype()), per_channel);
-    result = r.apply(Op::kAdd, std::move(result), std::move(shift));
-  }
-  return named.offer(r.reshape(r.cast(std::move(result), dtype), shape), [&] { return attributes_of(options, rank); });
+  const auto body = [&](Tensor images, Tensor filters, Tensor shift) {
+    return record_convolution(r, c, direction, std::move(images), std::move(filters), std::move(shift));
+  };
+  const auto backward = [direction, options, origin = r.origin()](const Tensors& inputs, const Tensor& cotangent) {
+    return Tensors{pull_input(inputs[0], inputs[1], cotangent, direction, options, origin)};
+  };
+  Tensor result =
+      with_rule(Region::Kind::kShortcut, 1, r.origin(), backward, body, r.reshape(r.cast(std::move(x), dtype), batched),
+                r.cast(std::move(weight), dtype), bias ? r.cast(std::move(*bias), dtype) : Tensor());
+  return named.offer(r.reshape(std::move(result), shape), [&] { return attributes_of(options, rank); });
 }
 
 ConvTransposeOptions widened(const ConvOptions& options) {

@@ -3,11 +3,13 @@
 #include "sinter/indexing.h"
 
 #include <cmath>
+#include <functional>
 #include <utility>
 
 #include "absl/strings/str_format.h"
 #include "ir/interpreter/element.h"
 #include "tensor/ops/promotion.h"
+#include "tensor/region.h"
 
 namespace sinter {
 namespace {
@@ -124,6 +126,28 @@ void check_same_dtype(const Call& call, const Tensor& x, const Tensor& written) 
 
 enum class Writing : std::uint8_t { kReplace, kAdd };
 
+// A scatter whose coordinates are known to be in range. Values that are `all_equal` need no sorting.
+Tensor write_along(const Recorder& r, Writing writing, Tensor x, Tensor coordinates, Tensor values, bool all_equal,
+                   int axis) {
+  const Shape shape = x.shape();
+  if (coordinates.shape()[axis] > 1) {
+    const Tensor order = grouping_order(r, coordinates, shape[axis], axis);
+    coordinates = take_along(r, std::move(coordinates), order, axis);
+    if (!all_equal) values = take_along(r, std::move(values), order, axis);
+  }
+  if (writing == Writing::kAdd) {
+    values = running_totals(r, take_along(r, x, coordinates, axis), std::move(values), coordinates, axis);
+  }
+
+  // Only elements of one line can have the same position, so the lines are listed one after another.
+  AxisList axis_last = axis_range(0, x.ndim());
+  axis_last.erase(axis_last.begin() + axis);
+  axis_last.push_back(axis);
+  const auto listed = [&](Tensor lines) { return flatten(r, r.permute(std::move(lines), axis_last)); };
+  Tensor positions = listed(positions_of(r, std::move(coordinates), shape, axis));
+  return r.reshape(r.scatter(flatten(r, std::move(x)), std::move(positions), listed(std::move(values)), 0), shape);
+}
+
 Tensor scatter_elements(Writing writing, Tensor x, int axis, Tensor indices, Operand source, Location location) {
   const Call call(writing == Writing::kAdd ? "scatter_add" : "scatter", location, {&x, &indices, tensor_in(source)});
   axis = call.axis(axis, x.ndim());
@@ -138,27 +162,39 @@ Tensor scatter_elements(Writing writing, Tensor x, int axis, Tensor indices, Ope
   if (indices.size() == 0) return x;
 
   const Recorder r = call.composition();
-  const Shape shape = x.shape();
   const Shape given = indices.shape();
-  Tensor coordinates = coordinates_of(r, std::move(indices), shape, axis);
+  Tensor coordinates = coordinates_of(r, std::move(indices), x.shape(), axis);
   Tensor values = source.is_number ? r.conform(argument(source.number.value), x.dtype(), given)
                                    : corner(r, std::move(source.tensor), given);
-  if (given[axis] > 1) {
-    const Tensor order = grouping_order(r, coordinates, shape[axis], axis);
-    coordinates = take_along(r, std::move(coordinates), order, axis);
-    if (!source.is_number) values = take_along(r, std::move(values), order, axis);
-  }
-  if (writing == Writing::kAdd) {
-    values = running_totals(r, take_along(r, x, coordinates, axis), std::move(values), coordinates, axis);
-  }
+  const auto body = [&](Tensor old, Tensor terms, Tensor places) {
+    return write_along(r, writing, std::move(old), std::move(places), std::move(terms), source.is_number, axis);
+  };
+  if (writing == Writing::kReplace) return body(std::move(x), std::move(values), std::move(coordinates));
+  const auto backward = [r, axis](const Tensors& inputs, const Tensor& cotangent) {
+    return Tensors{cotangent, take_along(r, cotangent, inputs[2], axis)};
+  };
+  return with_rule(Region::Kind::kShortcut, 2, r.origin(), backward, body, std::move(x), std::move(values),
+                   std::move(coordinates));
+}
 
-  // Only elements of one line can have the same position, so the lines are listed one after another.
-  AxisList axis_last = axis_range(0, x.ndim());
-  axis_last.erase(axis_last.begin() + axis);
-  axis_last.push_back(axis);
-  const auto listed = [&](Tensor lines) { return flatten(r, r.permute(std::move(lines), axis_last)); };
-  Tensor positions = listed(positions_of(r, std::move(coordinates), shape, axis));
-  return r.reshape(r.scatter(flatten(r, std::move(x)), std::move(positions), listed(std::move(values)), 0), shape);
+// In a dtype that is wide enough for the product.
+Tensor scaled(const Recorder& r, Tensor x, long double factor) {
+  if (factor == 1) return x;
+  const DType dtype = is_floating(x.dtype()) ? working_type(x.dtype()) : i64;
+  return r.apply(Op::kMultiply, r.cast(std::move(x), dtype), argument(factor));
+}
+
+// An `index_add` whose coordinates are known to be in range.
+Tensor add_slices(const Recorder& r, int axis, long double alpha, Tensor x, Tensor source, Tensor coordinates) {
+  const std::int64_t count = coordinates.size();
+  if (count > 1) {
+    const Tensor order = grouping_order(r, coordinates, x.shape()[axis], 0);
+    coordinates = r.take(std::move(coordinates), order, 0);
+    source = r.take(std::move(source), order, axis);
+  }
+  const Tensor keys = r.reshape(coordinates, line_shape(x.ndim(), axis, count));
+  Tensor totals = running_totals(r, r.take(x, coordinates, axis), scaled(r, std::move(source), alpha), keys, axis);
+  return r.scatter(std::move(x), std::move(coordinates), std::move(totals), axis);
 }
 
 // The first coordinate of a slice that starts at a tensor's value. Before the axis it becomes one after it, so that the
@@ -179,7 +215,16 @@ Tensor gather(Tensor x, int axis, Tensor indices, Location location) {
   check_within(call, indices, x, "the tensor", axis);
   const Recorder r = call.composition();
   Tensor coordinates = coordinates_of(r, std::move(indices), x.shape(), axis);
-  return take_along(r, std::move(x), std::move(coordinates), axis);
+  if (coordinates.shape() != reduced_shape(x.shape(), {axis}, true)) {
+    return take_along(r, std::move(x), std::move(coordinates), axis);
+  }
+  // With one element from each line, the way back is a comparison, which fuses, and no scatter.
+  const auto backward = [r, axis](const Tensors& inputs, const Tensor& cotangent) {
+    const Tensor all = r.iota(line_shape(cotangent.ndim(), axis, inputs[0].shape()[axis]));
+    return Tensors{r.select(r.apply(Op::kEqual, all, inputs[1]), cotangent, literal(0))};
+  };
+  const auto body = [&](Tensor from, Tensor places) { return take_along(r, std::move(from), std::move(places), axis); };
+  return with_rule(Region::Kind::kShortcut, 1, r.origin(), backward, body, std::move(x), std::move(coordinates));
 }
 
 Tensor scatter(Tensor x, int axis, Tensor indices, Operand source, Location location) {
@@ -204,18 +249,11 @@ Tensor index_add(Tensor x, int axis, Tensor indices, Tensor source, Number alpha
 
   const Recorder r = call.composition();
   Tensor coordinates = coordinates_of(r, flatten(r, std::move(indices)), x.shape(), axis);
-  if (given[axis] > 1) {
-    const Tensor order = grouping_order(r, coordinates, x.shape()[axis], 0);
-    coordinates = r.take(std::move(coordinates), order, 0);
-    source = r.take(std::move(source), order, axis);
-  }
-  if (alpha.value != 1) {
-    const DType dtype = is_floating(x.dtype()) ? working_type(x.dtype()) : i64;
-    source = r.apply(Op::kMultiply, r.cast(std::move(source), dtype), argument(alpha.value));
-  }
-  const Tensor keys = r.reshape(coordinates, line_shape(x.ndim(), axis, given[axis]));
-  Tensor totals = running_totals(r, r.take(x, coordinates, axis), std::move(source), keys, axis);
-  return r.scatter(std::move(x), std::move(coordinates), std::move(totals), axis);
+  const auto backward = [r, axis, alpha](const Tensors& inputs, const Tensor& cotangent) {
+    return Tensors{cotangent, r.cast(scaled(r, r.take(cotangent, inputs[2], axis), alpha.value), cotangent.dtype())};
+  };
+  return with_rule(Region::Kind::kShortcut, 2, r.origin(), backward, std::bind_front(add_slices, r, axis, alpha.value),
+                   std::move(x), std::move(source), std::move(coordinates));
 }
 
 Tensor slice_update(Tensor x, int axis, Operand start, Tensor update, Location location) {

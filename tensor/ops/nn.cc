@@ -9,6 +9,7 @@
 #include "absl/strings/str_format.h"
 #include "tensor/ops/named_op.h"
 #include "tensor/ops/promotion.h"
+#include "tensor/region.h"
 
 namespace sinter {
 namespace {
@@ -45,8 +46,9 @@ Tensor tanh_gelu(const Recorder& r, const Tensor& x, Op sigmoid) {
   return r.apply(Op::kMultiply, x, r.apply(sigmoid, std::move(gate)));
 }
 
+// Any other shift would give the same softmax, so this one needs no derivative.
 Tensor below_maximum(const Recorder& r, const Tensor& x, const AxisList& axes) {
-  return r.apply(Op::kSubtract, x, r.reduce(Op::kMax, x, axes, true));
+  return r.apply(Op::kSubtract, x, as_constant(r.reduce(Op::kMax, x, axes, true), r.origin()));
 }
 
 // Checks the arguments of a norm, and returns the axes that it runs over.
@@ -98,8 +100,10 @@ Tensor elu(Tensor x, double alpha, Location location) {
   const Call call("elu", location, {&x});
   const NamedComposition named("elu", location, {&x});
   Tensor result = in_working_type(call, std::move(x), [&](const Recorder& r, const Tensor& wide) {
-    Tensor tail = r.apply(Op::kMultiply, r.apply(Op::kExpm1, wide), argument(alpha));
-    return r.select(r.apply(Op::kLess, literal(0), wide), wide, std::move(tail));
+    // The tail must not overflow where it is not chosen, or its derivative would be zero times infinity.
+    const Tensor is_positive = r.apply(Op::kLess, literal(0), wide);
+    Tensor tail = r.apply(Op::kExpm1, r.select(is_positive, literal(0), wide));
+    return r.select(is_positive, wide, r.apply(Op::kMultiply, std::move(tail), argument(alpha)));
   });
   return named.offer(std::move(result), [&] { return OpAttributes{{"alpha", alpha}}; });
 }

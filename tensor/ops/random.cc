@@ -11,6 +11,7 @@
 #include "ir/interpreter/philox.h"
 #include "sinter/nn.h"
 #include "sinter/settings.h"
+#include "tensor/batch_member.h"
 #include "tensor/generator.h"
 #include "tensor/ops/promotion.h"
 #include "tensor/tracing.h"
@@ -35,6 +36,17 @@ void refuse_while_tracing() {
   }
 }
 
+// The recorder for a draw.
+Recorder recorder_for(const Call& call, std::optional<Key> key, std::optional<Device> device = {}) {
+  const Recorder r = call.composition(device);
+  const Tensor* member = key ? nullptr : BatchMember::index();
+  if (member != nullptr && member->device() != r.device()) {
+    call.fail(ErrorCode::kDeviceMismatch,
+              "under vmap, a draw without a key must be on the device of the batch, " + to_string(member->device()));
+  }
+  return r;
+}
+
 // Records one draw. It does so in strict mode, or a contraction would let fusion and the backend change its values.
 class Draw {
  public:
@@ -43,6 +55,7 @@ class Draw {
       : r_(recorder),
         shape_(std::move(shape)),
         dtype_(working_type(dtype)),
+        member_(key ? nullptr : BatchMember::index()),
         tracing_(key ? nullptr : Tracing::current()),
         stream_(next_stream(key, tracing_)),
         variates_(variates) {}
@@ -69,6 +82,10 @@ class Draw {
  private:
   [[nodiscard]] Tensor word(int index, int per_element) const {
     Tensor position = r_.iota(shape_);
+    if (member_ != nullptr) {
+      position =
+          r_.apply(Op::kAdd, std::move(position), r_.apply(Op::kMultiply, *member_, argument(element_count(shape_))));
+    }
     if (per_element != 1) position = r_.apply(Op::kMultiply, std::move(position), literal(per_element));
     if (index != 0) position = r_.apply(Op::kAdd, std::move(position), literal(index));
     Tensor seed = r_.scalar_word(stream_.seed, shape_);
@@ -81,6 +98,8 @@ class Draw {
   Recorder r_;
   Shape shape_;
   DType dtype_;
+  // Null unless the draw is one member's part of a draw for a whole batch.
+  const Tensor* member_;
   // Null unless the draw is to be new at each call of a traced function.
   Tracing* tracing_;
   State stream_;
@@ -135,7 +154,7 @@ Tensor uniform(Shape shape, DType dtype, double low, double high, std::optional<
     call.fail(ErrorCode::kInvalidArgument,
               absl::StrFormat("[%g, %g) is not a finite range of %s", low, high, std::string(name(dtype))));
   }
-  const Recorder r = call.composition(device);
+  const Recorder r = recorder_for(call, key, device);
   const Draw draw(r, std::move(shape), dtype, key, 1);
   Tensor values = r.cast(draw.scale_and_shift(draw.unit(0), end - first, first), dtype);
   // Rounding can reach the end of the range, which is not part of it.
@@ -156,7 +175,7 @@ Tensor normal(Shape shape, DType dtype, double mean, double deviation, std::opti
               absl::StrFormat("the mean (%g) and the deviation (%g) must be finite, and the deviation not negative",
                               mean, deviation));
   }
-  const Recorder r = call.composition(device);
+  const Recorder r = recorder_for(call, key, device);
   const Draw draw(r, std::move(shape), dtype, key, 2);
   // The Box-Muller transform. The logarithm is of a number in (0, 1].
   Tensor logarithm = r.apply(Op::kLog, r.apply(Op::kSubtract, literal(1), draw.unit(0)));
@@ -183,7 +202,7 @@ Tensor dropout(Tensor x, double p, bool training, std::optional<random::Key> key
   }
   if (!training || p == 0) return x;
 
-  const Recorder r = call.composition();
+  const Recorder r = random::recorder_for(call, key);
   Tensor unit = random::Draw(r, x.shape(), f32, key, 1).unit(0);
   Tensor scale = r.conform(argument(p < 1 ? 1 / (1 - p) : 0), working_type(dtype), x.shape());
   Tensor factor = r.select(r.apply(Op::kLess, std::move(unit), argument(p)), literal(0), std::move(scale));

@@ -109,6 +109,11 @@ Tensor Recorder::permute(Tensor x, const AxisList& order) const {
   return view(std::move(x), permuted);
 }
 
+Tensor Recorder::transpose(Tensor x) const {
+  const int rank = x.ndim();
+  return permute(std::move(x), joined({axis_range(0, rank - 2), {rank - 1, rank - 2}}));
+}
+
 Tensor Recorder::concat(std::vector<Tensor> parts, int axis) const {
   const auto is_gap = [axis](const Tensor& part) { return part.shape()[axis] == 0; };
   if (std::all_of(parts.begin(), parts.end(), is_gap)) return parts.front();

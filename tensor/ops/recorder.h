@@ -36,6 +36,7 @@ class Recorder {
   Recorder(Device device, Origin origin) : device_(device), origin_(origin) {}
 
   [[nodiscard]] Device device() const { return device_; }
+  [[nodiscard]] const Origin& origin() const { return origin_; }
 
   /// The term, cast to `dtype` and broadcast to `shape`.
   [[nodiscard]] Tensor conform(Term term, DType dtype, const Shape& shape) const;
@@ -58,6 +59,8 @@ class Recorder {
   [[nodiscard]] Tensor reshape(Tensor x, const Shape& shape) const;
   [[nodiscard]] Tensor broadcast(Tensor x, const Shape& shape) const;
   [[nodiscard]] Tensor permute(Tensor x, const AxisList& order) const;
+  /// Exchanges the last two axes.
+  [[nodiscard]] Tensor transpose(Tensor x) const;
   /// The parts have one dtype, and there is at least one.
   [[nodiscard]] Tensor concat(std::vector<Tensor> parts, int axis) const;
   /// `indices` is 1-D i64.

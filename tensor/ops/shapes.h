@@ -29,6 +29,14 @@ inline AxisList joined(std::initializer_list<AxisList> lists) {
   return all;
 }
 
+/// The order that takes the first of `rank` axes to place `axis`, and the one that takes it back.
+inline AxisList inward(int rank, int axis) {
+  return joined({axis_range(1, axis + 1), {0}, axis_range(axis + 1, rank)});
+}
+inline AxisList outward(int rank, int axis) {
+  return joined({{axis}, axis_range(0, axis), axis_range(axis + 1, rank)});
+}
+
 inline bool has_axis(const AxisList& axes, int axis) { return std::find(axes.begin(), axes.end(), axis) != axes.end(); }
 
 /// The product of the extents of `axes`.

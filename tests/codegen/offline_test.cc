@@ -249,6 +249,36 @@ TEST(Ptx, OfAttentionSpillsNoRegisters) {
   expect_accepted(kernels, R"(ptxas -arch=sm_80 --warn-on-spills --warning-as-error -o /dev/null "$KERNEL")");
 }
 
+// Attention's backward pass, a layer norm's, and Taylor series at many points.
+std::vector<Tensor> derivatives() {
+  using List = std::vector<Tensor>;
+  const auto pulled = [](const auto& function, const List& point) {
+    return vjp(function, point).second(input(point[0].shape(), point[0].dtype()));
+  };
+  const Tensor heads = input({2, 128, 64}, f32);
+  const Tensor gain = input({256}, bf16);
+  const Tensor points = input({1000, 16}, f32);
+  const auto valley = [](const Tensor& x) {
+    return sum(square(slice(x, 0, 1, {}) - square(slice(x, 0, 0, -1)))) + exp(mean(sin(x)));
+  };
+  List all =
+      vmap([&](const Tensor& x, const Tensor& v) { return taylor(valley, x, v, 5); })(points, input({1000, 16}, f32));
+  for (const List& more :
+       {pulled([](const List& x) { return scaled_dot_product_attention(x[0], x[1], x[2], {.is_causal = true}); },
+               {heads, heads, heads}),
+        pulled([](const List& x) { return layer_norm(x[0], x[1], x[2]); }, {input({300, 256}, bf16), gain, gain})}) {
+    all.insert(all.end(), more.begin(), more.end());
+  }
+  return all;
+}
+
+TEST(Ptx, OfDerivativesSpillsNoRegisters) {
+  const std::vector<std::string> kernels = compile_all(derivatives(), kCuda);
+  EXPECT_THAT(kernels, testing::Contains(HasSubstr(".entry sinter_chain")).Times(3));
+  if (!is_installed("ptxas")) GTEST_SKIP() << "ptxas is not installed, so the PTX was not assembled";
+  expect_accepted(kernels, R"(ptxas -arch=sm_90 --warn-on-spills --warning-as-error -o /dev/null "$KERNEL")");
+}
+
 TEST(Spirv, IsValidWithWideSubgroupsAndWithNone) {
   if (!is_installed("spirv-val")) GTEST_SKIP() << "spirv-val is not installed";
   for (const int subgroup_size : {1, 64}) {

@@ -5,7 +5,7 @@ sinter_device_test(conformance
 
 # The families of ops that have stored results of PyTorch.
 sinter_device_test(pytorch
-  SOURCES attention_test.cc compositions_test.cc indexing_test.cc pytorch_cases.cc vision_test.cc
+  SOURCES attention_test.cc compositions_test.cc indexing_test.cc pytorch_cases.cc training_test.cc vision_test.cc
   LINKS sinter_test_support)
 target_compile_definitions(pytorch_test PRIVATE SINTER_FIXTURE_DIR="${CMAKE_CURRENT_SOURCE_DIR}/data")
 

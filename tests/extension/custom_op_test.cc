@@ -181,6 +181,28 @@ TEST(CustomOps, MistakesThrowWhereTheyAreMade) {
   EXPECT_THAT([] { custom_op({.name = "mine"}); }, throws(ErrorCode::kInvalidArgument, "no shape rule"));
 }
 
+TEST(CustomOps, AreDifferentiatedAndBatchedThroughTheirDecomposition) {
+  const auto scaled = [](const Tensor& x) { return kScale({x}, {{"by", 3}})[0]; };
+  const Tensor x = floats({1, 2});
+  EXPECT_THAT(run(vjp(scaled, x).first), gives({3, 6}, 1));
+  EXPECT_THAT(run(vjp(scaled, x).second(x)), gives({3, 6}, 0));
+  EXPECT_THAT(run(jvp(scaled, x, x).second), gives({3, 6}, 0));
+  EXPECT_THAT(run(vmap(scaled)(x)), gives({3, 6}, 0));
+  EXPECT_THAT(run(sparse_jacobian(scaled, x)(x).values).first, ElementsAre(3, 3));
+}
+
+TEST(CustomOps, WithoutADecompositionAreBatchedOneByOneAndNeedARule) {
+  const auto opaque = [](const Tensor& x) { return kOpaqueScale({x}, {{"by", 3}})[0]; };
+  const Tensor x = floats({1, 2});
+  EXPECT_THAT(run(vmap(opaque)(x)), gives({3, 6}, 2));
+  EXPECT_THAT(run(vmap([](const Tensor& y) { return kBoth({y * y, y})[1]; })(x)).first, ElementsAre(0, 2));
+  EXPECT_THAT([&] { vjp(opaque, x).second(x); },
+              throws(ErrorCode::kUnsupported, "opaque_scale: the op has no decomposition"));
+  EXPECT_THAT([&] { jvp(opaque, x, x); }, throws(ErrorCode::kUnsupported, "custom_vjp"));
+  const auto ruled = custom_vjp(opaque, [&](const Tensor&, const Tensor&, const Tensor& t) { return opaque(t); });
+  EXPECT_THAT(run(grad([&](const Tensor& y) { return sum(ruled(y) * y); })(x)).first, ElementsAre(6, 12));
+}
+
 TEST(Compositions, GoToAKernelThatAcceptsThemWithTheirAttributes) {
   const Tensor row = floats(std::vector<float>(kLength, 1));
   const Tensor x = reshape(row, {1, 1, kLength});

@@ -1,7 +1,7 @@
 sinter_test(fusers SOURCES cost_model_test.cc registry_test.cc LINKS sinter_fusers)
 sinter_device_test(fusion
   SOURCES attention_test.cc barrier_test.cc blocking_test.cc corners_test.cc cpu_schedules_test.cc fusion_test.cc
-          gpu_schedules_test.cc packing_test.cc products_test.cc
+          gpu_schedules_test.cc packing_test.cc products_test.cc small_rows_test.cc
   LINKS sinter_test_support)
 sinter_device_test(layout SOURCES layout_test.cc LINKS sinter_test_support)
 sinter_device_test(tensor_cores SOURCES tensor_cores_test.cc LINKS sinter_test_support)

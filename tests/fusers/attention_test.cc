@@ -63,6 +63,46 @@ TEST(Attention, IsOneKernelInEveryDtypeAtRaggedSizes) {
   }
 }
 
+// Whether the result and the three gradients are right, and no kernel stores a value for each score.
+testing::AssertionResult trains_without_scores(const std::vector<Tensor>& inputs, const AttentionOptions& options) {
+  std::vector<Tensor> outputs;
+  {
+    const auto attend = [&](const std::vector<Tensor>& x) {
+      return scaled_dot_product_attention(x[0], x[1], x[2], options);
+    };
+    const auto [result, pullback] = vjp(attend, inputs);
+    outputs = pullback(mild(result.shape(), result.dtype()));
+    outputs.push_back(result);
+  }
+  const Explanation explanation = explain(outputs);
+  // Where the products can use matrix instructions and a chain cannot, small scores are better stored.
+  const DeviceProperties& device = properties(default_device());
+  const bool may_store = is_half(inputs[0].dtype()) && device.matrix_flops_per_second > device.flops_per_second;
+  const std::int64_t scores = outputs[0].size() / inputs[0].shape().back() * inputs[1].shape()[1];
+  const auto holds_scores = [&](NodeId id) { return explanation.graph[id].elements() == scores; };
+  for (const ExplainedSegment& segment : explanation.segments) {
+    if (!may_store && std::ranges::any_of(segment.outputs, holds_scores))
+      return testing::AssertionFailure() << explanation;
+  }
+  return test::matches_interpreter(outputs) << explanation;
+}
+
+TEST(AttentionGradients, StoreNoScoresInAnyDtypeAtRaggedSizes) {
+  for (const DType dtype : {f16, bf16, f32, f64}) {
+    EXPECT_TRUE(trains_without_scores({mild({2, 153, 19}, dtype), mild({2, 141, 19}, dtype), mild({2, 141, 35}, dtype)},
+                                      {.is_causal = true}));
+  }
+}
+
+TEST(AttentionGradients, StoreNoScoresWithMasksGroupsOrFewQueries) {
+  const Tensor keys = mild({2, 300, 16});
+  const Tensor visible = stored(arange(300) < reshape(arange(70) * 3, {70, 1}));  // The first query sees nothing.
+  EXPECT_TRUE(trains_without_scores({mild({4, 70, 16}), keys, keys}, {.attn_mask = visible, .enable_gqa = true}));
+  EXPECT_TRUE(trains_without_scores({mild({2, 70, 16}), keys, keys},
+                                    {.attn_mask = stored(where(visible, mild({70, 300}), -kInfinity))}));
+  EXPECT_TRUE(trains_without_scores({mild({2, 3, 16}), mild({2, 1100, 16}), mild({2, 1100, 16})}, {}));
+}
+
 TEST(Attention, TakesHeadsOfAnySizeAndSeveralTilesOfQueries) {
   for (const auto& [head, size] : {std::pair(1, 1), {80, 96}, {256, 256}, {512, 3}, {3, 511}}) {
     for (const std::int64_t queries : {2, 17}) {

@@ -80,5 +80,13 @@ TEST(CpuSteps, LeaveIndicesThatPaddingHidesInRange) {
   EXPECT_TRUE(test::matches_interpreter({pad(take(data({5}), indices + 1003, 0), 0, 3, 4)}));
 }
 
+TEST(ColumnSums, OfRaggedRowsJoinTheRowKernelWithTheirCasts) {
+  const std::int64_t length = default_device() == Device::cpu() ? 77 : 78;
+  const Tensor x = data({(std::int64_t{properties(default_device()).compute_units} * 33000 / length) + 3, length});
+  const std::vector outputs = {max(x, 1), astype(reshape(sum(x - mean(x, 1, true), 0), {1, length}), bf16), sum(x, 0)};
+  EXPECT_EQ(explain(outputs).segments.size(), 1);
+  EXPECT_TRUE(runs_with("with column sums", outputs));
+}
+
 }  // namespace
 }  // namespace sinter

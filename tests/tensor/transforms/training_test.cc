@@ -1,0 +1,117 @@
+// What a training step costs on the device: its kernels and its memory.
+#include "tests/tensor/transforms/cases.h"
+
+namespace sinter::test {
+namespace {
+
+// The forward pass is computed first, and keeps what the backward pass needs.
+std::int64_t backward_kernels(const Function& function, const List& point) {
+  const auto [result, pullback] = vjp(function, point);
+  eval(result);
+  return kernels_for(pullback(noise_like(result, 1)));
+}
+
+TEST(BackwardPasses, OfSoftmaxNormsAndCrossEntropyTakeAtMostTwoKernels) {
+  for (const DType dtype : {f32, bf16}) {
+    SCOPED_TRACE(name(dtype));
+    // With fewer rows, columns are summed apart.
+    const std::int64_t rows = 512 * std::int64_t{properties(default_device()).compute_units};
+    const Tensor x = random_tensor({rows, 64}, dtype, 1);
+    const Tensor weight = random_tensor({64}, dtype, 2);
+    const Tensor target = random_tensor({rows}, i64, 3, 0, 64);
+    EXPECT_LE(backward_kernels([](const List& p) { return softmax(p[0]); }, {x}), 2);
+    EXPECT_LE(backward_kernels([](const List& p) { return layer_norm(p[0], p[1], p[2]); }, {x, weight, weight}), 2);
+    EXPECT_LE(backward_kernels([](const List& p) { return rms_norm(p[0], p[1]); }, {x, weight}), 2);
+    EXPECT_LE(backward_kernels([&](const List& p) { return cross_entropy(p[0], target); }, {x}), 2);
+  }
+}
+
+List many_tensors(std::uint64_t seed) {
+  List all;
+  for (std::int64_t i = 0; i < 24; ++i) all.push_back(random_tensor({8 * (i + 1), 8 + (8 * (i % 3))}, f32, seed + i));
+  return all;
+}
+
+TEST(Optimizers, StepAllParametersInFewKernelsAndInPlace) {
+  List parameters = many_tensors(0);
+  const List gradients = many_tensors(100);
+  AdamWState adamw = adamw_state(parameters);
+  SgdState sgd = sgd_state(parameters);
+  const auto run = [&](const std::function<void()>& step) {
+    const auto finish = [&] {
+      step();
+      List all;
+      for_each_tensor(std::tuple(parameters, adamw, sgd), [&](const Tensor& tensor) { all.push_back(tensor); });
+      eval(all).wait();
+    };
+    finish();
+    reset_peak_bytes();
+    const Stats before = stats();
+    finish();
+    // A CPU's launch is a function call, so it packs none.
+    EXPECT_LE(stats().kernels_launched - before.kernels_launched, default_device() == Device::cpu() ? 25 : 3);
+    EXPECT_LT(stats().peak_bytes - before.live_bytes, 4096);
+  };
+  run([&] { adamw_step(parameters, gradients, adamw, 0.01); });
+  run([&] { sgd_step(parameters, gradients, sgd, 0.01, {.momentum = 0.9}); });
+}
+
+TEST(Training, UpdatesInPlaceAfterABackwardPass) {
+  const Tensor x = random_tensor({16, 256}, f32, 1);
+  const auto loss = [&](const List& p) { return sum(square(linear(tanh(linear(x, p[0])), p[1]))); };
+  const auto step = compile([&](List p, AdamWState state) {
+    adamw_step(p, grad(loss)(p), state, 0.01);
+    return std::pair(std::move(p), std::move(state));
+  });
+  List parameters = {random_tensor({256, 256}, f32, 2), random_tensor({256, 256}, f32, 3)};
+  AdamWState state = adamw_state(parameters);
+  std::int64_t before = 0;
+  for (int i = 0; i < 2; ++i) {
+    reset_peak_bytes();
+    before = stats().live_bytes;
+    std::tie(parameters, state) = step(std::move(parameters), std::move(state));
+    eval(parameters).wait();
+  }
+  // The two gradients, and less than one more.
+  EXPECT_LT(stats().peak_bytes - before, 3 * 256 * 256 * 4);
+}
+
+TEST(Training, LayersThatShareACausalMaskEachStoreNoScores) {
+  const auto loss = [](const List& values) {
+    Tensor x = values[0];
+    for (const Tensor& value : values) x = x + scaled_dot_product_attention(x, x, value, {.is_causal = true});
+    return sum(square(x));
+  };
+  const Explanation plan = explain(grad(loss)(List(6, random_tensor({4, 128, 32}, f32, 1))));
+  EXPECT_EQ(std::ranges::count(plan.segments, "attention", &ExplainedSegment::provider), 6 * 4) << plan;
+}
+
+TEST(Training, KeepsMemoryFlatOverTenThousandSteps) {
+  const Tensor x = random_tensor({8, 4}, f32, 1);
+  const Tensor target = random_tensor({8}, i64, 2, 0, 3);
+  const auto loss = [&](const List& p) { return cross_entropy(linear(tanh(linear(x, p[0])), p[1]), target); };
+  const auto step = [&](List p, AdamWState state) {
+    auto [value, gradients] = value_and_grad(loss)(p);
+    adamw_step(p, std::move(gradients), state, 0.01);
+    return std::tuple(std::move(p), std::move(state), std::move(value));
+  };
+  List parameters = {random_tensor({8, 4}, f32, 3), random_tensor({3, 8}, f32, 4)};
+  AdamWState state = adamw_state(parameters);
+  Tensor last;
+  const auto compiled = compile(step);
+  const auto train = [&](const auto& take_step, int steps) {
+    for (int i = 0; i < steps; ++i)
+      std::tie(parameters, state, last) = take_step(std::move(parameters), std::move(state));
+    eval({parameters[0], parameters[1], last}).wait();
+    return stats();
+  };
+  const Stats early = train(compiled, 10);
+  const Stats late = train(compiled, 10'000);
+  EXPECT_EQ(late.live_bytes, early.live_bytes);
+  EXPECT_EQ(late.plans_built, early.plans_built);
+  EXPECT_EQ(state.steps.item<int>(), 10'010);
+  EXPECT_LT(last.item<float>(), 0.01);
+}
+
+}  // namespace
+}  // namespace sinter::test
