@@ -31,6 +31,23 @@ if(TARGET classify)
   endforeach()
 endif()
 
+if(TARGET train)
+  sinter_device_test(train SOURCES train_test.cc LINKS gpt)
+  target_compile_definitions(train_test PRIVATE
+    SINTER_TRAINING_FIXTURE="${CMAKE_CURRENT_SOURCE_DIR}/data/training.safetensors")
+
+  set(on_cpu SINTER_DEVICE=cpu SINTER_CACHE_DIR=${PROJECT_BINARY_DIR}/tests/cache/train)
+  find_package(Python3 3.11 COMPONENTS Interpreter)
+  if(Python3_FOUND)
+    add_test(NAME train_program COMMAND Python3::Interpreter -B ${CMAKE_CURRENT_SOURCE_DIR}/train_program_test.py)
+    set_tests_properties(train_program PROPERTIES ENVIRONMENT "${on_cpu};SINTER_TRAIN=$<TARGET_FILE:train>")
+  endif()
+
+  add_test(NAME newton COMMAND newton)
+  set_tests_properties(newton PROPERTIES ENVIRONMENT "${on_cpu}"
+    PASS_REGULAR_EXPRESSION "29998 entries, in 3 colours.*A minimum, with the variables from 1.000000 to 1.000000")
+endif()
+
 if(TARGET custom_provider)
   add_test(NAME custom_provider
     COMMAND ${CMAKE_COMMAND} -DPROGRAM=$<TARGET_FILE:custom_provider> -DFOLDER=${PROJECT_BINARY_DIR}/tests/cache/custom_provider
