@@ -69,7 +69,10 @@ Values HostTensor::operator[](const Positions& positions) const {
 }
 
 Check::Check(const Tensors& inputs, const Tensors& outputs)
-    : inputs_(inputs.begin(), inputs.end()), outputs_(outputs.begin(), outputs.end()), compared_(outputs.size()) {}
+    : tensors_(inputs),
+      inputs_(inputs.begin(), inputs.end()),
+      outputs_(outputs.begin(), outputs.end()),
+      compared_(outputs.size()) {}
 
 void Check::expect(std::size_t output, const Positions& positions, const Values& wanted) {
   const Values found = outputs_.at(output)[positions];

@@ -1,4 +1,4 @@
-// Comparing samples of a workload's outputs with plain arithmetic on the host. No kernel takes part in it.
+// Comparing samples of a workload's outputs with what they should be, on the host.
 #pragma once
 
 #include <cstddef>
@@ -51,6 +51,8 @@ class Check {
 
   [[nodiscard]] std::size_t input_count() const { return inputs_.size(); }
   [[nodiscard]] const HostTensor& input(std::size_t index) const { return inputs_.at(index); }
+  /// The inputs on their device.
+  [[nodiscard]] const Tensors& tensors() const { return tensors_; }
 
   /// How many roundings a bf16 output may be off by. The default is as many as most workloads have, if nothing fuses.
   void allow_bf16_roundings(int count) { bf16_roundings_ = count; }
@@ -63,6 +65,7 @@ class Check {
   [[nodiscard]] double worst_error() const;
 
  private:
+  Tensors tensors_;
   std::vector<HostTensor> inputs_;
   std::vector<HostTensor> outputs_;
   std::vector<bool> compared_;

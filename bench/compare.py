@@ -19,7 +19,8 @@ BENCH = Path(__file__).resolve().parent
 PEERS = {"torch": ("torch", "inductor"), "jax": ("xla",)}
 # The peers of peers/cpu_libraries.py: the package that each needs, and how the names of its workloads begin.
 CPU_LIBRARIES = {"openblas": ("numpy", "matmul:f32:"), "onnxruntime": ("onnxruntime", "minilm:f32:")}
-MODELS = ("minilm_b1", "minilm_b256", "resnet50_b1", "resnet50_b128")  # Their only peer is peers/torch_models.py.
+# Their only peer is peers/torch_models.py.
+MODELS = ("minilm_b1", "minilm_b256", "resnet50_b1", "resnet50_b128", "gpt2_train")
 HOPPER_TFLOPS = 790.0  # Dense bf16.
 
 

@@ -188,10 +188,13 @@ Measurement check_call(const Workload& workload, const Tensors& inputs) {
 Measurement measure(Workload workload, const MeasureOptions& options) {
   const Tensors inputs = make_inputs(workload);
   std::optional<TuningScope> tuning(options.tune_seconds);
-  if (options.explanation != nullptr) {
-    *options.explanation << '\n' << workload.name << ":\n" << st::explain(workload.record(inputs)) << std::flush;
+  if (options.explanation != nullptr) *options.explanation << '\n' << workload.name << ":\n";
+  if (workload.start) {
+    workload.record = workload.start(inputs, options.explanation);
+  } else {
+    if (options.explanation != nullptr) *options.explanation << st::explain(workload.record(inputs)) << std::flush;
+    if (options.compiled) workload.record = st::compile(workload.record);
   }
-  if (options.compiled) workload.record = st::compile(workload.record);
   Measurement measurement = check_call(workload, inputs);
   tuning.reset();  // The tuned plans still serve, and the work that only helps to time them is not tuned.
   if (options.timed) {

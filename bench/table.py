@@ -2,6 +2,7 @@
 
 import statistics
 from collections.abc import Iterable
+from itertools import product
 
 from runner import Record
 
@@ -115,11 +116,11 @@ class Results:
                 medians.append(f"{column} {statistics.median(times):.2f} s")
         return medians
 
-    def most_memory_over_eager(self, names: list[str], column: str) -> tuple[int, str] | None:
-        """The most bytes by which a call's peak exceeds PyTorch eager's, and the workload in which it does."""
+    def most_memory_over(self, peer: str, names: list[str], column: str) -> tuple[int, str] | None:
+        """The most bytes by which a call's peak exceeds the peer's, and the workload in which it does."""
         peaks = {key: record["peak_bytes"] for key, record in self.cells.items() if "peak_bytes" in record}
-        shared = [name for name in names if (name, column) in peaks and (name, "Eager") in peaks]
-        return max(((peaks[name, column] - peaks[name, "Eager"], name) for name in shared), default=None)
+        shared = [name for name in names if (name, column) in peaks and (name, peer) in peaks]
+        return max(((peaks[name, column] - peaks[name, peer], name) for name in shared), default=None)
 
 
 def markdown(rows: list[list[str]]) -> list[str]:
@@ -151,9 +152,10 @@ def render(records: list[Record], names: list[str], tflops: float, notes: list[s
         lines.append(f"Copy: {', '.join(rates)}. The floor takes the fastest, and {tflops:g} TFLOP/s.")
     if medians := results.first_calls(names):
         lines.append(f"Median first call: {', '.join(medians)}.")
-    for column in results.sinters:
-        if worst := results.most_memory_over_eager(names, column):
-            lines.append(f"Peak memory of {column}, less eager's: at most {worst[0] / 1e6:+.1f} MB, in {worst[1]}.")
+    for column, peer in product(results.sinters, ("Eager", "torch.compile")):
+        if worst := results.most_memory_over(peer, names, column):
+            excess = f"at most {worst[0] / 1e6:+.1f} MB, in {worst[1]}"
+            lines.append(f"Peak memory of {column}, less {peer.lower()}'s: {excess}.")
     for (workload, column), record in results.cells.items():
         if reason := record.get("error") or record.get("skipped"):
             lines.append(f"{column}, {workload}: {reason}")

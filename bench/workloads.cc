@@ -5,6 +5,8 @@
 #include <cstddef>
 #include <iterator>
 
+#include "bench/derivatives.h"
+#include "bench/gpt2.h"
 #include "bench/minilm.h"
 #include "bench/reference.h"
 #include "bench/vision.h"
@@ -170,6 +172,8 @@ std::vector<Workload> workloads(double scale) {
       minilm_workload("minilm_b256", st::bf16, 256, scale),
   };
   std::ranges::move(vision_workloads(scale), std::back_inserter(all));
+  std::ranges::move(derivative_workloads(scale), std::back_inserter(all));
+  all.push_back(gpt2_train_workload(scale));
   return all;
 }
 

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <iosfwd>
 #include <string>
 #include <vector>
 
@@ -22,16 +23,21 @@ struct Input {
   double mean = 0;
 };
 
+using Record = std::function<Tensors(const Tensors& inputs)>;
+
 /// Something to time, and the way to know that it is right.
 struct Workload {
   std::string name;
   std::vector<Input> inputs;
   /// Records the ops, as a user would write them.
-  std::function<Tensors(const Tensors& inputs)> record;
+  Record record;
   /// Computes samples of every output on the host.
-  void (*verify)(Check& check);
+  std::function<void(Check& check)> verify;
   /// The arithmetic of its matrix products, where that is what bounds it.
   std::int64_t flops = 0;
+  /// In place of `record`, for a workload whose calls hand on a state. It makes the first state and the function, which
+  /// is compiled already, and prints the plan unless the stream is null.
+  std::function<Record(const Tensors& inputs, std::ostream* explanation)> start = nullptr;
 };
 
 /// `extent` times `factor`, rounded, and at least 1.

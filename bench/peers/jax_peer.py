@@ -1,10 +1,12 @@
 """Times the workloads under jax.jit (XLA): jax_peer.py [WORKLOAD...]"""
 
 import sys
+from math import factorial
 
 import jax
 import jax.numpy as jnp
 from jax import Array, lax, nn
+from jax.experimental.jet import jet
 from timing import cannot_start, report, seconds, steady_us
 from workloads import WORKLOADS, Input, find, function_of
 
@@ -152,6 +154,24 @@ def depthwise_conv(x: Array, w: Array) -> Array:
 
 def embedding(table: Array, labels: Array) -> Array:
     return table[labels]
+
+
+def valley(x: Array) -> Array:
+    return ((x[1:] - x[:-1] ** 2) ** 2).sum() + jnp.exp(jnp.sin(x).mean())
+
+
+points_grad = jax.vmap(jax.grad(valley))
+
+
+@jax.vmap
+def points_hvp(x: Array, v: Array) -> Array:
+    return jax.jvp(jax.grad(valley), (x,), (v,))[1]
+
+
+@jax.vmap
+def points_taylor(x: Array, v: Array) -> list[Array]:
+    value, derivatives = jet(valley, (x,), ([v, *[jnp.zeros_like(v)] * 3],))
+    return [term / factorial(k) for k, term in enumerate([value, *derivatives])]
 
 
 def make(spec: Input, seed: int) -> Array:

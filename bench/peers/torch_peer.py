@@ -6,11 +6,13 @@ and CUDA-graph replay; `plain_us` is the former; `first_s` is the first call, wi
 
 import os
 import sys
+from functools import partial
 
 import torch
 import torch.nn.functional as F
 from timing import Call, cannot_start, report, seconds, steady_us
 from torch import Tensor
+from torch.func import grad, jvp, vmap
 from workloads import WORKLOADS, Input, find, function_of
 
 EAGER_ONLY = os.environ.get("SINTER_BENCH_EAGER") == "1"  # scripts/bench --eager sets it.
@@ -138,6 +140,30 @@ def depthwise_conv(x: Tensor, w: Tensor) -> Tensor:
 
 def embedding(table: Tensor, labels: Tensor) -> Tensor:
     return F.embedding(labels, table)
+
+
+def valley(x: Tensor) -> Tensor:
+    return (x[1:] - x[:-1].square()).square().sum() + x.sin().mean().exp()
+
+
+def points_grad(x: Tensor) -> Tensor:
+    return vmap(grad(valley))(x)
+
+
+def points_hvp(x: Tensor, v: Tensor) -> Tensor:
+    return jvp(points_grad, (x,), (v,))[1]
+
+
+def coefficients(x: Tensor, v: Tensor, count: int) -> list[Tensor]:
+    """PyTorch has no series, so its tangents are nested."""
+    if count == 1:
+        return [vmap(valley)(x)]
+    lower, slopes = jvp(partial(coefficients, v=v, count=count - 1), (x,), (v,))
+    return [*lower, slopes[-1] / (count - 1)]
+
+
+def points_taylor(x: Tensor, v: Tensor) -> list[Tensor]:
+    return coefficients(x, v, 5)
 
 
 def make(spec: Input) -> Tensor:

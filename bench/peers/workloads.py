@@ -39,6 +39,7 @@ PARAMS = Input((1 << 26,), "f32")
 SQUARE = Input((8192, 8192), "f32")
 HEADS = Input((4, 32, 4096, 128))
 CACHE = Input((8, 8, 8192, 128))
+POINTS = Input((1_000_000, 16), "f32")
 SMALL = tuple(Input((256 + 64 * i,), "f32") for i in range(100))
 
 WORKLOADS = {
@@ -83,6 +84,9 @@ WORKLOADS = {
     "upsample_bilinear": Workload((Input((64, 256, 56, 56)),), 64 * 256 * 112 * 112 * 2),
     "depthwise_conv": Workload((Input((128, 256, 56, 56)), Input((256, 1, 3, 3))), 128 * 256 * 56 * 56 * 2),
     "embedding": Workload((Input((65536, 4096)), Input((65536,), "label", 65536)), 65536 * 4096 * 2),
+    "points_grad": Workload((POINTS,), 1_000_000 * 16 * 4),
+    "points_hvp": Workload((POINTS, POINTS), 1_000_000 * 16 * 4),
+    "points_taylor": Workload((POINTS, POINTS), 1_000_000 * 5 * 4),
 }
 
 

@@ -94,6 +94,7 @@ class CompareTest(unittest.TestCase):
         self.assertEqual(rows["Geometric mean"][-1], "1.75")
         self.assertEqual(rows["Memory-bound set"][-1], "1.15")
         self.assertIn("less eager's: at most +30.0 MB, in matmul", self.output)
+        self.assertIn("less torch.compile's: at most +20.0 MB, in matmul", self.output)
 
     def test_each_device_has_its_columns(self):
         rows = self.compare("mse", "--device", "cuda,vulkan", "--peers", "jax")
@@ -177,7 +178,8 @@ class CompareTest(unittest.TestCase):
         lines = subprocess.check_output([program, "--list", "--json"], text=True).splitlines()
         ours = {record["workload"]: record for record in map(json.loads, lines)}
         self.assertEqual(
-            ours.keys() ^ WORKLOADS.keys(), {"copy", "minilm_b1", "minilm_b256", "resnet50_b1", "resnet50_b128"}
+            ours.keys() ^ WORKLOADS.keys(),
+            {"copy", "minilm_b1", "minilm_b256", "resnet50_b1", "resnet50_b128", "gpt2_train"},
         )
         lines = subprocess.check_output(
             [program, "--list", "--json", "--sweep", "matmul:f32:3x5x7"], text=True
