@@ -17,7 +17,7 @@ add_subdirectory(math)
 
 # The only files that see MLIR.
 add_library(sinter_codegen_mlir OBJECT
-  builder.cc ir.cc val.cc
+  bit_field.cc builder.cc ir.cc val.cc
   targets/cpu_builder.cc targets/cuda_builder.cc targets/linker.cc targets/llvm_backend.cc targets/vulkan_builder.cc)
 target_include_directories(sinter_codegen_mlir PRIVATE ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include)
 target_include_directories(sinter_codegen_mlir SYSTEM PRIVATE ${MLIR_INCLUDE_DIRS} ${LLVM_INCLUDE_DIRS})

@@ -1,5 +1,8 @@
 #include "codegen/point.h"
 
+#include <bit>
+
+#include "codegen/bit_field.h"
 #include "codegen/elementwise.h"
 #include "codegen/merge_rank.h"
 #include "codegen/storage.h"
@@ -165,6 +168,15 @@ Val Point::lookup(const Expr& expr) {
   return select(outside, 0, frame_->index(wrapped));
 }
 
+Val Point::field(const Expr& expr) {
+  const Val word = (*this)[expr.operands[0]];
+  const Expr& first_bit = frame_->kernel().exprs[expr.operands[1]];
+  if (first_bit.kind == ExprKind::kSum && first_bit.operands.empty() && first_bit.sizes[0].is_fixed()) {
+    return read_field(word, static_cast<int>(first_bit.sizes[0].value), BitField::of(expr));
+  }
+  return read_field(word, convert(every_lane(expr.operands[1]), Type::kU32), BitField::of(expr));
+}
+
 Val Point::evaluate_index(ExprId id) {
   const Expr& expr = frame_->kernel().exprs[id];
   const bool varies = lanes_->pattern(id) == LanePattern::kVarying;
@@ -184,6 +196,10 @@ Val Point::evaluate_index(ExprId id) {
       return sum + frame_->size(expr.sizes.back());
     }
     case ExprKind::kQuotient:
+      if (const auto divisor = static_cast<std::uint64_t>(expr.sizes[0].value);
+          expr.sizes[0].is_fixed() && std::has_single_bit(divisor)) {
+        return operand(0) >> std::countr_zero(divisor);
+      }
       return frame_->kernel().wide ? operand(0) / size(0) : multiply_high(operand(0) << 1, size(1)) >> size(2);
     case ExprKind::kRemainder:
       return operand(0) - (operand(1) * size(0));
@@ -239,6 +255,8 @@ Val Point::evaluate(ExprId id) {
       const Vals terms = operands();
       return mad(terms[0], terms[1], terms[2]);
     }
+    case ExprKind::kField:
+      return field(expr);
     case ExprKind::kRound:
       return round_to(operands().front(), expr.dtype);
     case ExprKind::kReduce:

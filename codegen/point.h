@@ -76,6 +76,7 @@ class Point {
   Val evaluate_index(ExprId id);
   Val load(const Expr& expr);
   Val lookup(const Expr& expr);
+  Val field(const Expr& expr);
   void store_where(const Store& store, const Val& bits, const Val& mask);
   Val every_lane(ExprId index);
   Val first_unclamped(ExprId index, Val& mask);

@@ -4,7 +4,7 @@ target_include_directories(sinter_reference PUBLIC ${PROJECT_SOURCE_DIR} ${PROJE
 
 # The interpreter has no state, so this library can have a hidden copy. All else comes from the one libsinter.
 add_library(sinter_conformance SHARED
-  cases.cc check.cc claims.cc contract.cc generated_code.cc operands.cc ops.cc report.cc
+  cases.cc check.cc claims.cc contract.cc generated_code.cc operands.cc ops.cc quantized.cc report.cc
   $<TARGET_OBJECTS:sinter_interpreter>)
 add_library(sinter::conformance ALIAS sinter_conformance)
 target_link_libraries(sinter_conformance PUBLIC sinter PRIVATE sinter_reference Threads::Threads)

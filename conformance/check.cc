@@ -55,6 +55,7 @@ Report check_backend(Device device, const Options& options) {
   const RoutingForbidden forbidden;
   check_generated_code(report);
   check_index_reports(report);
+  check_quantized_formats(report);
   for (const DType dtype : kAllDTypes) {
     if (options.dtypes.empty() || std::ranges::count(options.dtypes, dtype) != 0) check_declared_ops(report, dtype);
   }

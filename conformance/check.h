@@ -17,6 +17,7 @@ void check_generated_code(Report& report);
 void check_claims(Report& report);
 void check_declared_ops(Report& report, DType dtype);
 void check_index_reports(Report& report);
+void check_quantized_formats(Report& report);
 
 /// The parts, printed one after another.
 template <typename... Parts>

@@ -31,11 +31,6 @@ void check_claims(Report& report) {
     const bool has_op = std::ranges::any_of(kAllOps, [&](Op op) { return declared.ops.contains(op, bf16); });
     require(has_op || !declared.native_bf16, "it is declared, but no op in bf16 is");
   });
-  run_check(report, "quantized_formats", [&] {
-    for (const std::string& format : declared.quantized_formats) {
-      require(false, "\"", format, "\" is declared, but Sinter has no quantized tensors for a kernel to read");
-    }
-  });
 
   const std::string backend = backend_name(report.device.kind);
   for (const DType dtype : kAllDTypes) {

@@ -1,6 +1,8 @@
+add_subdirectory(common)
 add_subdirectory(quickstart)
 add_subdirectory(embed)
 add_subdirectory(classify)
+add_subdirectory(generate)
 add_subdirectory(train)
 add_subdirectory(newton)
 add_subdirectory(custom_provider)

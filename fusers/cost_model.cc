@@ -63,6 +63,8 @@ Demand demand_on_operand(const Graph& graph, const Node& node, int index, const 
       return {demand.evaluated, std::min(demand.reached, footprint(node))};
     case Op::kConcat:
       return {demand.evaluated * whole / elements(node), demand.reached};
+    case Op::kDequantize:
+      return {demand.evaluated * whole / elements(node), demand.reached * whole / elements(node)};
     case Op::kMatmul: {
       const std::int64_t across = node.shape[node.shape.size() - 1 - index];
       const std::int64_t tiles = (across + kMatmulTile - 1) / kMatmulTile;

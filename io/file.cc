@@ -1,6 +1,7 @@
 #include "io/file.h"
 
 #include <fcntl.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -51,6 +52,29 @@ void InputFile::read(std::uint64_t offset, std::span<std::byte> destination) con
     destination = destination.subspan(static_cast<std::size_t>(count));
     offset += static_cast<std::uint64_t>(count);
   }
+}
+
+MappedFile::MappedFile(std::filesystem::path path) : file_(std::move(path)) {
+  if (file_.size() == 0) return;
+  void* start = ::mmap(nullptr, file_.size(), PROT_READ, MAP_PRIVATE, file_.descriptor_, 0);
+  if (start == MAP_FAILED) fail("map", file_.path(), system_reason());
+  start_ = static_cast<std::byte*>(start);
+}
+
+MappedFile::~MappedFile() {
+  if (start_ != nullptr) ::munmap(start_, file_.size());
+}
+
+std::uint64_t MappedFile::current_size() const {
+  struct stat status{};
+  if (::fstat(file_.descriptor_, &status) != 0) fail("read", path(), system_reason());
+  return static_cast<std::uint64_t>(status.st_size);
+}
+
+void MappedFile::release(std::span<const std::byte> part) const {
+  const std::ptrdiff_t offset = part.data() - start_;
+  const std::ptrdiff_t into_page = offset % ::sysconf(_SC_PAGESIZE);
+  ::madvise(start_ + offset - into_page, part.size() + into_page, MADV_DONTNEED);
 }
 
 AtomicOutputFile::AtomicOutputFile(std::filesystem::path path) : path_(std::move(path)) {

@@ -27,9 +27,31 @@ class InputFile {
   void read(std::uint64_t offset, std::span<std::byte> destination) const;
 
  private:
+  friend class MappedFile;
+
   std::filesystem::path path_;
   int descriptor_ = -1;
   std::uint64_t size_ = 0;
+};
+
+/// A regular file in the address space. Touching a byte beyond its `current_size` raises SIGBUS.
+class MappedFile {
+ public:
+  explicit MappedFile(std::filesystem::path path);
+  ~MappedFile();
+  MappedFile(const MappedFile&) = delete;
+  MappedFile& operator=(const MappedFile&) = delete;
+
+  [[nodiscard]] const std::filesystem::path& path() const { return file_.path(); }
+  /// As many as there were when it was opened.
+  [[nodiscard]] std::span<const std::byte> bytes() const { return {start_, file_.size()}; }
+  [[nodiscard]] std::uint64_t current_size() const;
+  /// Stops some of `bytes()` from counting as this process's memory. They can still be read.
+  void release(std::span<const std::byte> part) const;
+
+ private:
+  InputFile file_;
+  std::byte* start_ = nullptr;
 };
 
 /// A file that appears at its path whole or not at all. Without `commit`, nothing is left behind.

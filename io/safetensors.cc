@@ -6,6 +6,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "io/file.h"
+#include "io/quote.h"
 #include "io/safetensors_header.h"
 #include "sinter/creation.h"
 #include "sinter/eval.h"
@@ -14,7 +15,6 @@ namespace sinter {
 namespace {
 
 using safetensors::Entry;
-using safetensors::quote;
 
 std::vector<std::byte> staging_for(const Entry& entry, std::string_view name, const std::filesystem::path& path) {
   return staging_memory(entry.end - entry.begin, "tensor " + quote(name), path);

@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
+#include "io/quote.h"
 #include "nlohmann/json.hpp"
 
 namespace sinter::safetensors {
@@ -23,7 +24,6 @@ static_assert(std::endian::native == std::endian::little, "lengths and elements 
 constexpr std::size_t kLengthBytes = sizeof(std::uint64_t);
 constexpr std::uint64_t kMaxHeaderBytes = 100'000'000;  // The format's own limit.
 constexpr std::size_t kMaxDepth = 16;                   // The format needs 3, and readers skip fields they do not know.
-constexpr std::size_t kMaxQuotedBytes = 200;            // Longer than any real tensor's name.
 constexpr char kMetadataKey[] = "__metadata__";
 
 struct ElementType {
@@ -261,11 +261,6 @@ std::string format_header(const Header& header) {
 
 std::string_view type_name(DType dtype) {
   return std::ranges::find(kElementTypes, std::optional(dtype), &ElementType::dtype)->name;
-}
-
-std::string quote(std::string_view text) {
-  const Json shown = std::string(text.substr(0, kMaxQuotedBytes)) + (text.size() > kMaxQuotedBytes ? "..." : "");
-  return shown.dump(-1, ' ', false, Json::error_handler_t::replace);
 }
 
 }  // namespace sinter::safetensors

@@ -35,7 +35,5 @@ std::string format_header(const Header& header);
 
 /// The format's name for a dtype.
 std::string_view type_name(DType dtype);
-/// Text from a file, made fit for a message: quoted, escaped and of bounded length.
-std::string quote(std::string_view text);
 
 }  // namespace sinter::safetensors

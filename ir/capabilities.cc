@@ -3,6 +3,7 @@
 #include <string>
 
 #include "sinter/error.h"
+#include "sinter/quantized.h"
 
 namespace sinter {
 namespace {
@@ -13,7 +14,7 @@ std::uint32_t bit_of(DType dtype) { return is_valid(dtype) ? 1U << static_cast<i
 
 bool is_declarable(Op op, DType dtype) {
   if (static_cast<std::size_t>(op) >= std::size(kAllOps) || !is_valid(dtype)) return false;
-  if (op == Op::kInput || info(op).op_class == OpClass::kNamed) return false;
+  if (op == Op::kInput || op == Op::kDequantize || info(op).op_class == OpClass::kNamed) return false;
   return op == Op::kIota || op == Op::kRandomBits ? dtype == i64 : contains(info(op).dtypes, dtype);
 }
 
@@ -30,6 +31,12 @@ OpSet OpSet::every_op(std::initializer_list<DType> dtypes) {
 OpSet OpSet::everything() {
   static_assert(std::size(kAllDTypes) == 11);
   return every_op({boolean, u8, i8, i16, u32, i32, i64, f16, bf16, f32, f64});
+}
+
+std::vector<std::string> all_quantized_formats() {
+  std::vector<std::string> names;
+  for (const QuantFormat format : kAllQuantFormats) names.emplace_back(name(format));
+  return names;
 }
 
 OpSet& OpSet::add(Op op, std::initializer_list<DType> dtypes) {

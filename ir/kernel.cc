@@ -43,6 +43,25 @@ bool is_tiled(const KernelDescription& kernel, const Store& store) {
   return store.index == kernel.row_tile && kernel.exprs[store.value].kind != ExprKind::kGuarded;
 }
 
+std::vector<bool> needed_for(const std::vector<Expr>& exprs, std::span<const ExprId> roots) {
+  std::vector<bool> needed(exprs.size());
+  for (const ExprId root : roots) needed[root] = true;
+  for (std::size_t id = exprs.size(); id-- > 0;) {
+    if (!needed[id]) continue;
+    for (const ExprId operand : exprs[id].operands) needed[operand] = true;
+  }
+  return needed;
+}
+
+std::vector<bool> reads_field(const std::vector<Expr>& exprs) {
+  std::vector<bool> reads(exprs.size());
+  for (std::size_t id = 0; id < exprs.size(); ++id) {
+    reads[id] = exprs[id].kind == ExprKind::kField ||
+                std::ranges::any_of(exprs[id].operands, [&](ExprId operand) { return reads[operand]; });
+  }
+  return reads;
+}
+
 std::string kernel_name(const KernelDescription& kernel) {
   constexpr std::size_t kMostOps = 8;
   std::vector<Op> ops;
@@ -52,6 +71,7 @@ std::string kernel_name(const KernelDescription& kernel) {
   for (const Expr& expr : kernel.exprs) {
     if (expr.kind == ExprKind::kApply || expr.kind == ExprKind::kReduce) note(expr.op);
     if (expr.kind == ExprKind::kLookup) note(Op::kTake);
+    if (expr.kind == ExprKind::kField) note(Op::kDequantize);
     if (expr.kind == ExprKind::kMergeRank) note(Op::kArgSort);
     if (expr.kind != ExprKind::kMultiplyAdd) continue;
     note(Op::kMultiply);

@@ -94,6 +94,8 @@ enum class ExprKind : std::uint8_t {
   /// Only as the left operand of a product: the softmax of the operand along `Dim::kReduced`, with `op` as its
   /// exponential, rounded to `dtype`. A row of -infinity gives zeros if `immediate` is 1, and NaNs if it is 0.
   kSoftmax,
+  /// The `BitField` of the u32 operands[0] whose first bit is the index operands[1], as an f32.
+  kField,
 };
 
 struct Expr {
@@ -103,11 +105,29 @@ struct Expr {
   SmallVector<ExprId, 3> operands;
   SmallVector<Size, 3> sizes;
   std::uint64_t immediate = 0;
-  /// The length of a run, which starts at a multiple of it. Only GPU loops of one lane have runs.
+  /// The length of a run, which starts at a multiple of it. Only a GPU has runs, and only where all
+  /// its lanes have the same index.
   int run = 1;
 
   friend bool operator==(const Expr&, const Expr&) = default;
 };
+
+/// An unsigned number of up to 8 bits, less `zero`. It lies within one byte of its word.
+struct BitField {
+  int width = 0;
+  int zero = 0;
+
+  static BitField of(const Expr& field) {
+    return {static_cast<int>(field.immediate & 0xff), static_cast<int>(field.immediate >> 8)};
+  }
+  [[nodiscard]] std::uint64_t immediate() const { return width + (zero << 8); }
+  [[nodiscard]] std::uint32_t mask() const { return (1U << width) - 1; }
+};
+
+/// For each expression, whether it is one of `roots` or they need it.
+std::vector<bool> needed_for(const std::vector<Expr>& exprs, std::span<const ExprId> roots);
+/// For each expression, whether it is or needs an `ExprKind::kField`.
+std::vector<bool> reads_field(const std::vector<Expr>& exprs);
 
 /// Writes a value, rounded to `dtype`, to a buffer at an index.
 struct Store {

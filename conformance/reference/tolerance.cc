@@ -212,7 +212,7 @@ class Derivation {
     std::vector<Tolerances> doubts;
     for (const NodeId operand : node.operands) doubts.push_back(seen_[operand]);
     const bool exact = std::none_of(doubts.begin(), doubts.end(), any_doubt);
-    if (exact || (checks_indices(node.op) && any_doubt(doubts[1])))
+    if (exact || node.op == Op::kDequantize || (checks_indices(node.op) && any_doubt(doubts[1])))
       return Tolerances(node.elements(), exact ? 0 : kAnything);
     if (checks_indices(node.op)) doubts[1].clear();
     return run_on(node, doubts);

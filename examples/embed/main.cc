@@ -9,8 +9,8 @@
 #include <vector>
 
 #include "CLI/CLI.hpp"
+#include "examples/common/text.h"
 #include "examples/embed/encoder.h"
-#include "examples/embed/text.h"
 #include "sinter/safetensors.h"
 #include "sinter/sinter.h"
 
@@ -37,8 +37,8 @@ Sentences gather_sentences(const Options& options) {
   Sentences sentences = options.sentences;
   const bool has_source = !sentences.empty() || !options.files.empty();
   for (const std::string& file : has_source ? options.files : std::vector<std::string>{"-"}) {
-    const std::string text = file == "-" ? embed::read_text(std::cin, "standard input") : embed::read_text(file);
-    for (const std::string& sentence : embed::split_sentences(text)) sentences.push_back(sentence);
+    const std::string text = file == "-" ? common::read_text(std::cin, "standard input") : common::read_text(file);
+    for (const std::string& sentence : common::split_sentences(text)) sentences.push_back(sentence);
   }
   if (sentences.empty()) throw std::invalid_argument("there are no sentences in the input; see --help");
   return sentences;

@@ -2,61 +2,19 @@
 
 #include <algorithm>
 #include <cstdlib>
-#include <optional>
-#include <utility>
 
-#include "examples/embed/text.h"
-#include "nlohmann/json.hpp"
+#include "examples/common/settings.h"
+#include "examples/common/text.h"
 #include "sinter/error.h"
 
 namespace embed {
 namespace {
 
 namespace fs = std::filesystem;
-using Json = nlohmann::json;
+using common::Json;
+using common::Settings;
 using sinter::Error;
 using sinter::ErrorCode;
-
-// One JSON file of settings. A file that is not there has none.
-class Settings {
- public:
-  explicit Settings(fs::path path, Json::value_t kind = Json::value_t::object) : path_(std::move(path)), json_(kind) {
-    if (!fs::exists(path_)) return;
-    json_ = Json::parse(read_text(path_), nullptr, false);
-    if (json_.type() != kind) fail(std::string("it is not a valid JSON ") + Json(kind).type_name());
-  }
-
-  [[noreturn]] void fail(const std::string& cause) const {
-    throw Error(ErrorCode::kBadFile, "'" + path_.string() + "': " + cause);
-  }
-
-  [[nodiscard]] const Json& json() const { return json_; }
-
-  template <typename T>
-  [[nodiscard]] T get(const std::string& key, std::optional<T> fallback = {}) const try {
-    if (json_.contains(key) && !json_[key].is_null()) return json_[key].get<T>();
-    if (!fallback) fail(key + " is missing");
-    return *fallback;
-  } catch (const Json::type_error&) {
-    fail(key + " should be a " + Json(T()).type_name() + ", and is a " + json_[key].type_name());
-  }
-
-  [[nodiscard]] std::int64_t size(const std::string& key) const {
-    const auto value = get<double>(key);
-    if (value < 1 || value > INT32_MAX || !json_[key].is_number_integer()) fail(key + " is not a possible size");
-    return static_cast<std::int64_t>(value);
-  }
-
-  // Other values belong to other models, whose weights might load and then give wrong embeddings.
-  void require(const std::string& key, const std::string& supported) const {
-    const auto value = get<std::string>(key, supported);
-    if (value != supported) fail(key + " is " + Json(value).dump() + ", and only \"" + supported + "\" is supported");
-  }
-
- private:
-  fs::path path_;
-  Json json_;
-};
 
 BertConfig read_bert(const Settings& config) {
   config.require("model_type", "bert");
@@ -108,7 +66,7 @@ TokenizerOptions read_tokenizer(const fs::path& folder, const BertConfig& bert) 
 // Recent releases of `transformers` save tokenizer.json and no vocab.txt.
 std::vector<std::string> read_vocabulary(const fs::path& folder) {
   if (fs::exists(folder / "vocab.txt") || !fs::exists(folder / "tokenizer.json")) {
-    return split_lines(read_text(folder / "vocab.txt"));
+    return common::split_lines(common::read_text(folder / "vocab.txt"));
   }
   const Settings tokenizer(folder / "tokenizer.json");
   try {

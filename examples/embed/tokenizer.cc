@@ -9,7 +9,7 @@
 #include <span>
 #include <utility>
 
-#include "examples/embed/text.h"
+#include "examples/common/text.h"
 #include "sinter/error.h"
 
 namespace embed {
@@ -71,14 +71,14 @@ std::u32string without_accents(std::u32string_view text) {
 
 Tokenizer::Tokenizer(const std::vector<std::string>& vocabulary, TokenizerOptions options) : options_(options) {
   std::int32_t id = 0;
-  for (const std::string& token : vocabulary) ids_[decode_utf8(token)] = id++;
+  for (const std::string& token : vocabulary) ids_[common::decode_utf8(token)] = id++;
   if (!ids_.contains(U"[CLS]") || !ids_.contains(U"[SEP]") || !ids_.contains(U"[UNK]")) {
     throw sinter::Error(sinter::ErrorCode::kBadFile, "the vocabulary lacks one of the tokens [CLS], [SEP] and [UNK]");
   }
 }
 
 Tokens Tokenizer::encode(std::string_view text) const {
-  const std::u32string characters = decode_utf8(text);
+  const std::u32string characters = common::decode_utf8(text);
   const std::u32string_view all = characters;
   Tokens tokens{ids_.at(U"[CLS]")};
   std::size_t start = 0;

@@ -27,7 +27,7 @@ Bid bid_elementwise(const Auction& auction, NodeId anchor) {
   const Node& node = auction.graph()[anchor];
   if (node.op == Op::kScatter) return grow_segment(auction, anchor);
   if (!is_elementwise(node)) return Pass{};
-  const bool is_free = node.op == Op::kView || node.op_class() == OpClass::kSource || is_pad(auction.graph(), node);
+  const bool is_free = is_view_or_fill(node) || node.op == Op::kDequantize || is_pad(auction.graph(), node);
   if (!auction.is_demanded(anchor) && (is_free || has_absorbing_user(auction, anchor, true))) return Pass{};
   return grow_segment(auction, anchor);
 }

@@ -7,10 +7,12 @@
 #include <set>
 
 #include "fusers/kernels/prologue.h"
+#include "fusers/kernels/quantized_products.h"
 #include "fusers/kernels/scheduling.h"
 #include "fusers/kernels/thin_products.h"
 #include "fusers/nhwc_relayout/channels.h"
 #include "fusers/segment.h"
+#include "ir/block_format.h"
 
 namespace sinter {
 namespace {
@@ -24,6 +26,8 @@ constexpr double kFetchSeconds = 0.5e-6;
 constexpr std::int64_t kStepDepth = 64;
 constexpr std::int64_t kTileResults = std::int64_t{128} * 128;
 constexpr std::int64_t kGroupsPerUnit = 2;
+// A GPU thread has so many rows of a quantized matrix, which share the work on the vector.
+constexpr int kRowsPerThread = 4;
 
 /// The open nodes from which an operand is made.
 struct Prologue {
@@ -50,6 +54,10 @@ std::optional<Prologue> trace_back(const Auction& auction, std::span<const NodeI
     const Node& node = graph[id];
     if (!auction.is_demanded(id) && std::ranges::all_of(auction.users(id), is_own)) own.push_back(id);
     if (!is_view_or_fill(node) && !is_pad(graph, node)) {
+      if (node.op == Op::kDequantize) {
+        prologue.nodes.push_back(id);
+        continue;
+      }
       if (!is_plain_elementwise(node) || !is_own(id)) return std::nullopt;
       prologue.result = std::max(prologue.result, id);
       prologue.cost += info(node.op).cost;
@@ -86,7 +94,13 @@ bool becomes_reduction(const Auction& auction, const Node& matmul) {
          (lines == 1 || is_read_by_rows(auction, matmul, lines == rows ? 1 : 0));
 }
 
-// What a GPU loses by a computed operand, beyond the arithmetic that the cost model counts.
+bool has_blocks_written_out(const Auction& auction, const Node& matmul) {
+  const std::int64_t rows = matmul.shape[matmul.shape.size() - 2];
+  return (rows <= kMostQuantizedLines && is_quantized(auction, matmul.operands[1])) ||
+         (matmul.shape.back() <= kMostQuantizedLines && is_quantized(auction, matmul.operands[0]));
+}
+
+// What a device loses by a computed operand, beyond the arithmetic that the cost model counts.
 double lost_seconds(const Auction& auction, std::span<const NodeId> matmuls, const Prologue& prologue) {
   const DeviceProperties& device = auction.costs().device();
   const Node& matmul = auction.graph()[matmuls.front()];
@@ -94,6 +108,10 @@ double lost_seconds(const Auction& auction, std::span<const NodeId> matmuls, con
   const std::int64_t depth = auction.graph().operand(matmul).shape.back();
   const double terms = static_cast<double>(results) * static_cast<double>(depth);
   // A reduction has no tiles, and computes its operands for every term.
+  if (has_blocks_written_out(auction, matmul)) {
+    const int sharing = device.target.kind == DeviceKind::kCpu ? 1 : kRowsPerThread;
+    return terms * prologue.cost / sharing / device.flops_per_second;
+  }
   if (becomes_reduction(auction, matmul)) return terms * prologue.cost / device.flops_per_second;
   if (device.target.kind != DeviceKind::kCuda || !is_half(matmul.dtype)) return 0;
   const std::int64_t turns = ceil_divide(results, kTileResults * kGroupsPerUnit * device.compute_units);

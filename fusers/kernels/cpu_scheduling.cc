@@ -4,6 +4,7 @@
 
 #include "fusers/kernels/scheduling.h"
 #include "fusers/kernels/vectorization.h"
+#include "ir/block_format.h"
 #include "ir/lanes.h"
 
 namespace sinter {
@@ -25,6 +26,8 @@ constexpr std::size_t kMostDoubledExprs = 128;
 // The columns whose running results stay in the first-level cache, and the fewest that still make long runs.
 constexpr int kMostSweptColumns = 4096;
 constexpr int kLeastSweptColumns = 256;
+// The expressions, over all its points, that make a workgroup of a quantized product worth handing to a thread.
+constexpr std::int64_t kLeastPanelWork = 1 << 18;
 // The hardware follows this many rows at once by itself.
 constexpr std::int64_t kMostUnsweptRows = 8;
 
@@ -86,6 +89,19 @@ void schedule_sweep(KernelDraft& draft, const DeviceProperties& device, Splittin
   kernel.groups = {parts * ceil_divide(results, kernel.group_span.value)};
 }
 
+// Each vector of results walks its own panel of a quantized matrix, which is one stretch of memory.
+void schedule_panels(KernelDraft& draft, std::span<const Access> accesses, const DeviceProperties& device) {
+  KernelDescription& kernel = draft.kernel;
+  const std::int64_t results = draft.extent(Dim::kElement);
+  const std::int64_t work = results * draft.extent(Dim::kReduced) * std::ssize(kernel.exprs);
+  const std::int64_t groups = std::min(ceil_divide(work, kLeastPanelWork), kGroupsPerThread * device.compute_units);
+  kernel.schedule = Schedule::kColumn;
+  kernel.vector = vectorize(draft, accesses, Dim::kElement, kPanelRows, device.target);
+  kernel.vector.lanes = std::min(kernel.vector.lanes, register_lanes(f32, device.target));
+  kernel.group_span = {round_up(ceil_divide(results, groups), kPanelRows)};
+  kernel.groups = {ceil_divide(results, kernel.group_span.value)};
+}
+
 }  // namespace
 
 int register_lanes(DType dtype, const Target& target) { return target.vector_bytes / std::max(4, item_size(dtype)); }
@@ -115,6 +131,11 @@ void schedule_cpu_reduction(KernelDraft& draft, const DeviceProperties& device, 
     // Each workgroup writes a row of partial sums.
     kernel.group_span = {std::min(kLongestSerialSum, ceil_divide(results, kGroupsPerThread * device.compute_units))};
     kernel.groups = {ceil_divide(results, kernel.group_span.value)};
+    return;
+  }
+
+  if (draft.blocked) {
+    schedule_panels(draft, accesses, device);
     return;
   }
 

@@ -70,6 +70,17 @@ class Extraction {
   absl::flat_hash_map<std::uint64_t, std::uint32_t> buffers_;
 };
 
+// The expressions that decode quantized blocks, with all of a sum over those. Their many sizes follow from the format
+// and the length of a row, and constants among them are what makes decoding cheap.
+std::vector<bool> find_decoding(const std::vector<Expr>& exprs) {
+  const std::vector<bool> reads = reads_field(exprs);
+  std::vector<ExprId> roots;
+  for (ExprId id = 0; id < exprs.size(); ++id) {
+    if (exprs[id].kind == ExprKind::kField || (exprs[id].kind == ExprKind::kReduce && reads[id])) roots.push_back(id);
+  }
+  return needed_for(exprs, roots);
+}
+
 // Turns a kernel's sizes into arguments.
 class SizePassing {
  public:
@@ -81,7 +92,11 @@ class SizePassing {
 
   /// Returns the arguments' values.
   std::vector<std::int64_t> run() && {
-    for (Expr& expr : kernel_.exprs) pass_sizes_of(expr);
+    const std::vector<bool> decodes = find_decoding(kernel_.exprs);
+    for (std::size_t id = 0; id < kernel_.exprs.size(); ++id) {
+      add_reciprocal(kernel_.exprs[id]);
+      if (!decodes[id]) pass_sizes_of(kernel_.exprs[id]);
+    }
     for (Size& extent : kernel_.extents.values) {
       if (!extent.is(1)) pass(extent);
     }
@@ -123,6 +138,13 @@ class SizePassing {
     return factor.is(1) || (cpu_lanes_ && is_short_step(factor.value) && cpu_lanes_->step(index).value_or(0) != 0);
   }
 
+  void add_reciprocal(Expr& expr) const {
+    if (expr.kind != ExprKind::kQuotient || kernel_.wide) return;
+    const Reciprocal inverse = reciprocal(static_cast<std::uint32_t>(expr.sizes[0].value));
+    expr.sizes.push_back({inverse.multiplier});
+    expr.sizes.push_back({inverse.shift});
+  }
+
   void pass_sizes_of(Expr& expr) {
     if (expr.kind == ExprKind::kSum) {
       for (std::size_t term = 0; term < expr.operands.size(); ++term) {
@@ -130,11 +152,6 @@ class SizePassing {
       }
       if (!expr.sizes.back().is(0)) pass_with_alignment(expr.sizes.back());
     } else if (!expr.sizes.empty()) {
-      if (expr.kind == ExprKind::kQuotient && !kernel_.wide) {
-        const Reciprocal inverse = reciprocal(static_cast<std::uint32_t>(expr.sizes[0].value));
-        expr.sizes.push_back({inverse.multiplier});
-        expr.sizes.push_back({inverse.shift});
-      }
       pass_beside(expr.operands[0], expr.sizes[0]);
       for (std::size_t i = 1; i < expr.sizes.size(); ++i) pass(expr.sizes[i]);
     }

@@ -56,7 +56,8 @@ auto fields(Record<Launch> auto& l) {
 }
 
 /// Turns the sizes of a scheduled draft into arguments, keeping of each only whether vectors fit it.
-/// Those for which `max_argument_bytes` leaves no room stay fixed, as do the short steps of a CPU's loads.
+/// Those for which `max_argument_bytes` leaves no room stay fixed, as do the short steps of a CPU's loads and the
+/// sizes that decode quantized blocks.
 Launch generalize(KernelDraft draft, int max_argument_bytes);
 
 }  // namespace sinter

@@ -10,6 +10,7 @@
 #include "fusers/kernels/draft.h"
 #include "fusers/kernels/lowering.h"
 #include "fusers/kernels/pipelined.h"
+#include "fusers/kernels/quantized_products.h"
 #include "fusers/kernels/query_groups.h"
 #include "fusers/kernels/scheduling.h"
 #include "fusers/kernels/sequence.h"
@@ -60,11 +61,12 @@ std::string describe(const KernelDraft& draft) {
     absl::StrAppend(&text, kernel.vector.lanes, " lanes, ", kernel.tile.rows > 0 ? "in transposed tiles" : "in lines");
   } else if (kernel.tile.rows > 0) {
     absl::StrAppend(&text, kernel.tile.rows, "x", kernel.tile.columns, "x", kernel.tile.depth, " tiles");
-  } else if (draft.blocked) {
+  } else if (draft.blocked && kernel.schedule == Schedule::kLoop) {
     absl::StrAppend(&text, "a block to a thread");
   } else {
     absl::StrAppend(&text, kernel.vector.lanes, kernel.vector.lanes == 1 ? " lane" : " lanes");
   }
+  if (draft.blocked && kernel.schedule != Schedule::kLoop) absl::StrAppend(&text, ", a quantized block at a time");
   if (!kernel.pipeline.windows.empty()) absl::StrAppend(&text, ", of windows");
   if (kernel.pipeline.teams > 1) absl::StrAppend(&text, ", two teams");
   if (kernel.pipeline.sweeps.is(2)) absl::StrAppend(&text, ", only if a sum is not finite");
@@ -130,6 +132,8 @@ KernelDraft regrid(ScalarProgram& program, const DeviceProperties& device) {
     move_to(group_queries(program));
     return draft;
   }
+  move_to(write_out_blocks(program, draft, device));
+  if (program.blocked) return draft;
   move_to(thin_product_as_reduction(program, draft, device));
   if (draft.kernel.has(ExprKind::kProduct) && draft.kernel.has(ExprKind::kReduce)) {
     throw Error(ErrorCode::kUnsupported,
@@ -145,9 +149,8 @@ KernelDraft regrid(ScalarProgram& program, const DeviceProperties& device) {
 // NOLINTNEXTLINE(misc-no-recursion): once, for the kernel that adds up partial column sums or attention.
 bool add_kernels(KernelSequence& sequence, ScalarProgram program, const DeviceProperties& device, int variant = 0) {
   KernelDraft draft = regrid(program, device);
-  const bool has_results = !std::ranges::all_of(program.stores, &Store::at_every_point);
-  if (!schedule_variant(draft, device, has_results ? Splitting::kAllowed : Splitting::kForbidden, variant))
-    return false;
+  const bool may_split = !program.blocked && !std::ranges::all_of(program.stores, &Store::at_every_point);
+  if (!schedule_variant(draft, device, may_split ? Splitting::kAllowed : Splitting::kForbidden, variant)) return false;
 
   const std::int64_t parts = matmul_parts(draft, device);
   if (has_column_sums(program.stores)) {

@@ -19,6 +19,8 @@ constexpr int kBytesInFlight = 128;
 constexpr int kBlockedThreads = 128;
 // Threads across a column kernel's results: at most a subgroup.
 constexpr int kMostColumnThreads = 32;
+// Those of a quantized product are bound by arithmetic too, so they must come out even among the multiprocessors.
+constexpr std::int64_t kPanelGroupsPerUnit = 8;
 // The shared memory that every Vulkan device has.
 constexpr int kPortableSharedBytes = 16384;
 
@@ -53,7 +55,8 @@ void lay_out_columns(KernelDraft& draft, std::span<const Access> accesses, const
   const std::int64_t length = draft.extent(Dim::kReduced);
   const bool will_split = may_split && length > std::int64_t{size} / kFewestNeighbours * kSerialVectors;
   ThreadLayout& layout = draft.kernel.threads;
-  const std::int64_t spread = will_split ? vectors : vectors / device.compute_units;
+  const std::int64_t groups_per_unit = draft.blocked ? kPanelGroupsPerUnit : 1;
+  const std::int64_t spread = will_split ? vectors : vectors / (groups_per_unit * device.compute_units);
   layout.along_elements =
       threads_for(std::min(vectors, std::max<std::int64_t>(spread, kFewestNeighbours)), 1, kMostColumnThreads);
   layout.along_elements = vary_threads(draft, layout.along_elements, std::min(layout.along_elements, kFewestNeighbours),
@@ -153,7 +156,8 @@ void schedule_gpu_loop(KernelDraft& draft, const DeviceProperties& device) {
 void schedule_gpu_reduction(KernelDraft& draft, const DeviceProperties& device, Splitting splitting) {
   KernelDescription& kernel = draft.kernel;
   const std::vector<Access> accesses = accesses_of(draft);
-  const bool by_rows = contiguous_dim(draft, accesses, {Dim::kReduced, Dim::kElement}) == Dim::kReduced;
+  const bool by_rows =
+      !draft.blocked && contiguous_dim(draft, accesses, {Dim::kReduced, Dim::kElement}) == Dim::kReduced;
   if (has_column_sums(kernel.stores) || (by_rows && takes_rows_in_turn(draft, device))) {
     schedule_rows_in_turn(draft, accesses, device);
     return;

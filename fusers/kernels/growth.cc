@@ -346,7 +346,8 @@ class Growth {
         bytes += node.bytes();
         continue;
       }
-      if (visited >= kCheapNodes || node.op == Op::kTake || node.op_class() > OpClass::kElementwise)
+      if (visited >= kCheapNodes || node.op == Op::kTake || node.op == Op::kDequantize ||
+          node.op_class() > OpClass::kElementwise)
         return std::nullopt;
       cost += info(node.op).cost;
       for (const NodeId operand : node.operands) stack.push_back(operand);
@@ -388,7 +389,7 @@ class Growth {
     const bool is_core = node.op_class() > OpClass::kElementwise;
     const std::int64_t points = is_core ? graph_.operand(node).elements() : node.elements();
     const Reach at_home{.feeds_matmul = node.op == Op::kMatmul, .points = static_cast<double>(points)};
-    include(id, stored || !needed_outside, {&at_home, 1});
+    include(id, stored || !needed_outside, {&at_home, node.op == Op::kDequantize ? 0U : 1U});
   }
 
   // An op along an axis reads each operand whole, and the second, its indices or keys, at two positions.
@@ -417,6 +418,9 @@ class Growth {
       if (is_shuffled_operand(id)) return;
       // Its user has paid for it, unless that is a view too.
       if (graph_.operand(node).op == Op::kView && !budget_.try_spend(node, reaches.size())) return;
+    } else if (node.op == Op::kDequantize) {
+      if (!absorbs_dequantize(id, reaches)) return;
+      reaches = {};  // Its operands are read at several places each, and so from memory.
     } else if (is_pad(graph_, node)) {
       // It is absorbed like a view, even into a matmul's operand.
       if (auction_.is_demanded(id) || reaches.size() > kMostCopies || !budget_.try_spend(node, reaches.size())) return;
@@ -424,6 +428,12 @@ class Growth {
       return;
     }
     include(id, !needed_outside, reaches);
+  }
+
+  // Stored, it would be several times the size of its blocks. A matmul has at most four operands, so it has the room.
+  bool absorbs_dequantize(NodeId id, Reaches reaches) {
+    if (auction_.is_demanded(id) || reaches.size() > kMostCopies) return false;
+    return budget_.try_spend(graph_[id], reaches.size()) || std::ranges::all_of(reaches, &Reach::feeds_matmul);
   }
 
   // Whether the node follows from an open matmul element by element, so that an epilogue can compute it just once.

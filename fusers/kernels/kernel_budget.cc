@@ -14,8 +14,12 @@ constexpr std::int64_t kPointerBytes = 8;
 constexpr std::int64_t kSizesPerAxis = 8;
 // For the extents, and for the core's own index arithmetic.
 constexpr std::int64_t kReservedBytes = 512;
+// The nodes that a dequantize is as long as, where its shifts and indices are not constants.
+constexpr int kNodesPerDequantize = 12;
 
-std::int64_t instructions(const Node& node) { return info(node.op).cost + kInstructionsPerNode; }
+std::int64_t instructions(const Node& node) {
+  return info(node.op).cost + (kInstructionsPerNode * (node.op == Op::kDequantize ? kNodesPerDequantize : 1));
+}
 
 std::int64_t index_bytes(const Node& node, std::int64_t axes) {
   return axes * kSizesPerAxis * (node.elements() >> 30 == 0 ? 4 : 8);

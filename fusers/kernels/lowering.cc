@@ -11,6 +11,7 @@
 #include "fusers/kernels/attention_pattern.h"
 #include "fusers/kernels/domain.h"
 #include "fusers/segment.h"
+#include "ir/block_format.h"
 
 namespace sinter {
 namespace {
@@ -174,6 +175,8 @@ class Lowering {
         return concat(node, position);
       case Op::kTake:
         return take(id, position);
+      case Op::kDequantize:
+        return dequantize(node, position);
       case Op::kMatmul:
         return product(node, position);
       default:
@@ -258,6 +261,14 @@ class Lowering {
     // Whatever is taken may not read its index at all, and the index must still be checked.
     const ExprId value = element(node.operands[0], at.position(algebra_, extent, coordinate));
     return algebra_.value({ExprKind::kChecked, node.dtype, {}, {value, coordinate}});
+  }
+
+  [[gnu::noinline]] ExprId dequantize(const Node& node, ExprId position) {
+    const auto read = [&](int operand, ExprId index) { return element(node.operands[operand], index); };
+    const ExprId value = decode_element_at(algebra_, graph_, node, position, read);
+    if (node.dtype == f32) return value;
+    const ExprId cast = algebra_.value({ExprKind::kApply, node.dtype, Op::kCast, {value}});
+    return is_half(node.dtype) ? algebra_.value({ExprKind::kRound, node.dtype, {}, {cast}}) : cast;
   }
 
   [[gnu::noinline]] ExprId reduction(const Node& node, ExprId position) {

@@ -30,7 +30,7 @@ struct ScalarProgram {
   std::vector<Store> stores;
   std::vector<Binding> buffers;
   PerDim<std::int64_t> extents;
-  /// Whether each point of the grid stands for a block of elements; see `blocking.h`.
+  /// Whether each point of the grid stands for a block of elements; see `blocking.h` and `quantized_products.h`.
   bool blocked = false;
 };
 

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <set>
 
+#include "fusers/kernels/quantized_products.h"
 #include "fusers/kernels/scheduling.h"
 #include "fusers/segment.h"
 
@@ -26,6 +27,7 @@ bool can_precede(const Graph& graph, const Node& node, std::int64_t depth) {
 }  // namespace
 
 bool is_read_by_rows(const Auction& auction, const Node& matmul, int side) {
+  if (is_quantized(auction, matmul.operands[side])) return false;
   const Node& matrix = auction.graph().operand(matmul, side);
   if (matrix.op != Op::kView || !auction.is_open(matmul.operands[side])) return side == 0;
   return matrix.view().strides[matrix.shape.size() - 1 - side] == 1;

@@ -1,12 +1,15 @@
 #include "fusers/kernels/runs.h"
 
 #include <algorithm>
+#include <functional>
 #include <map>
 #include <numeric>
 #include <span>
 #include <tuple>
 #include <utility>
 #include <vector>
+
+#include "ir/lanes.h"
 
 namespace sinter {
 namespace {
@@ -30,13 +33,14 @@ class RunMerger {
   RunMerger(ScalarProgram& program, int widest_bytes)
       : program_(program), algebra_(program.algebra), widest_bytes_(widest_bytes) {}
 
-  void merge_loads() {
+  void merge_loads(const std::function<bool(ExprId)>& may_merge) {
     const std::vector<bool> live = find_live();
     rewritten_.resize(live.size());
     std::iota(rewritten_.begin(), rewritten_.end(), 0);
     for (ExprId id = 0; id < live.size(); ++id) {
       const Expr expr = algebra_.exprs()[id];
-      if (live[id] && expr.kind == ExprKind::kLoad) add(expr.immediate, expr.dtype, expr.operands[0], id);
+      if (live[id] && expr.kind == ExprKind::kLoad && may_merge(id))
+        add(expr.immediate, expr.dtype, expr.operands[0], id);
     }
     for_each_chunk(&RunMerger::load_chunk);
 
@@ -61,13 +65,9 @@ class RunMerger {
   using ChunkHandler = void (RunMerger::*)(const Family&, std::span<const Member>, std::int64_t start, int width);
 
   [[nodiscard]] std::vector<bool> find_live() const {
-    std::vector<bool> live(algebra_.exprs().size());
-    for (const Store& store : program_.stores) live[store.value] = true;
-    for (std::size_t id = live.size(); id-- > 0;) {
-      if (!live[id]) continue;
-      for (const ExprId operand : algebra_.exprs()[id].operands) live[operand] = true;
-    }
-    return live;
+    std::vector<ExprId> values;
+    for (const Store& store : program_.stores) values.push_back(store.value);
+    return needed_for(algebra_.exprs(), values);
   }
 
   void add(std::uint32_t buffer, DType dtype, ExprId index, ExprId value) {
@@ -135,8 +135,13 @@ class RunMerger {
 
 void merge_into_runs(ScalarProgram& program, int widest_bytes) {
   RunMerger merger(program, widest_bytes);
-  merger.merge_loads();
+  merger.merge_loads([](ExprId) { return true; });
   merger.merge_stores();
+}
+
+void merge_common_loads(ScalarProgram& program, int widest_bytes) {
+  const LaneAnalysis analysis(program.algebra.exprs(), {});
+  RunMerger(program, widest_bytes).merge_loads([&](ExprId id) { return !analysis.depends_on(id, Dim::kElement); });
 }
 
 }  // namespace sinter

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "fusers/kernels/cpu_grids.h"
+#include "fusers/kernels/quantized_products.h"
 
 namespace sinter {
 namespace {
@@ -32,6 +33,7 @@ struct Reading {
   bool along_columns = false;
   /// The most lanes that stay aligned.
   std::int64_t alignment = 1;
+  bool is_quantized = false;
 
   friend bool operator==(const Reading&, const Reading&) = default;
 };
@@ -43,6 +45,7 @@ Reading reading_of(const Auction& auction, const Node& matmul) {
   const std::size_t rank = view.shape.size();
   const auto is_contiguous = [&](std::size_t axis) { return view.shape[axis] > 1 && view.strides[axis] == 1; };
   Reading reading{is_contiguous(rank - 2), is_contiguous(rank - 1), std::gcd(kWidestRead, view.offset)};
+  reading.is_quantized = is_quantized(auction, matmul.operands[1]);
   for (std::size_t axis = 0; axis < rank; ++axis) {
     if (view.shape[axis] == 1) continue;
     reading.alignment = std::gcd(reading.alignment, is_contiguous(axis) ? view.shape[axis] : view.strides[axis]);

@@ -6,6 +6,7 @@
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "fusers/segment.h"
+#include "ir/block_format.h"
 #include "ir/named_call.h"
 #include "runtime/submission.h"
 
@@ -14,6 +15,7 @@ namespace {
 
 OpAttributes primitive_attributes(const Graph& graph, const Node& node) {
   if (node.op == Op::kConstant) return {{"bits", node.bits()}};
+  if (node.op == Op::kDequantize) return {{"format", std::string(block_format(node).name)}};
   if (node.op == Op::kConcat || node.op == Op::kTake || node.op_class() == OpClass::kAlongAxis) {
     return {{"axis", node.axis()}};
   }

@@ -42,8 +42,12 @@ class SINTER_API OpSet {
   std::array<std::uint32_t, std::numeric_limits<std::uint8_t>::max() + 1> masks_{};
 };
 
-/// Whether a graph can hold the op in this dtype. False for inputs and calls, which no backend declares.
+/// Whether a graph can hold the op in this dtype. False for inputs and calls, which no backend declares, and for
+/// a dequantize, which it declares by format.
 SINTER_API bool is_declarable(Op op, DType dtype);
+
+/// The name of each `QuantFormat`, for a backend that runs generated kernels.
+SINTER_API std::vector<std::string> all_quantized_formats();
 
 /// The default is a device that can only hold tensors.
 struct Capabilities {
@@ -54,8 +58,7 @@ struct Capabilities {
   bool runs_generated_kernels = false;
   /// Whether the hardware has instructions for bf16, as opposed to converting it with integer ones.
   bool native_bf16 = false;
-  /// The block formats that its kernels read, by their GGML names. Sinter has no quantized tensors, so a backend that
-  /// conforms leaves this empty.
+  /// The names of the `QuantFormat`s that it dequantizes, to each floating dtype in which it has views.
   std::vector<std::string> quantized_formats;
   /// The most axes and elements of an op's result, and of each of its operands.
   int max_rank = kMaxRank;

@@ -5,6 +5,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "sinter/quantized.h"
 
 namespace sinter {
 namespace {
@@ -31,6 +32,8 @@ std::string attributes_text(const Node& node) {
       return absl::StrCat(" bits=0x", absl::Hex(node.bits()));
     case Op::kView:
       return absl::StrCat(" offset=", values[0], " strides=", to_string(node.view().strides));
+    case Op::kDequantize:
+      return absl::StrCat(" format=", std::string(name(static_cast<QuantFormat>(values[0]))));
     case Op::kCall:
       return absl::StrCat(" output=", values[0]);
     case Op::kConcat:

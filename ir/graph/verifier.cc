@@ -3,6 +3,7 @@
 #include <cstddef>
 
 #include "absl/strings/str_cat.h"
+#include "ir/block_format.h"
 #include "ir/graph/printer.h"
 #include "ir/named_call.h"
 #include "sinter/graph.h"
@@ -73,6 +74,10 @@ class NodeVerifier {
       require(node_.op != Op::kScatter || operand(2).dtype == dtype, "the updates must have the dtype of the result");
       return;
     }
+    if (node_.op == Op::kDequantize) {
+      require(dtype == u32 && operand(1).dtype == f16, "the words must be u32 and the scales f16");
+      return;
+    }
     if (node_.op == Op::kScan) {
       require(operand_count() == 1 || is_integer(operand(1).dtype), "the keys must be integers");
       return;
@@ -95,6 +100,8 @@ class NodeVerifier {
         return node_.dtype == i64;
       case Op::kRandomBits:
         return node_.dtype == u32;
+      case Op::kDequantize:
+        return is_floating(node_.dtype);
       case Op::kBitcast:
         return node_.dtype != boolean && item_size(node_.dtype) == item_size(operand().dtype);
       default:
@@ -108,6 +115,7 @@ class NodeVerifier {
     if (node_.op == Op::kView) check_view();
     if (node_.op == Op::kConcat) check_concat();
     if (node_.op == Op::kTake) check_take();
+    if (node_.op == Op::kDequantize) check_dequantize();
     if (node_.op == Op::kMatmul) check_matmul();
     if (info_.op_class == OpClass::kReduction) check_reduction();
     if (info_.op_class == OpClass::kAlongAxis) check_along_axis();
@@ -162,6 +170,24 @@ class NodeVerifier {
   void check_take() const {
     static_cast<void>(extent_along_axis(operand()));
     require(node_.shape[node_.axis()] == operand(1).elements(), "the result must have one entry per index");
+  }
+
+  void check_dequantize() const {
+    const BlockFormat* format = find_block_format(node_.attributes[0]);
+    require(format != nullptr, "the format is unknown");
+    Shape planes = node_.shape;
+    const std::size_t rank = planes.size();
+    require(rank >= 2 && operand().shape.size() == rank + 2, "the operands must have two more axes than the result");
+    const std::int64_t panel_rows = operand().shape.back();
+    require(planes[rank - 2] % panel_rows == 0 && planes[rank - 1] % format->elements == 0,
+            "the result must be whole panels and blocks");
+    planes[rank - 2] /= panel_rows;
+    planes[rank - 1] /= format->elements;
+    planes.push_back(format->words);
+    planes.push_back(panel_rows);
+    require(operand().shape == planes, "the words must be those of the result's blocks");
+    planes[rank] = format->halves;
+    require(operand(1).shape == planes, "the scales must be those of the result's blocks");
   }
 
   void check_along_axis() const {

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "ir/interpreter/along_axis.h"
+#include "ir/interpreter/blocks.h"
 #include "ir/interpreter/element.h"
 #include "ir/interpreter/positions.h"
 #include "ir/interpreter/scalar_ops.h"
@@ -91,6 +92,7 @@ class Interpreter {
     if (node.op == Op::kView) return view(node);
     if (node.op == Op::kConcat) return concat(node);
     if (node.op == Op::kTake) return take(node);
+    if (node.op == Op::kDequantize) return interpret_dequantize(graph_, node, values_);
     if (node.op == Op::kMatmul) return matmul(node);
     if (node.op_class() == OpClass::kReduction) return reduce(node);
     if (node.op_class() == OpClass::kAlongAxis) return interpret_along_axis(graph_, node, values_);

@@ -4,6 +4,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "ir/block_format.h"
 
 namespace sinter {
 namespace {
@@ -37,6 +38,10 @@ bool Site::has(const Graph& graph, NodeId id) const {
   if (node.op == Op::kInput) return true;
   if (find_too_large(*capabilities, graph, node) != nullptr) return false;
   if (node.op == Op::kCall) return matcher.match(graph, id).best.kernel != nullptr;
+  if (node.op == Op::kDequantize) {
+    return capabilities->ops.contains(Op::kView, node.dtype) &&
+           std::ranges::count(capabilities->quantized_formats, block_format(node).name) > 0;
+  }
   return !lacking_dtype(capabilities->ops, graph, node);
 }
 
@@ -57,6 +62,9 @@ std::string Site::lack(const Graph& graph, NodeId id) const {
   const std::string op(node.op == Op::kCall ? node.tag : info(node.op).name);
   if (const Node* large = find_too_large(*capabilities, graph, node)) {
     return absl::StrCat(op, " for shape ", to_string(large->shape));
+  }
+  if (node.op == Op::kDequantize) {
+    return absl::StrCat(op, " from ", std::string(block_format(node).name), " to ", std::string(name(node.dtype)));
   }
   if (node.op != Op::kCall) {
     return absl::StrCat(op, " in ",

@@ -88,7 +88,7 @@ class CpuBackend final : public Backend {
 
   [[nodiscard]] const DeviceProperties& properties() const override { return properties_; }
   [[nodiscard]] Capabilities capabilities() const override {
-    return {.ops = OpSet::everything(), .runs_generated_kernels = true};
+    return {.ops = OpSet::everything(), .runs_generated_kernels = true, .quantized_formats = all_quantized_formats()};
   }
 
   std::optional<Address> allocate(std::int64_t bytes) override {

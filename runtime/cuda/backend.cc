@@ -105,7 +105,10 @@ class CudaBackend final : public Backend {
   [[nodiscard]] const DeviceProperties& properties() const override { return properties_; }
   [[nodiscard]] const Context& context() const { return context_; }
   [[nodiscard]] Capabilities capabilities() const override {
-    return {.ops = OpSet::everything(), .runs_generated_kernels = true, .native_bf16 = true};
+    return {.ops = OpSet::everything(),
+            .runs_generated_kernels = true,
+            .native_bf16 = true,
+            .quantized_formats = all_quantized_formats()};
   }
 
   [[nodiscard]] std::optional<MemoryUsage> memory_usage() const override {

@@ -22,7 +22,8 @@ class VulkanBackend final : public Backend {
   [[nodiscard]] const DeviceProperties& properties() const override { return device_.adapter().properties; }
 
   [[nodiscard]] Capabilities capabilities() const override {
-    Capabilities declared{.ops = OpSet::everything(), .runs_generated_kernels = true};
+    Capabilities declared{
+        .ops = OpSet::everything(), .runs_generated_kernels = true, .quantized_formats = all_quantized_formats()};
     if (!properties().target.has_f64) declared.ops.remove(f64);
     return declared;
   }

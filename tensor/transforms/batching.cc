@@ -101,7 +101,7 @@ class Batch {
       attributes.insert(attributes.begin() + 1, element_count(type(step.operands[0]).shape));
     } else if (info(step.op).op_class == OpClass::kReduction) {
       attributes[0] <<= 1;
-    } else if (!attributes.empty()) {
+    } else if (!attributes.empty() && step.op != Op::kDequantize) {
       ++attributes[0];
     }
     return record_step(step, type(step.result).dtype, shape(step.result), std::move(operands), std::move(attributes));

@@ -144,6 +144,7 @@ Tensor pull_updates(const Site& site, const Tensor& cotangent) {
 Dependence dependence_of(Op op) {
   switch (op) {
     case Op::kBitcast:
+    case Op::kDequantize:
     case Op::kFloorDivide:
     case Op::kFloor:
     case Op::kCeil:

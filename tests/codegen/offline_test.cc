@@ -83,6 +83,10 @@ std::vector<Tensor> assorted_work() {
   work.push_back(scatter_add(input({9}, i64), 0, input({300}, i32), 1));
   work.push_back(index_add(input({9, 8}, f16), 0, input({5}, i64), input({5, 8}, f16)));
   work.push_back(random::normal({1000}));
+  for (const QuantFormat format : kAllQuantFormats) {
+    work.push_back(linear(input({1, 512}, bf16), quantized_zeros({64, 512}, format)));
+  }
+  work.push_back(linear(input({136, 256}, bf16), quantized_zeros({136, 256}, QuantFormat::kQ4_K)));
   for (const DType dtype : {f32, f64}) {
     const Tensor x = input({3}, dtype);
     work.push_back(erfc(erf(sigmoid(expm1(exp(x))))) + log10(log2(log1p(log(rsqrt(sqrt(x)))))));

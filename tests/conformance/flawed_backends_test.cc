@@ -165,10 +165,12 @@ TEST(Suite, FindsAWrongClaimAboutGeneratedKernels) {
 
 const Device kBf16 = register_fake({.name = "bf16", .capabilities = {.native_bf16 = true}});
 const Device kQuantized = register_fake({.name = "quantized", .capabilities = {.quantized_formats = {"Q4_0"}}});
+const Device kUnheardOf = register_fake({.name = "unheard_of", .capabilities = {.quantized_formats = {"Q4"}}});
 
 TEST(Suite, FindsClaimsOfFormatsThatNoOpReads) {
   expect_one_failure(kBf16, "native_bf16", "no op in bf16");
-  expect_one_failure(kQuantized, "quantized_formats", "\"Q4_0\" is declared");
+  expect_one_failure(kQuantized, "quantized_formats", "\"Q4_0\" is declared, but no view");
+  expect_one_failure(kUnheardOf, "quantized_formats", "\"Q4\" is declared, but no format has that name");
 }
 
 const Device kMisaligned = register_fake({.name = "misaligned", .misalignment = 64});

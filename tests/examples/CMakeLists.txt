@@ -31,6 +31,20 @@ if(TARGET classify)
   endforeach()
 endif()
 
+if(TARGET generate)
+  sinter_test(generate_input SOURCES generate_input_test.cc LINKS generate_model)
+  sinter_device_test(generate SOURCES generate_test.cc LINKS generate_model)
+  add_test(NAME generate_reply COMMAND generate -n 6 -s "Be thorough." "Explain, step by step, how a bill becomes a law.")
+  set_tests_properties(generate_reply PROPERTIES
+    PASS_REGULAR_EXPRESSION "^When a bill is introduced in\nRead 30 tokens and wrote 6.* tokens/s"
+    ENVIRONMENT "SINTER_DEVICE=cpu;SINTER_CACHE_DIR=${PROJECT_BINARY_DIR}/tests/cache/generate")
+
+  add_test(NAME fetch_smollm2 COMMAND sh -c "\"$0\" smollm2 || exit 77" ${PROJECT_SOURCE_DIR}/scripts/fetch-model)
+  set_tests_properties(fetch_smollm2 PROPERTIES FIXTURES_SETUP smollm2 SKIP_RETURN_CODE 77)
+  set_tests_properties(generate_input generate.cpu generate.vulkan generate.cuda generate_reply PROPERTIES
+    FIXTURES_REQUIRED smollm2 SKIP_REGULAR_EXPRESSION "\\[  SKIPPED \\];Run scripts/fetch-model smollm2")
+endif()
+
 if(TARGET train)
   sinter_device_test(train SOURCES train_test.cc LINKS gpt)
   target_compile_definitions(train_test PRIVATE

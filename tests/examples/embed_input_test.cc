@@ -5,8 +5,8 @@
 #include <string>
 #include <tuple>
 
+#include "examples/common/text.h"
 #include "examples/embed/encoder.h"
-#include "examples/embed/text.h"
 #include "gmock/gmock.h"
 #include "sinter/creation.h"
 #include "sinter/safetensors.h"
@@ -23,7 +23,7 @@ using testing::ThrowsMessage;
 
 std::vector<std::string> sentences_in(const std::string& bytes) {
   std::istringstream in(bytes);
-  return split_sentences(read_text(in, "input"));
+  return common::split_sentences(common::read_text(in, "input"));
 }
 
 TEST(Text, SentencesAreTheSameHoweverTheFileWasSaved) {

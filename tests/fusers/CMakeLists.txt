@@ -4,6 +4,7 @@ sinter_device_test(fusion
           gpu_schedules_test.cc packing_test.cc products_test.cc small_rows_test.cc
   LINKS sinter_test_support)
 sinter_device_test(layout SOURCES layout_test.cc LINKS sinter_test_support)
+sinter_device_test(quantized SOURCES quantized_test.cc LINKS sinter_test_support)
 sinter_device_test(tensor_cores SOURCES tensor_cores_test.cc LINKS sinter_test_support)
 sinter_test(replacement SOURCES replacement_test.cc LINKS sinter_test_support)
 sinter_test(reentry SOURCES reentry_test.cc LINKS sinter::sinter)

@@ -1,6 +1,7 @@
 find_package(dlpack REQUIRED CONFIG)
 
-sinter_device_test(formats SOURCES dlpack_test.cc npy_test.cc safetensors_test.cc LINKS sinter::sinter dlpack::dlpack)
+sinter_device_test(formats SOURCES dlpack_test.cc gguf_test.cc npy_test.cc safetensors_test.cc
+  LINKS sinter::sinter dlpack::dlpack)
 target_compile_definitions(formats_test PRIVATE SINTER_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 
 sinter_test(borrow SOURCES borrow_test.cc LINKS sinter::sinter)

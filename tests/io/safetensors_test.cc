@@ -14,6 +14,7 @@
 #include "gmock/gmock.h"
 #include "sinter/sinter.h"
 #include "tests/io/scratch_folder.h"
+#include "tests/support/errors.h"
 
 namespace sinter {
 namespace {
@@ -21,13 +22,10 @@ namespace {
 namespace fs = std::filesystem;
 using namespace std::string_literals;
 using test::bytes_of;
+using test::fails;
 using testing::AllOf;
 using testing::ElementsAre;
 using testing::HasSubstr;
-
-auto fails(ErrorCode code, const testing::Matcher<std::string>& message) {
-  return testing::Throws<Error>(AllOf(testing::Property(&Error::code, code), testing::Property(&Error::what, message)));
-}
 
 std::string length_field(std::uint64_t length) {
   std::string bytes(sizeof length, '\0');

@@ -5,6 +5,7 @@ project(minilm_on_blas LANGUAGES CXX)
 find_package(sinter 0.1 REQUIRED)
 set(examples ${CMAKE_CURRENT_SOURCE_DIR}/../../../examples)
 add_subdirectory(${examples}/custom_backend custom_backend EXCLUDE_FROM_ALL)
+add_subdirectory(${examples}/common common EXCLUDE_FROM_ALL)
 add_subdirectory(${examples}/embed embed EXCLUDE_FROM_ALL)
 
 add_executable(minilm_on_blas main.cc)

@@ -1,4 +1,4 @@
-#include "examples/embed/text.h"
+#include "examples/common/text.h"
 
 #include <utf8proc.h>
 
@@ -11,7 +11,7 @@
 
 #include "sinter/error.h"
 
-namespace embed {
+namespace common {
 namespace {
 
 using sinter::Error;
@@ -121,4 +121,4 @@ std::vector<std::string> split_sentences(std::string_view text) {
   return sentences;
 }
 
-}  // namespace embed
+}  // namespace common

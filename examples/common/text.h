@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-namespace embed {
+namespace common {
 
 /// The code points of `text`. Throws `kInvalidArgument` unless it is UTF-8.
 std::u32string decode_utf8(std::string_view text);
@@ -23,4 +23,4 @@ std::vector<std::string> split_lines(std::string_view text);
 /// The lines that are not blank, without the white space around them.
 std::vector<std::string> split_sentences(std::string_view text);
 
-}  // namespace embed
+}  // namespace common

@@ -1,0 +1,120 @@
+#include "examples/generate/llama.h"
+
+#include <cmath>
+#include <utility>
+
+namespace generate {
+namespace {
+
+namespace st = sinter;
+using st::Tensor;
+
+Tensor project(Tensor x, const Weight& weight) {
+  return std::visit([&](const auto& matrix) { return st::linear(std::move(x), matrix); }, weight);
+}
+
+Tensor look_up(const Tensor& tokens, const Weight& table) {
+  return std::visit([&](const auto& matrix) { return st::embedding(tokens, matrix); }, table);
+}
+
+Tensor stored(Tensor x) {
+  st::eval(x);
+  return x;
+}
+
+// Rounded at the same steps as in `transformers`.
+Tensor rope_frequencies(const LlamaConfig& config) {
+  std::vector<float> frequencies(config.head_size / 2);
+  for (std::size_t pair = 0; pair < frequencies.size(); ++pair) {
+    const float exponent = static_cast<float>(2 * pair) / static_cast<float>(config.head_size);
+    frequencies[pair] = 1 / std::pow(static_cast<float>(config.rope_base), exponent);
+    if (!config.rope_divisors.empty()) frequencies[pair] /= config.rope_divisors.at(pair);
+  }
+  return st::tensor(frequencies);
+}
+
+}  // namespace
+
+Llama::Llama(LlamaConfig config, const WeightSource& source, st::DType dtype)
+    : config_(std::move(config)), dtype_(dtype) {
+  const auto matrix = [&](const std::string& name, std::int64_t rows, std::int64_t columns) {
+    Weight weight = source(name + ".weight", {rows, columns});
+    auto* plain = std::get_if<Tensor>(&weight);
+    // Narrower weights than the activations stay so, and kernels widen them as they read them.
+    if (plain != nullptr && !(dtype == st::f32 && st::is_half(plain->dtype()))) {
+      *plain = stored(st::astype(std::move(*plain), dtype));
+    }
+    return weight;
+  };
+  const std::int64_t width = config_.width;
+  const auto scales = [&](const std::string& name) {
+    const Weight weight = source(name + ".weight", {width});
+    const auto* plain = std::get_if<Tensor>(&weight);
+    return stored(plain != nullptr ? st::astype(*plain, dtype) : st::dequantize(std::get<1>(weight), dtype));
+  };
+  const std::int64_t queries = config_.heads * config_.head_size;
+  const std::int64_t keys = config_.kv_heads * config_.head_size;
+
+  embeddings_ = matrix("token_embd", config_.vocabulary, width);
+  for (std::int64_t layer = 0; layer < config_.layers; ++layer) {
+    const std::string in = "blk." + std::to_string(layer) + ".";
+    layers_.push_back({.attention_norm = scales(in + "attn_norm"),
+                       .query = matrix(in + "attn_q", queries, width),
+                       .key = matrix(in + "attn_k", keys, width),
+                       .value = matrix(in + "attn_v", keys, width),
+                       .output = matrix(in + "attn_output", width, queries),
+                       .mlp_norm = scales(in + "ffn_norm"),
+                       .gate = matrix(in + "ffn_gate", config_.mlp_width, width),
+                       .up = matrix(in + "ffn_up", config_.mlp_width, width),
+                       .down = matrix(in + "ffn_down", width, config_.mlp_width)});
+  }
+  norm_ = scales("output_norm");
+  output_ = config_.is_tied ? embeddings_ : matrix("output", config_.vocabulary, width);
+  frequencies_ = rope_frequencies(config_);
+}
+
+KvCache Llama::empty_cache(std::int64_t capacity) const {
+  KvCache cache;
+  for (std::int64_t layer = 0; layer < config_.layers; ++layer) {
+    for (auto* list : {&cache.keys, &cache.values}) {
+      list->push_back(stored(st::zeros({config_.kv_heads, capacity, config_.head_size}, dtype_)));
+    }
+  }
+  return cache;
+}
+
+Tensor Llama::forward(KvCache& cache, const Tensor& tokens, const Tensor& start) const {
+  const std::int64_t count = tokens.size();
+  const Tensor positions = st::expand_dims(start + st::arange(count), 1);
+  const Tensor angles = st::astype(positions, st::f32) * frequencies_;
+  const Tensor cos = st::cos(angles);
+  const Tensor sin = st::sin(angles);
+  // Every step attends to the whole cache, so that all have the same shapes and one plan serves them.
+  const Tensor is_seen = st::arange(cache.keys.front().shape()[1]) <= positions;
+
+  const auto heads = [&](const Tensor& x, const Weight& weight) {
+    return st::permute_dims(st::reshape(project(x, weight), {count, -1, config_.head_size}), {1, 0, 2});
+  };
+  const auto turned = [&](Tensor x) { return st::astype(st::rope(std::move(x), cos, sin, config_.pairs), dtype_); };
+
+  Tensor x = st::astype(look_up(tokens, embeddings_), dtype_);
+  for (std::size_t i = 0; i < layers_.size(); ++i) {
+    const Layer& layer = layers_[i];
+    Tensor normed = st::rms_norm(x, layer.attention_norm, config_.epsilon);
+    cache.keys[i] = st::slice_update(std::move(cache.keys[i]), 1, start, turned(heads(normed, layer.key)));
+    cache.values[i] = st::slice_update(std::move(cache.values[i]), 1, start, heads(normed, layer.value));
+    const Tensor mixed = st::scaled_dot_product_attention(turned(heads(normed, layer.query)), cache.keys[i],
+                                                          cache.values[i], {.attn_mask = is_seen, .enable_gqa = true});
+    x = x + project(st::reshape(st::permute_dims(mixed, {1, 0, 2}), {count, -1}), layer.output);
+
+    normed = st::rms_norm(x, layer.mlp_norm, config_.epsilon);
+    x = x + project(st::silu(project(normed, layer.gate)) * project(normed, layer.up), layer.down);
+  }
+  return x;
+}
+
+Tensor Llama::logits(Tensor rows) const {
+  return st::astype(project(st::rms_norm(std::move(rows), norm_, config_.epsilon), output_), st::f32);
+}
+
+}  // namespace generate

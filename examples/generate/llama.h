@@ -1,0 +1,79 @@
+// A Llama network, whose matrices may each be plain or quantized.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <string>
+#include <tuple>
+#include <variant>
+#include <vector>
+
+#include "sinter/sinter.h"
+
+namespace generate {
+
+struct LlamaConfig {
+  std::int64_t vocabulary = 0;
+  std::int64_t width = 0;
+  std::int64_t mlp_width = 0;
+  std::int64_t layers = 0;
+  std::int64_t heads = 0;
+  std::int64_t kv_heads = 0;
+  std::int64_t head_size = 0;
+  /// The most tokens that it was trained on at once.
+  std::int64_t context = 0;
+  double epsilon = 1e-5;
+  double rope_base = 10000;
+  /// What the frequency of each pair of a head is divided by. Empty for ones.
+  std::vector<float> rope_divisors;
+  sinter::RopePairs pairs = sinter::RopePairs::kHalves;
+  /// Whether the embeddings are the last matrix too.
+  bool is_tied = false;
+};
+
+using Weight = std::variant<sinter::Tensor, sinter::QuantizedTensor>;
+/// Gives the weight that has this name in a GGUF file, and throws unless it has this shape.
+using WeightSource = std::function<Weight(const std::string& name, const sinter::Shape& shape)>;
+
+/// For each layer, the keys and the values of the tokens so far, in (kv_heads, capacity, head_size).
+struct KvCache {
+  std::vector<sinter::Tensor> keys;
+  std::vector<sinter::Tensor> values;
+};
+
+class Llama {
+ public:
+  /// `dtype` is that of the activations. Plain weights are converted to it if it is f16 or bf16.
+  Llama(LlamaConfig config, const WeightSource& source, sinter::DType dtype = sinter::f32);
+
+  [[nodiscard]] const LlamaConfig& config() const { return config_; }
+  [[nodiscard]] KvCache empty_cache(std::int64_t capacity) const;
+
+  /// The last layer's rows for `tokens`, the first of which is at the position `start`. They are added to the cache.
+  [[nodiscard]] sinter::Tensor forward(KvCache& cache, const sinter::Tensor& tokens, const sinter::Tensor& start) const;
+  /// The f32 logits of the token that follows each of those rows.
+  [[nodiscard]] sinter::Tensor logits(sinter::Tensor rows) const;
+
+ private:
+  struct Layer {
+    sinter::Tensor attention_norm;
+    Weight query, key, value, output;
+    sinter::Tensor mlp_norm;
+    Weight gate, up, down;
+  };
+
+  LlamaConfig config_;
+  sinter::DType dtype_;
+  sinter::Tensor frequencies_;
+  Weight embeddings_;
+  std::vector<Layer> layers_;
+  sinter::Tensor norm_;
+  Weight output_;
+};
+
+}  // namespace generate
+
+template <>
+struct sinter::TreeTraits<generate::KvCache> {
+  static auto members(auto& self) { return std::tie(self.keys, self.values); }
+};

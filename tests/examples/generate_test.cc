@@ -1,0 +1,86 @@
+// The network and the decoding loop of examples/generate, against `transformers`.
+#include <algorithm>
+#include <cmath>
+
+#include "examples/generate/decoder.h"
+#include "gmock/gmock.h"
+#include "tests/examples/generate_fixture.h"
+
+namespace generate {
+namespace {
+
+namespace st = sinter;
+using st::Tensor;
+
+Tokens take(Decoder& decoder, int count) {
+  Tokens tokens;
+  for (int i = 0; i < count; ++i) {
+    tokens.push_back(decoder.next().item<Token>());
+    decoder.advance();
+  }
+  return tokens;
+}
+
+TEST_F(SmolLm2, GreedyOutputIsThatOfTransformersWithNoCompilingOrGrowth) {
+  const Llama network = load_network(open_model(default_model()));
+  const Tokens prompt = expected.at("prompt");
+  Decoder decoder(network, std::ssize(prompt) + 64);
+  decoder.read(prompt);
+  Tokens reply = take(decoder, 4);
+  st::synchronize();
+  const st::Stats early = st::stats();
+  st::reset_peak_bytes();
+  std::ranges::copy(take(decoder, 60), std::back_inserter(reply));
+  st::synchronize();
+  const st::Stats late = st::stats();
+
+  EXPECT_EQ(reply, expected.at("reply").get<Tokens>());
+  EXPECT_EQ(late.kernels_compiled, early.kernels_compiled);
+  EXPECT_EQ(late.plans_built, early.plans_built);
+  EXPECT_EQ(late.live_bytes, early.live_bytes);
+  // A second copy of the cache would be over 5 MB.
+  EXPECT_LT(late.peak_bytes - early.live_bytes, 1 << 20);
+}
+
+class TinyLlama : public testing::Test {
+ protected:
+  const ModelFiles files = open_model(data_file("tiny.gguf"));
+  const Llama network = load_network(files);
+  const Tokens tokens = expected_of("tiny").at("tokens");
+};
+
+TEST_F(TinyLlama, QuantizedLogitsAreThoseOfTheDequantizedWeights) {
+  const Tensor expected = st::load_npy(data_file("tiny_logits.npy"));
+  // Six tokens go through the tiled kernels, and then two one by one through those for vectors.
+  KvCache cache = network.empty_cache(64);
+  for (const auto& [start, end] : {std::pair(0, 6), {6, 7}, {7, 8}}) {
+    const Tensor ids = st::tensor(Tokens(tokens.begin() + start, tokens.begin() + end));
+    const Tensor logits = network.logits(network.forward(cache, ids, st::tensor(std::int64_t{start})));
+    EXPECT_LT(st::max(st::abs(logits - st::slice(expected, 0, start, end))).item<float>(), 1e-4) << start;
+  }
+  EXPECT_GT(st::max(st::abs(expected)).item<float>(), 1);
+}
+
+TEST_F(TinyLlama, APromptGivesTheSameWhetherReadWholeOrWritten) {
+  constexpr int kLength = 300;  // A long chunk, a short one, and one that is padded.
+  Decoder writer(network, kLength + 4);
+  writer.read(tokens);
+  Tokens prompt = tokens;
+  std::ranges::copy(take(writer, kLength - static_cast<int>(tokens.size())), std::back_inserter(prompt));
+  Decoder reader(network, kLength + 4);
+  reader.read(prompt);
+  EXPECT_EQ(take(reader, 4), take(writer, 4));
+  EXPECT_THROW(reader.advance(), st::Error);
+}
+
+TEST(Sampling, DrawsFromTheLikeliestAsOftenAsTheirSoftmaxSays) {
+  constexpr int kDraws = 4000;
+  const Tensor logits = st::broadcast_to(st::tensor({0.0F, 4.0F, 1.0F, 2.0F, 1.9F}), {kDraws, 5});
+  const Tokens drawn = sample(logits, {.top_k = 2, .temperature = 2}).to_vector<Token>();
+  EXPECT_THAT(drawn, testing::Each(testing::AnyOf(1, 3)));
+  EXPECT_NEAR(static_cast<double>(std::ranges::count(drawn, 1)) / kDraws, 1 / (1 + std::exp(-1.0)), 0.03);
+  EXPECT_THAT(sample(logits, {}).to_vector<Token>(), testing::Each(1));
+}
+
+}  // namespace
+}  // namespace generate
