@@ -16,6 +16,11 @@ constexpr double kBf16Rounding = 1.0 / 256;  // The most by which one rounding c
 // Sums of tens of thousands of f32 terms stay within a fifth of this, whatever their order.
 constexpr double kF32Tolerance = 5e-5;
 
+Values errors_of(const Values& found, const Values& wanted) {
+  const double typical = std::abs(wanted).sum() / static_cast<double>(wanted.size());
+  return std::abs(found - wanted) / (std::abs(wanted) + typical);
+}
+
 template <typename T>
 T element(const std::byte* bytes, std::int64_t position) {
   T value;
@@ -74,13 +79,20 @@ Check::Check(const Tensors& inputs, const Tensors& outputs)
       outputs_(outputs.begin(), outputs.end()),
       compared_(outputs.size()) {}
 
+void Check::allow_twice_the_error(const Values& rough, const Values& wanted) {
+  const double allowed = 2 * errors_of(rough, wanted).max();
+  if (std::isnan(allowed) || allowed >= 1)
+    throw std::runtime_error("bf16 is too rough for this workload to be checked");
+  bf16_roundings_ = static_cast<int>(std::ceil(allowed / kBf16Rounding));
+}
+
 void Check::expect(std::size_t output, const Positions& positions, const Values& wanted) {
   const Values found = outputs_.at(output)[positions];
   const double tolerance = outputs_[output].dtype() == sinter::bf16 ? bf16_roundings_ * kBf16Rounding : kF32Tolerance;
-  const double typical = std::abs(wanted).sum() / static_cast<double>(wanted.size());
+  const Values errors = errors_of(found, wanted);
   for (std::size_t i = 0; i < found.size(); ++i) {
     // Inputs that were all zero give NaN here and fail, as they should: such a run shows nothing.
-    const double error = std::abs(found[i] - wanted[i]) / (std::abs(wanted[i]) + typical);
+    const double error = errors[i];
     if (std::isnan(error) || error > tolerance) {
       std::ostringstream message;
       message << "wrong result: element " << positions[i] << " of output " << output << ", of shape "

@@ -56,6 +56,9 @@ class Check {
 
   /// How many roundings a bf16 output may be off by. The default is as many as most workloads have, if nothing fuses.
   void allow_bf16_roundings(int count) { bf16_roundings_ = count; }
+  /// As many as twice the worst error of `rough`, another way to compute `wanted` in bf16. Throws if that is so far off
+  /// that unrelated values might pass.
+  void allow_twice_the_error(const Values& rough, const Values& wanted);
   /// An element's error is relative to its own magnitude plus the mean magnitude of `wanted`, as sums may cancel.
   void expect(std::size_t output, const Positions& positions, const Values& wanted);
   /// The same for row `index` of the output, whose rows are as long as `wanted`.

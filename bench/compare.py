@@ -20,7 +20,9 @@ PEERS = {"torch": ("torch", "inductor"), "jax": ("xla",)}
 # The peers of peers/cpu_libraries.py: the package that each needs, and how the names of its workloads begin.
 CPU_LIBRARIES = {"openblas": ("numpy", "matmul:f32:"), "onnxruntime": ("onnxruntime", "minilm:f32:")}
 # Their only peer is peers/torch_models.py.
-MODELS = ("minilm_b1", "minilm_b256", "resnet50_b1", "resnet50_b128", "gpt2_train")
+MODELS = ("minilm_b1", "minilm_b256", "resnet50_b1", "resnet50_b128", "gpt2_train", "llama_decode")
+# They have only the floor to compare with.
+QUANTIZED = ("gemv_q8_0", "gemv_q4_0", "gemv_q4_k", "llama_decode_q4_k_m")
 HOPPER_TFLOPS = 790.0  # Dense bf16.
 
 
@@ -177,7 +179,7 @@ def contenders(options: argparse.Namespace, peers: list[str], names: list[str]) 
         command += [f"--without={provider}" for provider in options.without]
         labels = {"device": device or "default"}
         yield Contender(f"sinter {device}".strip(), command, [COPY, *names], ("sinter",), labels)
-    plain = [name for name in names if name not in MODELS and not name.startswith("minilm:")]
+    plain = [name for name in names if name not in MODELS + QUANTIZED and not name.startswith("minilm:")]
     if on_cpu(options):
         arguments = [f"--bench={program}", f"--scale={options.scale}"]
         on_scale = {"cpu_scale": options.scale}

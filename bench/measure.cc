@@ -176,7 +176,7 @@ Measurement check_call(const Workload& workload, const Tensors& inputs) {
   const std::int64_t peak_bytes = st::stats().peak_bytes - bytes_before;
   Check check(inputs, second.last_outputs);
   workload.verify(check);
-  return {.least_bytes = byte_count(inputs) + byte_count(second.last_outputs),
+  return {.least_bytes = workload.own_bytes + byte_count(inputs) + byte_count(second.last_outputs),
           .first_seconds = first_seconds,
           .kernels = second.kernels,
           .peak_bytes = peak_bytes,

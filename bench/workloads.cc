@@ -7,6 +7,7 @@
 
 #include "bench/derivatives.h"
 #include "bench/gpt2.h"
+#include "bench/llama.h"
 #include "bench/minilm.h"
 #include "bench/reference.h"
 #include "bench/vision.h"
@@ -174,6 +175,7 @@ std::vector<Workload> workloads(double scale) {
   std::ranges::move(vision_workloads(scale), std::back_inserter(all));
   std::ranges::move(derivative_workloads(scale), std::back_inserter(all));
   all.push_back(gpt2_train_workload(scale));
+  std::ranges::move(llama_workloads(scale), std::back_inserter(all));
   return all;
 }
 

@@ -38,6 +38,8 @@ struct Workload {
   /// In place of `record`, for a workload whose calls hand on a state. It makes the first state and the function, which
   /// is compiled already, and prints the plan unless the stream is null.
   std::function<Record(const Tensors& inputs, std::ostream* explanation)> start = nullptr;
+  /// What each call must read of the weights that `start` makes.
+  std::int64_t own_bytes = 0;
 };
 
 /// `extent` times `factor`, rounded, and at least 1.

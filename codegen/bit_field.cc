@@ -1,14 +1,41 @@
 #include "codegen/bit_field.h"
 
+#include <bit>
 #include <cmath>
 
 namespace sinter::codegen {
 namespace {
 
+constexpr int kWordBits = 32;
 constexpr int kFractionBits = 23;
 constexpr int kExponentBias = 127;
 // One shift by this much serves all the fields that lie above a float's fraction.
 constexpr int kHalfWord = 16;
+// Registers this wide come 32 at a time, and with an instruction for `a & b | c`.
+constexpr int kWideVectorBytes = 64;
+
+// The bits stay where they are, in the fraction of a float whose exponent gives the lowest of them the weight 1. That
+// spares a conversion, which has a quarter of a GPU's usual rate or less.
+Val read_in_place(const Val& word, int first_bit, BitField field) {
+  const bool is_high = first_bit + field.width > kFractionBits;
+  const int place = is_high ? first_bit - kHalfWord : first_bit;
+  const int exponent = kFractionBits - place;
+  const Val fraction = (is_high ? word >> kHalfWord : word) & (field.mask() << place);
+  const Val number = bitcast(fraction | ((kExponentBias + exponent) << kFractionBits), Type::kF32);
+  return number - (std::ldexp(1.0, exponent) + field.zero);
+}
+
+// Shifts need no constants in registers. A field whose zero is its top bit is signed once that is flipped, and one flip
+// serves all the word's fields.
+Val read_by_shifts(const Val& word, int first_bit, BitField field) {
+  const int above = kWordBits - first_bit - field.width;
+  if (field.zero != 1 << (field.width - 1)) {
+    return convert(bitcast((word >> first_bit) & field.mask(), Type::kI32) - field.zero, Type::kF32);
+  }
+  const auto step = static_cast<int>(std::bit_ceil(static_cast<unsigned>(field.width)));
+  const std::uint32_t top_bits = UINT32_MAX / ((1U << step) - 1) * (field.zero << (first_bit % step));
+  return convert(bitcast((word ^ top_bits) << above, Type::kI32) >> (kWordBits - field.width), Type::kF32);
+}
 
 }  // namespace
 
@@ -16,14 +43,9 @@ Val read_field(const Val& word, const Val& first_bit, BitField field) {
   return convert(bitcast((word >> first_bit) & field.mask(), Type::kI32) - field.zero, Type::kF32);
 }
 
-// The bits stay where they are, in the fraction of a float whose exponent gives the lowest of them the weight 1.
-Val read_field(const Val& word, int first_bit, BitField field) {
-  const bool is_high = first_bit + field.width > kFractionBits;
-  const int place = is_high ? first_bit - kHalfWord : first_bit;
-  const int exponent = kFractionBits - place;
-  const Val fraction = (is_high ? word >> kHalfWord : word) & (field.mask() << place);
-  const Val number = bitcast(fraction | ((kExponentBias + exponent) << kFractionBits), Type::kF32);
-  return number - (std::ldexp(1.0, exponent) + field.zero);
+Val read_field(const Val& word, int first_bit, BitField field, const Target& target) {
+  const bool has_few_registers = target.kind == DeviceKind::kCpu && target.vector_bytes < kWideVectorBytes;
+  return (has_few_registers ? read_by_shifts : read_in_place)(word, first_bit, field);
 }
 
 }  // namespace sinter::codegen

@@ -3,12 +3,13 @@
 
 #include "codegen/val.h"
 #include "ir/kernel.h"
+#include "sinter/device.h"
 
 namespace sinter::codegen {
 
 /// The `ExprKind::kField` of a u32.
 Val read_field(const Val& word, const Val& first_bit, BitField field);
-/// The same with no conversion, which has a quarter of a GPU's usual rate or less, and mostly with no shift.
-Val read_field(const Val& word, int first_bit, BitField field);
+/// The same in fewer instructions, which depend on the target.
+Val read_field(const Val& word, int first_bit, BitField field, const Target& target);
 
 }  // namespace sinter::codegen

@@ -172,7 +172,7 @@ Val Point::field(const Expr& expr) {
   const Val word = (*this)[expr.operands[0]];
   const Expr& first_bit = frame_->kernel().exprs[expr.operands[1]];
   if (first_bit.kind == ExprKind::kSum && first_bit.operands.empty() && first_bit.sizes[0].is_fixed()) {
-    return read_field(word, static_cast<int>(first_bit.sizes[0].value), BitField::of(expr));
+    return read_field(word, static_cast<int>(first_bit.sizes[0].value), BitField::of(expr), frame_->builder().target());
   }
   return read_field(word, convert(every_lane(expr.operands[1]), Type::kU32), BitField::of(expr));
 }

@@ -2,9 +2,6 @@
 #include "ir/block_format.h"
 
 #include <algorithm>
-#include <ostream>
-
-#include "absl/strings/str_cat.h"
 
 namespace sinter {
 
@@ -135,12 +132,6 @@ constexpr BlockFormat kFormats[] = {
 };
 static_assert(std::ranges::equal(kFormats, kAllQuantFormats, {}, &BlockFormat::format));
 
-const BlockFormat& checked(QuantFormat format) {
-  const auto number = static_cast<int>(format);
-  if (const BlockFormat* found = find_block_format(number)) return *found;
-  throw Error(ErrorCode::kInvalidArgument, absl::StrCat("no quantized format has the number ", number));
-}
-
 }  // namespace
 
 const BlockFormat* find_block_format(std::int64_t number) {
@@ -148,15 +139,6 @@ const BlockFormat* find_block_format(std::int64_t number) {
                                         [](const BlockFormat& each) { return static_cast<std::int64_t>(each.format); });
   return found == std::end(kFormats) ? nullptr : found;
 }
-
-std::string_view name(QuantFormat format) {
-  const BlockFormat* found = find_block_format(static_cast<int>(format));
-  return found != nullptr ? found->name : "invalid";
-}
-
-std::ostream& operator<<(std::ostream& out, QuantFormat format) { return out << name(format); }
-int block_elements(QuantFormat format) { return checked(format).elements; }
-int block_bytes(QuantFormat format) { return checked(format).bytes(); }
 
 ExprId decode_element_at(IndexAlgebra& algebra, const Graph& graph, const Node& node, ExprId position,
                          const PlaneReader& read) {

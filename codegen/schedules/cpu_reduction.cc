@@ -22,6 +22,8 @@ constexpr std::int64_t kBlockVectors = 1024;
 constexpr int kLeastKeptCost = 5;
 constexpr int kMostKeptItemBytes = 8;
 constexpr int kCacheLineBytes = 64;
+// How far ahead a quantized panel is fetched: about what one core reads while memory answers.
+constexpr int kBlockBytesAhead = 1536;
 // The rows that a column schedule reads side by side: few enough for the hardware to prefetch each of them.
 constexpr int kRowsAtOnce = 4;
 
@@ -142,6 +144,16 @@ class CpuReduction {
     }
   }
 
+  // Decoding leaves too few loads in flight for the hardware to keep ahead, and it stops at the end of each page.
+  void fetch_later_blocks(Point& point) {
+    for (const ExprId id : work_[0].loads) {
+      const Expr& load = kernel_.exprs[id];
+      const ExprId index = load.operands[0];
+      if (analysis_.pattern(index) != LanePattern::kContiguous) continue;
+      cpu_.prefetch({frame_.buffer(load.immediate) + kBlockBytesAhead, point[index], item_size(load.dtype)});
+    }
+  }
+
   void run_pass(std::size_t pass, Point& result, const Val& row) {
     const PassWork& work = work_[pass];
     const Accumulators accumulators(frame_, passes_[pass]);
@@ -149,6 +161,7 @@ class CpuReduction {
     const Point next_row = in_part_.at(Dim::kElement, row + 1);
     const VectorVisitor visit = [&](Point& point, const Val& at, const Vals& so_far) {
       if (fetches_ahead(pass)) fetch_ahead(next_row, at);
+      if (!by_rows_ && kernel_.has(ExprKind::kField)) fetch_later_blocks(point);
       for (const ExprId id : work.recalled) point.define(id, kept_.at(id).get(at, lanes_));
       for (const ExprId id : work.kept) kept_.at(id).put(at, broadcast(point[id], lanes_));
       return accumulators.visit(so_far, {&point, 1});

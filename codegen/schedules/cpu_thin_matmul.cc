@@ -85,6 +85,18 @@ class ThinMatmul {
     });
   }
 
+  // Lines that lie side by side are each too short for the hardware to learn. A lookup cannot be made past the end.
+  void fetch(const TileOperand& operand, Point point) {
+    if (kernel_.has(ExprKind::kLookup)) return;
+    const std::vector<bool> needed = needed_for(kernel_.exprs, {&operand.value, 1});
+    for (ExprId id = 0; id < needed.size(); ++id) {
+      if (needed[id] && kernel_.exprs[id].kind == ExprKind::kLoad &&
+          operand.analysis.pattern(kernel_.exprs[id].operands[0]) == LanePattern::kContiguous) {
+        cpu_.prefetch(point.source_of(id));
+      }
+    }
+  }
+
   void take_dot_products(const TileOperand& operand, const Val& k, const Val& k_end) {
     const int width = 2 * tile_.rows * kLinesAtOnce > cpu_.register_count() ? kLinesAtOnce / 2 : kLinesAtOnce;
     cpu_.loop(origin_.column, end_, width, [&](const Val& column) {
@@ -94,6 +106,7 @@ class ThinMatmul {
             for (int j = 0; j < width; ++j) {
               Point point = steps.at(Dim::kElement, min(column + j, end_ - 1));
               const Val right = read(point, operand);
+              fetch(operand, steps.at(Dim::kElement, column + width + j));
               for (int i = 0; i < tile_.rows; ++i) {
                 next[(i * width) + j] = mad(slab_.get(at - k, lanes_, i * tile_.depth), right, next[(i * width) + j]);
               }

@@ -77,9 +77,4 @@ void Decoder::advance() {
   state_ = advance_(std::move(state_));
 }
 
-void Decoder::rewind(std::int64_t length) {
-  length_ = std::clamp<std::int64_t>(length, 0, length_);
-  state_.length = st::tensor(length_);
-}
-
 }  // namespace generate

@@ -43,8 +43,6 @@ class Decoder {
   [[nodiscard]] const sinter::Tensor& next() const { return state_.next; }
   /// Starts on that token, without waiting for it.
   void advance();
-  /// Forgets all but the first `length` tokens. `next()` stays.
-  void rewind(std::int64_t length);
 
  private:
   void make_room(std::int64_t tokens);

@@ -35,41 +35,58 @@ Tensor rope_frequencies(const LlamaConfig& config) {
 
 }  // namespace
 
+std::vector<std::pair<std::string, st::Shape>> weights_of(const LlamaConfig& config) {
+  const std::int64_t width = config.width;
+  const std::int64_t queries = config.heads * config.head_size;
+  const std::int64_t keys = config.kv_heads * config.head_size;
+  const std::pair<const char*, st::Shape> of_layer[] = {{"attn_norm", {width}},
+                                                        {"attn_q", {queries, width}},
+                                                        {"attn_k", {keys, width}},
+                                                        {"attn_v", {keys, width}},
+                                                        {"attn_output", {width, queries}},
+                                                        {"ffn_norm", {width}},
+                                                        {"ffn_gate", {config.mlp_width, width}},
+                                                        {"ffn_up", {config.mlp_width, width}},
+                                                        {"ffn_down", {width, config.mlp_width}}};
+  std::vector<std::pair<std::string, st::Shape>> all = {{"token_embd.weight", {config.vocabulary, width}},
+                                                        {"output_norm.weight", {width}}};
+  if (!config.is_tied) all.push_back({"output.weight", {config.vocabulary, width}});
+  for (std::int64_t layer = 0; layer < config.layers; ++layer) {
+    for (const auto& [name, shape] : of_layer)
+      all.emplace_back("blk." + std::to_string(layer) + "." + name + ".weight", shape);
+  }
+  return all;
+}
+
 Llama::Llama(LlamaConfig config, const WeightSource& source, st::DType dtype)
     : config_(std::move(config)), dtype_(dtype) {
-  const auto matrix = [&](const std::string& name, std::int64_t rows, std::int64_t columns) {
-    Weight weight = source(name + ".weight", {rows, columns});
+  const auto wanted = weights_of(config_);
+  auto next = wanted.begin();
+  const auto read = [&] {
+    const auto& [name, shape] = *next++;
+    return source(name, shape);
+  };
+  const auto matrix = [&] {
+    Weight weight = read();
     auto* plain = std::get_if<Tensor>(&weight);
     // Narrower weights than the activations stay so, and kernels widen them as they read them.
-    if (plain != nullptr && !(dtype == st::f32 && st::is_half(plain->dtype()))) {
+    if (plain != nullptr && (dtype != st::f32 || !st::is_half(plain->dtype()))) {
       *plain = stored(st::astype(std::move(*plain), dtype));
     }
     return weight;
   };
-  const std::int64_t width = config_.width;
-  const auto scales = [&](const std::string& name) {
-    const Weight weight = source(name + ".weight", {width});
+  const auto scales = [&] {
+    const Weight weight = read();
     const auto* plain = std::get_if<Tensor>(&weight);
     return stored(plain != nullptr ? st::astype(*plain, dtype) : st::dequantize(std::get<1>(weight), dtype));
   };
-  const std::int64_t queries = config_.heads * config_.head_size;
-  const std::int64_t keys = config_.kv_heads * config_.head_size;
 
-  embeddings_ = matrix("token_embd", config_.vocabulary, width);
-  for (std::int64_t layer = 0; layer < config_.layers; ++layer) {
-    const std::string in = "blk." + std::to_string(layer) + ".";
-    layers_.push_back({.attention_norm = scales(in + "attn_norm"),
-                       .query = matrix(in + "attn_q", queries, width),
-                       .key = matrix(in + "attn_k", keys, width),
-                       .value = matrix(in + "attn_v", keys, width),
-                       .output = matrix(in + "attn_output", width, queries),
-                       .mlp_norm = scales(in + "ffn_norm"),
-                       .gate = matrix(in + "ffn_gate", config_.mlp_width, width),
-                       .up = matrix(in + "ffn_up", config_.mlp_width, width),
-                       .down = matrix(in + "ffn_down", width, config_.mlp_width)});
+  embeddings_ = matrix();
+  norm_ = scales();
+  output_ = config_.is_tied ? embeddings_ : matrix();
+  while (next != wanted.end()) {
+    layers_.push_back({scales(), matrix(), matrix(), matrix(), matrix(), scales(), matrix(), matrix(), matrix()});
   }
-  norm_ = scales("output_norm");
-  output_ = config_.is_tied ? embeddings_ : matrix("output", config_.vocabulary, width);
   frequencies_ = rope_frequencies(config_);
 }
 

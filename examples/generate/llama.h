@@ -5,6 +5,7 @@
 #include <functional>
 #include <string>
 #include <tuple>
+#include <utility>
 #include <variant>
 #include <vector>
 
@@ -31,8 +32,11 @@ struct LlamaConfig {
   bool is_tied = false;
 };
 
+/// The weights' names in a GGUF file, and their shapes.
+std::vector<std::pair<std::string, sinter::Shape>> weights_of(const LlamaConfig& config);
+
 using Weight = std::variant<sinter::Tensor, sinter::QuantizedTensor>;
-/// Gives the weight that has this name in a GGUF file, and throws unless it has this shape.
+/// Gives one of those, and throws unless it has that shape.
 using WeightSource = std::function<Weight(const std::string& name, const sinter::Shape& shape)>;
 
 /// For each layer, the keys and the values of the tokens so far, in (kv_heads, capacity, head_size).
@@ -55,6 +59,7 @@ class Llama {
   [[nodiscard]] sinter::Tensor logits(sinter::Tensor rows) const;
 
  private:
+  /// In the order of `weights_of`.
   struct Layer {
     sinter::Tensor attention_norm;
     Weight query, key, value, output;

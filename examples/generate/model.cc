@@ -8,6 +8,9 @@ namespace {
 namespace fs = std::filesystem;
 namespace st = sinter;
 
+// Far more than any model has. It bounds what a damaged count can allocate.
+constexpr std::int64_t kMostLayers = 4096;
+
 [[noreturn]] void reject(const ModelFiles& files, const std::string& cause) {
   throw st::Error(st::ErrorCode::kBadFile, "'" + files.path.string() + "': " + cause);
 }
@@ -31,6 +34,7 @@ ModelFiles open_model(const fs::path& path) {
   ModelFiles files = fs::is_directory(path) ? open_folder(path) : open_gguf(path);
   const LlamaConfig& config = files.config;
   if (config.heads % config.kv_heads != 0) reject(files, "the heads are no multiple of those for keys and values");
+  if (config.layers > kMostLayers) reject(files, "it claims " + std::to_string(config.layers) + " layers");
   if (config.head_size % 2 != 0) reject(files, "the size of a head is odd");
   if (std::ssize(files.vocabulary.spellings) > config.vocabulary) reject(files, "it has more tokens than embeddings");
   return files;

@@ -97,7 +97,6 @@ void schedule_panels(KernelDraft& draft, std::span<const Access> accesses, const
   const std::int64_t groups = std::min(ceil_divide(work, kLeastPanelWork), kGroupsPerThread * device.compute_units);
   kernel.schedule = Schedule::kColumn;
   kernel.vector = vectorize(draft, accesses, Dim::kElement, kPanelRows, device.target);
-  kernel.vector.lanes = std::min(kernel.vector.lanes, register_lanes(f32, device.target));
   kernel.group_span = {round_up(ceil_divide(results, groups), kPanelRows)};
   kernel.groups = {ceil_divide(results, kernel.group_span.value)};
 }

@@ -1,6 +1,7 @@
 // A count that one thread raises and others wait on.
 #pragma once
 
+#include <algorithm>
 #include <atomic>
 #include <chrono>
 #include <condition_variable>
@@ -17,9 +18,10 @@ class alignas(64) Progress {
 
   /// Adds one. Whoever sees the new value also sees this thread's earlier writes.
   void advance() {
-    ++value_;
-    if (sleepers_ == 0) return;
+    // A sleeper that was woken by every step on the way to its goal would take a core from the work.
+    if (++value_ < nearest_goal_) return;
     const std::scoped_lock lock(mutex_);  // A sleeper holds it from its last look at the value until it sleeps.
+    nearest_goal_ = kNoGoal;
     raised_.notify_all();
   }
 
@@ -31,17 +33,21 @@ class alignas(64) Progress {
       if (value_ >= goal) return;
     }
     std::unique_lock lock(mutex_);
-    ++sleepers_;
-    raised_.wait(lock, [&] { return value_ >= goal; });
-    --sleepers_;
+    raised_.wait(lock, [&] {
+      if (value_ >= goal) return true;
+      nearest_goal_ = std::min(nearest_goal_.load(), goal);
+      return value_ >= goal;
+    });
   }
 
  private:
   /// About what it costs to sleep and be woken, so spinning first at most doubles the cost of a long wait.
   static constexpr std::chrono::microseconds kSpinTime{30};
+  static constexpr std::uint64_t kNoGoal = UINT64_MAX;
 
   std::atomic<std::uint64_t> value_ = 0;
-  mutable std::atomic<int> sleepers_ = 0;
+  /// At most the least goal of any sleeper. It changes only under the mutex.
+  mutable std::atomic<std::uint64_t> nearest_goal_ = kNoGoal;
   mutable std::mutex mutex_;
   mutable std::condition_variable raised_;
 };

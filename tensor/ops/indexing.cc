@@ -2,6 +2,7 @@
 // side by side. So floats are turned into integers of the same order, and a scatter's indices are sorted first.
 #include "sinter/indexing.h"
 
+#include <bit>
 #include <cmath>
 #include <functional>
 #include <utility>
@@ -13,6 +14,10 @@
 
 namespace sinter {
 namespace {
+
+// For `top_k`, three short sorts beat one that is this long, if runs of this length leave few enough of its elements.
+constexpr std::int64_t kLeastNarrowedExtent = 4096;
+constexpr std::int64_t kShortestRun = 4;
 
 // The part of `x` that has this shape and starts at its first element.
 Tensor corner(const Recorder& r, Tensor x, const Shape& shape) {
@@ -68,9 +73,47 @@ Tensor sort_keys(const Recorder& r, Tensor x) {
   return r.select(r.apply(Op::kLessEqual, magnitude, literal(infinity)), number, literal(infinity + 1));
 }
 
-Tensor sorting_order(const Recorder& r, Tensor x, int axis, bool descending) {
+Tensor rising_keys(const Recorder& r, Tensor x, bool descending) {
   Tensor keys = sort_keys(r, std::move(x));
-  return r.argsort(descending ? r.apply(Op::kNot, std::move(keys)) : std::move(keys), axis);
+  return descending ? r.apply(Op::kNot, std::move(keys)) : std::move(keys);
+}
+
+Tensor sorting_order(const Recorder& r, Tensor x, int axis, bool descending) {
+  return r.argsort(rising_keys(r, std::move(x), descending), axis);
+}
+
+Shape with_extent(Shape shape, int axis, std::int64_t extent) {
+  shape[axis] = extent;
+  return shape;
+}
+
+// The first `k` entries of `argsort`. They lie in the `k` runs of neighbours whose least keys come first. So where `k`
+// is small, it sorts the runs, and then the elements of those it chose, which it keeps in order for the sake of ties.
+Tensor first_in_order(const Recorder& r, Tensor keys, std::int64_t k, int axis) {
+  const Shape shape = keys.shape();
+  const auto first = [&](Tensor x) { return corner(r, r.argsort(std::move(x), axis), with_extent(shape, axis, k)); };
+  const std::int64_t extent = shape[axis];
+  if (k == 0 || keys.size() == 0 || extent < kLeastNarrowedExtent || extent / k < kShortestRun * kShortestRun) {
+    return first(std::move(keys));
+  }
+  const auto run = std::int64_t{1} << (std::bit_width(static_cast<std::uint64_t>(extent / k)) / 2);
+  const std::int64_t runs = (extent + run - 1) / run;
+  if (const DType dtype = keys.dtype(); runs * run > extent) {
+    const long double greatest = std::ldexp(1.0L, (8 * item_size(dtype)) - (dtype == u32 ? 0 : 1)) - 1;
+    Tensor padding = r.conform(literal(greatest), dtype, with_extent(shape, axis, (runs * run) - extent));
+    keys = r.concat({std::move(keys), std::move(padding)}, axis);
+  }
+  const auto in_runs = [&](std::int64_t count, std::int64_t length) {
+    Shape split = with_extent(shape, axis, length);
+    split.insert(split.begin() + axis, count);
+    return split;
+  };
+  const Tensor chosen = first(r.reduce(Op::kMin, r.reshape(keys, in_runs(runs, run)), {axis + 1}, false));
+  const Tensor starts = r.apply(Op::kMultiply, take_along(r, chosen, r.argsort(chosen, axis), axis), argument(run));
+  const Tensor steps = r.iota(line_shape(static_cast<int>(shape.size()) + 1, axis + 1, run));
+  const Tensor candidates =
+      r.reshape(r.apply(Op::kAdd, r.reshape(starts, in_runs(k, 1)), steps), with_extent(shape, axis, k * run));
+  return take_along(r, candidates, first(take_along(r, std::move(keys), candidates, axis)), axis);
 }
 
 // The order that brings equal coordinates together. Narrow keys sort faster.
@@ -310,14 +353,13 @@ Tensor argsort(Tensor x, int axis, bool descending, Location location) {
 TopK top_k(Tensor x, std::int64_t k, int axis, bool largest, Location location) {
   const Call call("top_k", location, {&x});
   axis = call.axis(axis, x.ndim());
-  Shape shape = x.shape();
+  const Shape& shape = x.shape();
   if (k < 0 || k > shape[axis]) {
     call.fail(ErrorCode::kInvalidArgument,
               absl::StrFormat("k is %d, and must be from 0 to %d, the extent of axis %d", k, shape[axis], axis));
   }
-  shape[axis] = k;
   const Recorder r = call.composition();
-  const Tensor indices = corner(r, sorting_order(r, x, axis, largest), shape);
+  const Tensor indices = first_in_order(r, rising_keys(r, x, largest), k, axis);
   return {take_along(r, std::move(x), indices, axis), indices};
 }
 

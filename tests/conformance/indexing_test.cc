@@ -88,6 +88,20 @@ TEST(Sort, KeepsTheSignsOfZerosAndTheOrderOfTies) {
   EXPECT_TRUE(same_values(values_of(top_k(x, 5).indices), {3, 2, 5, 0, 1}));
 }
 
+TEST(Sort, AFewOfALongAxisAreThoseOfTheWholeSort) {
+  constexpr std::int64_t kExtent = 4099;
+  // Few distinct values, so that ties cross the runs; and keys that all tie with the padding.
+  const Tensor rows[] = {random_tensor({2, kExtent}, i32, 1, 0, 900), full({1, kExtent}, INT32_MIN, i32)};
+  for (const Tensor& x : rows) {
+    EXPECT_EQ(values_of(top_k(x, 40).indices), values_of(slice(argsort(x, 1, true), 1, 0, 40)));
+  }
+  const Tensor columns = log(random_tensor({4096, 2}, f32, 2, -0.002, 1));  // A few NaNs.
+  for (const bool largest : {true, false}) {
+    EXPECT_EQ(values_of(top_k(columns, 20, 0, largest).indices),
+              values_of(slice(argsort(columns, 0, largest), 0, 0, 20)));
+  }
+}
+
 TEST(Sort, OfAMillionKeysIsStable) {
   const Tensor keys = random_tensor({kLong}, i32, 1, -50000, 50000);
   const std::vector<std::int32_t> key = keys.to_vector<std::int32_t>();
