@@ -22,8 +22,8 @@ constexpr std::int64_t kBlockVectors = 1024;
 constexpr int kLeastKeptCost = 5;
 constexpr int kMostKeptItemBytes = 8;
 constexpr int kCacheLineBytes = 64;
-// How far ahead a quantized panel is fetched: about what one core reads while memory answers.
-constexpr int kBlockBytesAhead = 1536;
+// How far ahead a quantized panel is fetched: over two of its longest blocks, which are not read in order.
+constexpr int kBlockBytesAhead = 8192;
 // The rows that a column schedule reads side by side: few enough for the hardware to prefetch each of them.
 constexpr int kRowsAtOnce = 4;
 

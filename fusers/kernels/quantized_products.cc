@@ -18,6 +18,8 @@ namespace {
 constexpr std::int64_t kLongestPart = 64;
 // Each multiply-add waits for the one before, so a part is several chains of them.
 constexpr std::size_t kLongestChain = 16;
+// Where each weight has a multiply-add of its own too, a CPU sees far enough ahead to overlap only chains this short.
+constexpr std::size_t kShortChain = 4;
 // The other operand's expressions are written out too, up to 256 times.
 constexpr std::ptrdiff_t kMostVectorExprs = 24;
 
@@ -31,11 +33,12 @@ struct Term {
 class BlockWriter {
  public:
   /// The matrix is operand `side` of each product.
-  BlockWriter(const ScalarProgram& program, const KernelDraft& draft, int side, std::int64_t part)
+  BlockWriter(const ScalarProgram& program, const KernelDraft& draft, int side, std::int64_t part, bool on_cpu)
       : program_(program),
         draft_(draft),
         side_(side),
         part_(part),
+        on_cpu_(on_cpu),
         thin_(side == 1 ? Dim::kRow : Dim::kElement),
         wide_(side == 1 ? Dim::kElement : Dim::kRow),
         written_(empty_like(program, grid_of(1, 1, program.extents[Dim::kBatch] * program.extents[wide_],
@@ -90,8 +93,9 @@ class BlockWriter {
     ExprId sum = kNoExpr;
     while (!terms.empty()) {
       const ExprId scale = terms[0].scale;
+      const std::size_t longest = on_cpu_ && scale == kNoExpr ? kShortChain : kLongestChain;
       ExprId chain = kNoExpr;
-      for (std::size_t length = 0; length < kLongestChain && !terms.empty() && terms[0].scale == scale; ++length) {
+      for (std::size_t length = 0; length < longest && !terms.empty() && terms[0].scale == scale; ++length) {
         chain = add_product(terms[0].vector, terms[0].weight, chain);
         terms = terms.subspan(1);
       }
@@ -108,6 +112,7 @@ class BlockWriter {
   const KernelDraft& draft_;
   int side_;
   std::int64_t part_;
+  bool on_cpu_;
   Dim thin_;
   Dim wide_;
   ScalarProgram written_;
@@ -157,9 +162,10 @@ std::optional<ScalarProgram> write_out_blocks(const ScalarProgram& program, cons
   }
   for (const int side : {1, 0}) {
     if (draft.extent(side == 1 ? Dim::kRow : Dim::kElement) > kMostQuantizedLines || !has_panels(draft, side)) continue;
-    ScalarProgram written = BlockWriter(program, draft, side, part_length(draft)).run();
+    const bool on_cpu = device.target.kind == DeviceKind::kCpu;
+    ScalarProgram written = BlockWriter(program, draft, side, part_length(draft), on_cpu).run();
     // A CPU's multiply-add broadcasts an element from memory by itself.
-    if (device.target.kind != DeviceKind::kCpu) merge_common_loads(written, device.target.vector_bytes);
+    if (!on_cpu) merge_common_loads(written, device.target.vector_bytes);
     return written;
   }
   return std::nullopt;
