@@ -7,6 +7,7 @@ import os
 import re
 import statistics
 import subprocess
+from functools import partial
 from pathlib import Path
 
 from table import markdown
@@ -24,9 +25,9 @@ def run(*command: str | Path) -> subprocess.CompletedProcess[str]:
         raise SystemExit(f"{command[0]} failed: {error.stderr.strip()}") from error
 
 
-def sinter_ms(program: Path, model: Path) -> float:
+def sinter_ms(program: Path, model: Path, *options: str) -> float:
     # The first token is the prompt's, and is not timed.
-    report = run(program, "-m", model, "-d", "cpu", "--raw", "--ignore-end", "-n", str(TOKENS + 1), "The").stderr
+    report = run(program, "-m", model, "-d", "cpu", "--raw", "--ignore-end", "-n", str(TOKENS + 1), *options, "The").stderr
     return 1e3 / float(re.findall(r"([\d.]+) tokens/s", report)[0])
 
 
@@ -42,11 +43,14 @@ def main() -> None:
     parser.add_argument("--generate", type=Path, default=Path(__file__).resolve().parent.parent / "build/bin/generate")
     parser.add_argument("--llama-bench", default="llama-bench", help="a build for this CPU's vector instructions")
     options = parser.parse_args()
-    rows = [["File", "llama.cpp", "Sinter", "Ratio"]]
+    rows = [["File", "llama.cpp", "Sinter", "Ratio", "With --int8", "Ratio"]]
     for model in options.models:
-        rounds = [(llama_cpp_ms(options.llama_bench, model), sinter_ms(options.generate, model)) for _ in range(ROUNDS)]
-        theirs, ours = map(statistics.median, zip(*rounds, strict=True))
-        rows.append([model.name, f"{theirs:.1f}", f"{ours:.1f}", f"{ours / theirs:.2f}"])
+        ours = partial(sinter_ms, options.generate, model)
+        rounds = [(llama_cpp_ms(options.llama_bench, model), ours(), ours("--int8")) for _ in range(ROUNDS)]
+        theirs, *times = map(statistics.median, zip(*rounds, strict=True))
+        rows.append([model.name, f"{theirs:.1f}"])
+        for time in times:
+            rows[-1] += [f"{time:.1f}", f"{time / theirs:.2f}"]
     print(*markdown(rows), "", f"Times are in ms for a token, the medians of {ROUNDS} runs.", sep="\n")
 
 

@@ -3,6 +3,8 @@
 #include <bit>
 #include <cmath>
 
+#include "codegen/builder.h"
+
 namespace sinter::codegen {
 namespace {
 
@@ -46,6 +48,16 @@ Val read_field(const Val& word, const Val& first_bit, BitField field) {
 Val read_field(const Val& word, int first_bit, BitField field, const Target& target) {
   const bool has_few_registers = target.kind == DeviceKind::kCpu && target.vector_bytes < kWideVectorBytes;
   return (has_few_registers ? read_by_shifts : read_in_place)(word, first_bit, field);
+}
+
+Val dot_bytes(const Val& small, const Val& signed_bytes) {
+  if (Val native = small.builder().dot_bytes_natively(small, signed_bytes); native.defined()) return native;
+  Val sum = small.builder().constant(Type::kI32, 0);
+  for (int first_bit = 0; first_bit < kWordBits; first_bit += 8) {
+    const Val byte = bitcast(signed_bytes << (kWordBits - 8 - first_bit), Type::kI32) >> (kWordBits - 8);
+    sum = sum + (bitcast((small >> first_bit) & 0xff, Type::kI32) * byte);
+  }
+  return sum;
 }
 
 }  // namespace sinter::codegen

@@ -69,6 +69,8 @@ class Builder {
   /// Otherwise the result is undefined, and `storage.h` uses integer arithmetic.
   virtual Val narrow_natively(const Val& /*value*/, DType /*dtype*/) { return {}; }
   virtual Val widen_natively(const Val& /*bits*/, DType /*dtype*/) { return {}; }
+  /// The same for `dot_bytes` of `bit_field.h`.
+  virtual Val dot_bytes_natively(const Val& /*small*/, const Val& /*signed_bytes*/) { return {}; }
   /// Only on a GPU, for f32. Vulkan promises less than the bounds in `val.h`.
   virtual Val approximate(Approximation function, const Val& a);
   [[nodiscard]] virtual bool has_fma() const = 0;

@@ -255,6 +255,10 @@ Val Point::evaluate(ExprId id) {
       const Vals terms = operands();
       return mad(terms[0], terms[1], terms[2]);
     }
+    case ExprKind::kByteDot: {
+      const Vals words = operands();
+      return dot_bytes(broadcast(words[0], lanes()), broadcast(words[1], lanes()));
+    }
     case ExprKind::kField:
       return field(expr);
     case ExprKind::kRound:

@@ -14,7 +14,7 @@ sinter_component(builtin_fusers
           kernels/growth.cc kernels/kernel_budget.cc kernels/lowering.cc kernels/scheduling.cc kernels/splitting.cc
           kernels/blocking.cc kernels/runs.cc kernels/substitution.cc kernels/unrolling.cc kernels/vectorization.cc
           kernels/cpu_grids.cc kernels/stages.cc kernels/scan_stages.cc kernels/scatter_stages.cc kernels/sort_stages.cc
-          kernels/siblings.cc kernels/cheap_prologue.cc kernels/quantized_products.cc
+          kernels/siblings.cc kernels/cheap_prologue.cc kernels/quantized_products.cc kernels/byte_products.cc
           kernels/packing.cc kernels/sequence.cc kernels/thin_products.cc kernels/gpu_rows.cc kernels/prologue.cc
           kernels/attention_pattern.cc kernels/attention_splitting.cc kernels/cpu_products.cc
           kernels/gpu_attention_scheduling.cc kernels/query_groups.cc

@@ -53,10 +53,10 @@ std::vector<bool> needed_for(const std::vector<Expr>& exprs, std::span<const Exp
   return needed;
 }
 
-std::vector<bool> reads_field(const std::vector<Expr>& exprs) {
+std::vector<bool> depends_on_codes(const std::vector<Expr>& exprs) {
   std::vector<bool> reads(exprs.size());
   for (std::size_t id = 0; id < exprs.size(); ++id) {
-    reads[id] = exprs[id].kind == ExprKind::kField ||
+    reads[id] = reads_codes(exprs[id]) ||
                 std::ranges::any_of(exprs[id].operands, [&](ExprId operand) { return reads[operand]; });
   }
   return reads;
@@ -71,7 +71,7 @@ std::string kernel_name(const KernelDescription& kernel) {
   for (const Expr& expr : kernel.exprs) {
     if (expr.kind == ExprKind::kApply || expr.kind == ExprKind::kReduce) note(expr.op);
     if (expr.kind == ExprKind::kLookup) note(Op::kTake);
-    if (expr.kind == ExprKind::kField) note(Op::kDequantize);
+    if (reads_codes(expr)) note(Op::kDequantize);
     if (expr.kind == ExprKind::kMergeRank) note(Op::kArgSort);
     if (expr.kind != ExprKind::kMultiplyAdd) continue;
     note(Op::kMultiply);

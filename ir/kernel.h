@@ -96,6 +96,9 @@ enum class ExprKind : std::uint8_t {
   kSoftmax,
   /// The `BitField` of the u32 operands[0] whose first bit is the index operands[1], as an f32.
   kField,
+  /// The i32 sum of the products of two u32s' bytes. Those of the first are below 128, and those of the second are
+  /// signed.
+  kByteDot,
 };
 
 struct Expr {
@@ -126,8 +129,10 @@ struct BitField {
 
 /// For each expression, whether it is one of `roots` or they need it.
 std::vector<bool> needed_for(const std::vector<Expr>& exprs, std::span<const ExprId> roots);
-/// For each expression, whether it is or needs an `ExprKind::kField`.
-std::vector<bool> reads_field(const std::vector<Expr>& exprs);
+/// Whether the expression reads the codes of quantized blocks.
+inline bool reads_codes(const Expr& expr) { return expr.kind == ExprKind::kField || expr.kind == ExprKind::kByteDot; }
+/// For each expression, whether it is or needs such a one.
+std::vector<bool> depends_on_codes(const std::vector<Expr>& exprs);
 
 /// Writes a value, rounded to `dtype`, to a buffer at an index.
 struct Store {

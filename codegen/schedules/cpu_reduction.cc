@@ -161,7 +161,7 @@ class CpuReduction {
     const Point next_row = in_part_.at(Dim::kElement, row + 1);
     const VectorVisitor visit = [&](Point& point, const Val& at, const Vals& so_far) {
       if (fetches_ahead(pass)) fetch_ahead(next_row, at);
-      if (!by_rows_ && kernel_.has(ExprKind::kField)) fetch_later_blocks(point);
+      if (!by_rows_ && std::ranges::any_of(kernel_.exprs, reads_codes)) fetch_later_blocks(point);
       for (const ExprId id : work.recalled) point.define(id, kept_.at(id).get(at, lanes_));
       for (const ExprId id : work.kept) kept_.at(id).put(at, broadcast(point[id], lanes_));
       return accumulators.visit(so_far, {&point, 1});

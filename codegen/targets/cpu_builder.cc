@@ -94,6 +94,31 @@ class LlvmCpuBuilder final : public CpuBuilder {
     });
   }
 
+  // The sums of pairs saturate at 16 bits, which two products with bytes below 128 never reach.
+  Val dot_bytes_natively(const Val& small, const Val& signed_bytes) override {
+    constexpr int kLanes = 8;
+    const int lanes = small.lanes();
+    if (!target().architecture.starts_with("x86") || !has_fma() || (lanes != kLanes && lanes != 2 * kLanes)) return {};
+    const mlir::Type pairs = vector_of(b_.getI16Type(), 2 * kLanes);
+    const mlir::Value ones = arith::ConstantOp::create(
+        b_, mlir::DenseElementsAttr::get(mlir::cast<mlir::ShapedType>(pairs), std::int16_t{1}));
+    const auto call = [&](const char* name, mlir::Type type, mlir::Value a, mlir::Value b) {
+      return LLVM::CallIntrinsicOp::create(b_, type, b_.getStringAttr(name), mlir::ValueRange{a, b}).getResult(0);
+    };
+    const auto dots = [&](int first) {
+      const auto bytes = [&](const Val& words) -> mlir::Value {
+        return LLVM::BitcastOp::create(b_, vector_of(b_.getI8Type(), 4 * kLanes), part(slice(words, first, kLanes)));
+      };
+      const mlir::Value sums = call("llvm.x86.avx2.pmadd.ub.sw", pairs, bytes(small), bytes(signed_bytes));
+      return call("llvm.x86.avx2.pmadd.wd", vector_of(b_.getI32Type(), kLanes), sums, ones);
+    };
+    mlir::Value all = dots(0);
+    if (lanes > kLanes) {
+      all = LLVM::ShuffleVectorOp::create(b_, all, dots(kLanes), llvm::to_vector(llvm::seq<std::int32_t>(0, lanes)));
+    }
+    return make_val(*this, Type::kI32, lanes, all);
+  }
+
   // The instruction sets with FMA are also those that convert f16.
   [[nodiscard]] bool has_fma() const override { return target().architecture != "x86-64-v2"; }
 

@@ -9,10 +9,6 @@ namespace {
 namespace st = sinter;
 using st::Tensor;
 
-Tensor project(Tensor x, const Weight& weight) {
-  return std::visit([&](const auto& matrix) { return st::linear(std::move(x), matrix); }, weight);
-}
-
 Tensor look_up(const Tensor& tokens, const Weight& table) {
   return std::visit([&](const auto& matrix) { return st::embedding(tokens, matrix); }, table);
 }
@@ -88,6 +84,13 @@ Llama::Llama(LlamaConfig config, const WeightSource& source, st::DType dtype)
     layers_.push_back({scales(), matrix(), matrix(), matrix(), matrix(), scales(), matrix(), matrix(), matrix()});
   }
   frequencies_ = rope_frequencies(config_);
+}
+
+Tensor Llama::project(Tensor x, const Weight& weight) const {
+  if (config_.int8_activations && x.shape().front() == 1 && std::holds_alternative<st::QuantizedTensor>(weight)) {
+    x = st::dequantize(st::quantize(std::move(x), st::QuantFormat::kQ8_0));
+  }
+  return st::astype(std::visit([&](const auto& matrix) { return st::linear(std::move(x), matrix); }, weight), dtype_);
 }
 
 KvCache Llama::empty_cache(std::int64_t capacity) const {

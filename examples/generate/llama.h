@@ -30,6 +30,8 @@ struct LlamaConfig {
   sinter::RopePairs pairs = sinter::RopePairs::kHalves;
   /// Whether the embeddings are the last matrix too.
   bool is_tied = false;
+  /// Whether a single row is rounded to Q8_0 before its product with a quantized matrix, as llama.cpp does.
+  bool int8_activations = false;
 };
 
 /// The weights' names in a GGUF file, and their shapes.
@@ -66,6 +68,8 @@ class Llama {
     sinter::Tensor mlp_norm;
     Weight gate, up, down;
   };
+
+  [[nodiscard]] sinter::Tensor project(sinter::Tensor x, const Weight& weight) const;
 
   LlamaConfig config_;
   sinter::DType dtype_;

@@ -31,6 +31,7 @@ struct Options {
   std::int64_t tokens = 256;
   generate::Sampling sampling;
   std::uint64_t seed = 0;
+  bool int8 = false;
   bool raw = false;
   bool ignore_end = false;
 };
@@ -73,7 +74,8 @@ void run(const Options& options) {
   const Clock::time_point start = Clock::now();
   if (!options.device.empty()) st::set_default_device(st::Device::parse(options.device));
   st::random::seed(options.seed);
-  const generate::ModelFiles files = generate::open_model(options.model);
+  generate::ModelFiles files = generate::open_model(options.model);
+  files.config.int8_activations = options.int8;
   const generate::Tokenizer tokenizer(files.vocabulary);
   const Request request = make_request(options, tokenizer);
   const std::int64_t given = std::ssize(request.prompt);
@@ -147,6 +149,7 @@ int main(int argc, char** argv) try {
   app.add_option("--dtype", options.dtype, "The precision of the activations and the cache")
       ->check(CLI::IsMember({"f32", "f16", "bf16"}))
       ->capture_default_str();
+  app.add_flag("--int8", options.int8, "Round activations to 8 bits for quantized weights, which is faster on a CPU");
   app.footer("Example: generate \"Why is the sky blue?\"");
   CLI11_PARSE(app, argc, argv);
   if (!options.prompt && options.file == "-" && isatty(STDIN_FILENO) != 0) std::cerr << "Type a prompt, then Ctrl-D.\n";

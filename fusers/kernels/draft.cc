@@ -73,10 +73,10 @@ class Extraction {
 // The expressions that decode quantized blocks, with all of a sum over those. Their many sizes follow from the format
 // and the length of a row, and constants among them are what makes decoding cheap.
 std::vector<bool> find_decoding(const std::vector<Expr>& exprs) {
-  const std::vector<bool> reads = reads_field(exprs);
+  const std::vector<bool> reads = depends_on_codes(exprs);
   std::vector<ExprId> roots;
   for (ExprId id = 0; id < exprs.size(); ++id) {
-    if (exprs[id].kind == ExprKind::kField || (exprs[id].kind == ExprKind::kReduce && reads[id])) roots.push_back(id);
+    if (reads_codes(exprs[id]) || (exprs[id].kind == ExprKind::kReduce && reads[id])) roots.push_back(id);
   }
   return needed_for(exprs, roots);
 }

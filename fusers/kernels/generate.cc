@@ -67,6 +67,7 @@ std::string describe(const KernelDraft& draft) {
     absl::StrAppend(&text, kernel.vector.lanes, kernel.vector.lanes == 1 ? " lane" : " lanes");
   }
   if (draft.blocked && kernel.schedule != Schedule::kLoop) absl::StrAppend(&text, ", a quantized block at a time");
+  if (kernel.has(ExprKind::kByteDot)) absl::StrAppend(&text, ", in integers");
   if (!kernel.pipeline.windows.empty()) absl::StrAppend(&text, ", of windows");
   if (kernel.pipeline.teams > 1) absl::StrAppend(&text, ", two teams");
   if (kernel.pipeline.sweeps.is(2)) absl::StrAppend(&text, ", only if a sum is not finite");

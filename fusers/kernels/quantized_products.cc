@@ -4,6 +4,7 @@
 #include <span>
 #include <vector>
 
+#include "fusers/kernels/byte_products.h"
 #include "fusers/kernels/runs.h"
 #include "fusers/kernels/substitution.h"
 #include "fusers/kernels/vectorization.h"
@@ -20,8 +21,8 @@ constexpr std::int64_t kLongestPart = 64;
 constexpr std::size_t kLongestChain = 16;
 // Where each weight has a multiply-add of its own too, a CPU sees far enough ahead to overlap only chains this short.
 constexpr std::size_t kShortChain = 4;
-// The other operand's expressions are written out too, up to 256 times.
-constexpr std::ptrdiff_t kMostVectorExprs = 24;
+// The other operand's expressions are written out too, up to 256 times. Those of a Q8_0 vector fit.
+constexpr std::ptrdiff_t kMostVectorExprs = 40;
 
 /// `scale * vector * weight`, where the scale may be `kNoExpr`.
 struct Term {
@@ -33,12 +34,12 @@ struct Term {
 class BlockWriter {
  public:
   /// The matrix is operand `side` of each product.
-  BlockWriter(const ScalarProgram& program, const KernelDraft& draft, int side, std::int64_t part, bool on_cpu)
+  BlockWriter(const ScalarProgram& program, const KernelDraft& draft, int side, std::int64_t part, const Target& target)
       : program_(program),
         draft_(draft),
         side_(side),
         part_(part),
-        on_cpu_(on_cpu),
+        target_(target),
         thin_(side == 1 ? Dim::kRow : Dim::kElement),
         wide_(side == 1 ? Dim::kElement : Dim::kRow),
         written_(empty_like(program, grid_of(1, 1, program.extents[Dim::kBatch] * program.extents[wide_],
@@ -68,21 +69,25 @@ class BlockWriter {
     for (std::int64_t step = 0; step < part_; ++step) points.push_back(point(line, step));
     for (const ExprId id : draft_.kernel.products()) {
       const Expr& product = program_.algebra.exprs()[draft_.origins[id]];
-      std::vector<Term> terms;
-      for (Substitution& at : points) {
-        const ExprId vector = at(product.operands[1 - side_]);
-        terms.push_back(term(vector, at(product.operands[side_])));
-      }
-      const ExprId sum = algebra_.value({ExprKind::kReduce, product.dtype, Op::kSum, {total(terms, product.dtype)}});
+      std::vector<Factors> factors;
+      factors.reserve(part_);
+      for (Substitution& at : points) factors.push_back({at(product.operands[1 - side_]), at(product.operands[side_])});
+      ExprId part = multiplies_bytes(target_) ? sum_in_integers(algebra_, factors) : kNoExpr;
+      if (part == kNoExpr) part = total(terms_of(factors), product.dtype);
+      const ExprId sum = algebra_.value({ExprKind::kReduce, product.dtype, Op::kSum, {part}});
       points[0].define(draft_.origins[id], sum);
     }
     for (const Store& store : program_.stores) written_.stores.push_back(points[0](store));
   }
 
-  [[nodiscard]] Term term(ExprId vector, ExprId weight) const {
-    const Expr& expr = algebra_.exprs()[weight];
-    const bool is_scaled = expr.op == Op::kMultiply && algebra_.exprs()[expr.operands[1]].kind == ExprKind::kField;
-    return is_scaled ? Term{expr.operands[0], vector, expr.operands[1]} : Term{kNoExpr, vector, weight};
+  [[nodiscard]] std::vector<Term> terms_of(std::span<const Factors> factors) const {
+    std::vector<Term> terms;
+    for (const auto& [vector, weight] : factors) {
+      const Expr& expr = algebra_.exprs()[weight];
+      const bool is_scaled = expr.op == Op::kMultiply && algebra_.exprs()[expr.operands[1]].kind == ExprKind::kField;
+      terms.push_back(is_scaled ? Term{expr.operands[0], vector, expr.operands[1]} : Term{kNoExpr, vector, weight});
+    }
+    return terms;
   }
 
   ExprId total(std::span<const Term> terms, DType dtype) {
@@ -93,7 +98,7 @@ class BlockWriter {
     ExprId sum = kNoExpr;
     while (!terms.empty()) {
       const ExprId scale = terms[0].scale;
-      const std::size_t longest = on_cpu_ && scale == kNoExpr ? kShortChain : kLongestChain;
+      const std::size_t longest = target_.kind == DeviceKind::kCpu && scale == kNoExpr ? kShortChain : kLongestChain;
       ExprId chain = kNoExpr;
       for (std::size_t length = 0; length < longest && !terms.empty() && terms[0].scale == scale; ++length) {
         chain = add_product(terms[0].vector, terms[0].weight, chain);
@@ -112,7 +117,7 @@ class BlockWriter {
   const KernelDraft& draft_;
   int side_;
   std::int64_t part_;
-  bool on_cpu_;
+  const Target& target_;
   Dim thin_;
   Dim wide_;
   ScalarProgram written_;
@@ -126,7 +131,7 @@ bool has_panels(const KernelDraft& draft, int side) {
   return std::ranges::all_of(kernel.products(), [&](ExprId product) {
     const ExprId matrix = kernel.exprs[product].operands[side];
     const ExprId vector = kernel.exprs[product].operands[1 - side];
-    return reads_field(kernel.exprs)[matrix] &&
+    return depends_on_codes(kernel.exprs)[matrix] &&
            std::ranges::count(needed_for(kernel.exprs, {&vector, 1}), true) <= kMostVectorExprs &&
            contiguous_dim(draft, loads_of(draft, {&matrix, 1}), {Dim::kReduced, wide}) == wide;
   });
@@ -162,10 +167,9 @@ std::optional<ScalarProgram> write_out_blocks(const ScalarProgram& program, cons
   }
   for (const int side : {1, 0}) {
     if (draft.extent(side == 1 ? Dim::kRow : Dim::kElement) > kMostQuantizedLines || !has_panels(draft, side)) continue;
-    const bool on_cpu = device.target.kind == DeviceKind::kCpu;
-    ScalarProgram written = BlockWriter(program, draft, side, part_length(draft), on_cpu).run();
+    ScalarProgram written = BlockWriter(program, draft, side, part_length(draft), device.target).run();
     // A CPU's multiply-add broadcasts an element from memory by itself.
-    if (!on_cpu) merge_common_loads(written, device.target.vector_bytes);
+    if (device.target.kind != DeviceKind::kCpu) merge_common_loads(written, device.target.vector_bytes);
     return written;
   }
   return std::nullopt;

@@ -61,6 +61,21 @@ TEST_F(TinyLlama, QuantizedLogitsAreThoseOfTheDequantizedWeights) {
   EXPECT_GT(st::max(st::abs(expected)).item<float>(), 1);
 }
 
+TEST_F(TinyLlama, Int8ActivationsChangeTheLogitsALittle) {
+  ModelFiles rounding = files;
+  rounding.config.int8_activations = true;
+  const Llama rounded = load_network(rounding);
+  const auto first_logits = st::compile([&](KvCache cache, const Tensor& token) {
+    return rounded.logits(rounded.forward(cache, token, st::tensor(std::int64_t{0})));
+  });
+  const Tensor expected = st::slice(st::load_npy(data_file("tiny_logits.npy")), 0, 0, 1);
+  const Tensor error = first_logits(rounded.empty_cache(64), st::tensor({tokens[0]})) - expected;
+  // Each of nine vectors is off by about half a percent.
+  const auto share = st::sqrt(st::mean(error * error) / st::mean(expected * expected)).item<float>();
+  EXPECT_GT(share, 1e-3);
+  EXPECT_LT(share, 0.05);
+}
+
 TEST_F(TinyLlama, APromptGivesTheSameWhetherReadWholeOrWritten) {
   constexpr int kLength = 300;  // A long chunk, a short one, and one that is padded.
   Decoder writer(network, kLength + 4);

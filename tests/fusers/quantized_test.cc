@@ -1,6 +1,7 @@
 // The kernels that read quantized tensors. tests/io/gguf_test.cc ties the interpreter's decoding to GGML's.
 #include <random>
 
+#include "fusers/kernels/byte_products.h"
 #include "gmock/gmock.h"
 #include "ir/block_format.h"
 #include "tests/fusers/fusion_check.h"
@@ -65,6 +66,25 @@ TEST_P(Format, AProductWithAVectorIsOneKernelThatWalksBlocks) {
   const Tensor y = silu(linear(data({1, 768}), weights({48, 768}, GetParam()), data({48})));
   EXPECT_EQ(explain(y).segments.size(), 1);
   EXPECT_TRUE(runs_with("a quantized block at a time", {y}));
+}
+
+TEST_P(Format, AProductWithAQ8VectorIsInIntegersWhereThatIsFaster) {
+  const bool in_integers = multiplies_bytes(properties(default_device()).target);
+  const Tensor y = linear(dequantize(weights({1, 512}, kQ8_0)), weights({40, 512}, GetParam()));
+  EXPECT_TRUE(runs_with(in_integers ? "in integers" : "a quantized block at a time", {y}));
+}
+
+TEST(Quantized, IntegerProductsHoldAtTheExtremesAndForFewRows) {
+  // Every code is -128 and every scale 1; then every weight is 127.
+  Bytes least(34, std::byte{0x80});
+  least[0] = std::byte{0};
+  least[1] = std::byte{0x3c};
+  const QuantizedTensor x = from_blocks(least, {1, 32}, kQ8_0);
+  EXPECT_THAT(linear(dequantize(x), quantize(full({16, 32}, 127.0), kQ8_0)).to_vector<float>(),
+              Each(-128.0F * 127 * 32));
+  for (const std::int64_t rows : {3, 8}) {
+    EXPECT_TRUE(matches_interpreter({linear(dequantize(weights({2, 64}, kQ8_0)), weights({rows, 64}, kQ5_0))}));
+  }
 }
 
 TEST_P(Format, AProductWithManyRowsDecodesIntoTiles) {

@@ -157,6 +157,12 @@ void add_movements(Cases& all) {
           {"slice_update", {grid, {{1, 2}}}, [](X x) { return slice_update(x[0], 1, 1, x[1]); }},
           {"sort", {grid}, [](X x) { return sort(x[0], 1, true); }},
           {"top_k", {grid}, [](X x) { return top_k(x[0], 2, 0).values; }},
+          {"quantized_linear",
+           {{{2, 32}}},
+           [](X x) {
+             const Tensor weights = sin(reshape(arange(96, f32, x[0].device()), {3, 32}));
+             return linear(x[0], quantize(weights, QuantFormat::kQ4_0));
+           }},
       });
 }
 
