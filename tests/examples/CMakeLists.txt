@@ -34,6 +34,8 @@ endif()
 if(TARGET generate)
   sinter_test(generate_input SOURCES generate_input_test.cc LINKS generate_model)
   sinter_device_test(generate SOURCES generate_test.cc LINKS generate_model)
+  # On lavapipe, SmolLM2 takes minutes. The program runs it when it is started by hand.
+  set_property(TEST generate.vulkan APPEND PROPERTY ENVIRONMENT GTEST_FILTER=-SmolLm2.*)
   add_test(NAME generate_reply COMMAND generate -n 6 -s "Be thorough." "Explain, step by step, how a bill becomes a law.")
   set_tests_properties(generate_reply PROPERTIES
     PASS_REGULAR_EXPRESSION "^When a bill is introduced in\nRead 30 tokens and wrote 6.* tokens/s"

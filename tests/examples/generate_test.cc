@@ -21,25 +21,12 @@ Tokens take(Decoder& decoder, int count) {
   return tokens;
 }
 
-TEST_F(SmolLm2, GreedyOutputIsThatOfTransformersWithNoCompilingOrGrowth) {
+TEST_F(SmolLm2, GreedyOutputIsThatOfTransformers) {
   const Llama network = load_network(open_model(default_model()));
   const Tokens prompt = expected.at("prompt");
   Decoder decoder(network, std::ssize(prompt) + 64);
   decoder.read(prompt);
-  Tokens reply = take(decoder, 4);
-  st::synchronize();
-  const st::Stats early = st::stats();
-  st::reset_peak_bytes();
-  std::ranges::copy(take(decoder, 60), std::back_inserter(reply));
-  st::synchronize();
-  const st::Stats late = st::stats();
-
-  EXPECT_EQ(reply, expected.at("reply").get<Tokens>());
-  EXPECT_EQ(late.kernels_compiled, early.kernels_compiled);
-  EXPECT_EQ(late.plans_built, early.plans_built);
-  EXPECT_EQ(late.live_bytes, early.live_bytes);
-  // A second copy of the cache would be over 5 MB.
-  EXPECT_LT(late.peak_bytes - early.live_bytes, 1 << 20);
+  EXPECT_EQ(take(decoder, 64), expected.at("reply").get<Tokens>());
 }
 
 class TinyLlama : public testing::Test {
@@ -76,12 +63,24 @@ TEST_F(TinyLlama, Int8ActivationsChangeTheLogitsALittle) {
   EXPECT_LT(share, 0.05);
 }
 
-TEST_F(TinyLlama, APromptGivesTheSameWhetherReadWholeOrWritten) {
+TEST_F(TinyLlama, AGrowingContextCompilesAndAllocatesNothingAndIsAsIfItWereRead) {
   constexpr int kLength = 300;  // A long chunk, a short one, and one that is padded.
   Decoder writer(network, kLength + 4);
   writer.read(tokens);
   Tokens prompt = tokens;
-  std::ranges::copy(take(writer, kLength - static_cast<int>(tokens.size())), std::back_inserter(prompt));
+  std::ranges::copy(take(writer, 4), std::back_inserter(prompt));
+  st::synchronize();
+  st::reset_peak_bytes();
+  const st::Stats early = st::stats();
+  std::ranges::copy(take(writer, kLength - static_cast<int>(prompt.size())), std::back_inserter(prompt));
+  st::synchronize();
+  const st::Stats late = st::stats();
+  EXPECT_EQ(late.kernels_compiled, early.kernels_compiled);
+  EXPECT_EQ(late.plans_built, early.plans_built);
+  EXPECT_EQ(late.live_bytes, early.live_bytes);
+  // Less than a copy of one layer's keys.
+  EXPECT_LT(late.peak_bytes - early.live_bytes, kLength * files.config.kv_heads * files.config.head_size * 4);
+
   Decoder reader(network, kLength + 4);
   reader.read(prompt);
   EXPECT_EQ(take(reader, 4), take(writer, 4));
