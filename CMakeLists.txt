@@ -7,6 +7,7 @@ option(SINTER_WERROR "Treat compiler warnings as errors" OFF)
 
 include(cmake/settings.cmake)
 include(cmake/dependencies.cmake)
+include(cmake/precompiled.cmake)
 include(cmake/components.cmake)
 
 # Each folder may include only those before it.

@@ -6,6 +6,7 @@ function(sinter_component name)
   add_library(sinter_${name} STATIC ${arg_SOURCES})
   target_include_directories(sinter_${name} PUBLIC ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include)
   target_link_libraries(sinter_${name} PUBLIC ${arg_LINKS})
+  target_precompile_headers(sinter_${name} REUSE_FROM sinter_abseil_headers)
   set_property(GLOBAL APPEND PROPERTY SINTER_COMPONENTS sinter_${name})
 endfunction()
 

@@ -33,4 +33,5 @@ add_link_options(LINKER:--as-needed)
 find_program(SINTER_CCACHE ccache)
 if(SINTER_CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
   set(CMAKE_CXX_COMPILER_LAUNCHER ${SINTER_CCACHE})
+  set(CMAKE_DISABLE_PRECOMPILE_HEADERS ON) # By default, ccache keeps nothing that uses them.
 endif()

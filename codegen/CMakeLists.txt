@@ -43,6 +43,7 @@ target_link_libraries(sinter_codegen PRIVATE
   MLIRBuiltinToLLVMIRTranslation MLIRLLVMToLLVMIRTranslation MLIRNVVMToLLVMIRTranslation
   MLIRArithToSPIRV MLIRMathToSPIRV MLIRSCFToSPIRV MLIRSPIRVSerialization MLIRTransforms
   ${llvm_libraries})
+target_precompile_headers(sinter_codegen REUSE_FROM sinter_standard_headers)
 target_link_options(sinter_codegen PRIVATE
   LINKER:--no-undefined,--gc-sections,--wrap=__cxa_atexit,--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 set_target_properties(sinter_codegen PROPERTIES LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)

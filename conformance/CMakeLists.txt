@@ -8,6 +8,7 @@ add_library(sinter_conformance SHARED
   $<TARGET_OBJECTS:sinter_interpreter> ../ir/block_format.cc ../ir/index_algebra.cc ../ir/view.cc)
 add_library(sinter::conformance ALIAS sinter_conformance)
 target_link_libraries(sinter_conformance PUBLIC sinter PRIVATE sinter_reference absl::flat_hash_map Threads::Threads)
+target_precompile_headers(sinter_conformance REUSE_FROM sinter_abseil_headers)
 target_link_options(sinter_conformance PRIVATE LINKER:--no-undefined)
 set_target_properties(sinter_conformance PROPERTIES
   EXPORT_NAME conformance VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR} INSTALL_RPATH $ORIGIN)

@@ -13,6 +13,7 @@ sinter_component(backends
           vulkan/reusable_commands.cc vulkan/status.cc vulkan/timeline.cc vulkan/timestamps.cc ${SINTER_VOLK_DIR}/volk.c
   LINKS sinter_ir absl::cleanup absl::strings TBB::tbb Threads::Threads ${CMAKE_DL_LIBS})
 target_include_directories(sinter_backends SYSTEM PUBLIC ${SINTER_VULKAN_INCLUDE_DIR} ${SINTER_VOLK_DIR})
+set_source_files_properties(${SINTER_VOLK_DIR}/volk.c PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
 
 # FlatBuffers and xxHash are used through their headers alone.
 find_package(FlatBuffers REQUIRED CONFIG)

@@ -1,11 +1,18 @@
 find_package(GTest REQUIRED CONFIG)
 
+sinter_precompiled(sinter_test_headers <filesystem> <gmock/gmock.h>)
+target_link_libraries(sinter_test_headers PRIVATE GTest::gmock)
+target_compile_options(sinter_test_headers PRIVATE -O0)
+
 function(sinter_test_program name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;LINKS")
   add_executable(${name}_test ${arg_SOURCES})
   target_link_libraries(${name}_test PRIVATE ${arg_LINKS} GTest::gmock)
   target_include_directories(${name}_test PRIVATE ${PROJECT_SOURCE_DIR})
   target_compile_options(${name}_test PRIVATE -O0) # Optimising GoogleTest's macros would double the build time.
+  # The precompiled headers are a library's, so these files are compiled as a library's too.
+  target_compile_options(${name}_test PRIVATE -fPIC)
+  target_precompile_headers(${name}_test REUSE_FROM sinter_test_headers)
   set_target_properties(${name}_test PROPERTIES BUILD_RPATH "$ORIGIN/../lib")
   if(TARGET sinter_codegen)
     add_dependencies(${name}_test sinter_codegen)
