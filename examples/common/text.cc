@@ -69,7 +69,10 @@ bool is_blank(char32_t c) {
 std::u32string decode_utf8(std::string_view text) {
   std::u32string characters = take_utf8(text);
   if (!text.empty()) {
-    throw Error(ErrorCode::kInvalidArgument, "the text is not valid UTF-8 after \"" + encode_utf8(characters) + '"');
+    constexpr std::size_t kQuoted = 40;
+    const std::string last = encode_utf8(characters.substr(characters.size() - std::min(kQuoted, characters.size())));
+    throw Error(ErrorCode::kInvalidArgument, "the text is not valid UTF-8 at character " +
+                                                 std::to_string(characters.size() + 1) + ", after \"" + last + '"');
   }
   return characters;
 }

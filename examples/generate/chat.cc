@@ -18,9 +18,22 @@ constexpr Format kFormats[] = {
     {"<|start_header_id|>", "<|end_header_id|>", "\n\n", "<|eot_id|>", ""},  // Llama 3
 };
 
+// The first system turn that is all in one piece of literal text.
+std::string default_system(std::string chat_template, const Format& format) {
+  for (std::size_t at = 0; (at = chat_template.find("\\n", at)) != std::string::npos;)
+    chat_template.replace(at, 2, "\n");
+  const std::string head = std::string(format.open).append("system").append(format.close).append(format.gap);
+  for (std::size_t at = 0; (at = chat_template.find(head, at)) != std::string::npos;) {
+    at += head.size();
+    const std::size_t end = chat_template.find(format.end, at);
+    if (end < chat_template.find_first_of("'\"{}\\", at)) return chat_template.substr(at, end - at);
+  }
+  return {};
+}
+
 }  // namespace
 
-Chat chat_for(const std::string& chat_template, const std::string& system, const std::string& user) {
+Chat chat_for(const std::string& chat_template, const std::optional<std::string>& system, const std::string& user) {
   const auto* format = std::ranges::find_if(kFormats, [&](const Format& each) {
     return chat_template.find(each.open) != std::string::npos && chat_template.find(each.end) != std::string::npos;
   });
@@ -40,7 +53,8 @@ Chat chat_for(const std::string& chat_template, const std::string& system, const
     chat.prompt.push_back({message});
     mark({format->end, format->after});
   };
-  if (!system.empty()) turn("system", system);
+  const std::string instructions = system ? *system : default_system(chat_template, *format);
+  if (!instructions.empty()) turn("system", instructions);
   turn("user", user);
   mark({format->open, "assistant", format->close, format->gap});
   return chat;

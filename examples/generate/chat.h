@@ -1,6 +1,7 @@
 // The markup with which a chat model expects a question.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -14,8 +15,9 @@ struct Chat {
   std::string end;
 };
 
-/// A message from the user, after one from the system unless that is empty. The template is not run: its markers tell
-/// which of the known formats it is. Throws `kUnsupported` for any other.
-Chat chat_for(const std::string& chat_template, const std::string& system, const std::string& user);
+/// A message from the user, after one from the system unless that is empty. By default that is the system message that
+/// the template spells out, if any. The template is not run: its markers tell which of the known formats it is. Throws
+/// `kUnsupported` for any other.
+Chat chat_for(const std::string& chat_template, const std::optional<std::string>& system, const std::string& user);
 
 }  // namespace generate

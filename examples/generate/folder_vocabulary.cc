@@ -8,6 +8,7 @@ namespace {
 namespace fs = std::filesystem;
 using common::Json;
 using common::Settings;
+using Spaced = Vocabulary::Spaced;
 
 // Far more than any model has. It bounds what a damaged id can allocate.
 constexpr std::size_t kMostTokens = 1 << 24;
@@ -67,7 +68,7 @@ class Reader {
   // SentencePiece's two, and no others.
   void read_normalizer(const Json& step) {
     if (step.at("type") == "Prepend" && step.at("prepend") == "\u2581") {
-      v_.adds_space = true;
+      v_.spaced = Spaced::kEach;
     } else if (step.at("type") != "Replace" || step.at("pattern") != Json{{"String", " "}} ||
                step.at("content") != "\u2581") {
       refuse(step);
@@ -84,7 +85,9 @@ class Reader {
     } else if (type == "Split" && step.at("behavior") == "Isolated" && step.at("pattern").contains("Regex")) {
       v_.patterns.push_back(step.at("pattern").at("Regex"));
     } else if (type == "Metaspace" && !step.value("split", true)) {
-      v_.adds_space = step.value("prepend_scheme", "always") != "never";
+      const std::string scheme = step.value("prepend_scheme", "always");
+      v_.spaced = scheme == "never" ? Spaced::kNone : scheme == "first" ? Spaced::kFirst : Spaced::kEach;
+      v_.doubles_space = false;
     } else {
       refuse(step);
     }
@@ -112,7 +115,7 @@ Vocabulary read_vocabulary(const fs::path& folder) {
   }
   // It may be a list of named templates, which have their markers in common.
   const Json given = Settings(folder / "tokenizer_config.json").get<Json>("chat_template", Json());
-  if (!given.is_null()) vocabulary.chat_template = given.dump();
+  if (!given.is_null()) vocabulary.chat_template = given.is_string() ? given.get<std::string>() : given.dump();
   const fs::path own_file = folder / "chat_template.jinja";
   if (fs::exists(own_file)) vocabulary.chat_template = common::read_text(own_file);
   return vocabulary;

@@ -99,7 +99,7 @@ class Reader {
       v.patterns.emplace_back(v.prefers_words ? kLlama3Words : kGpt2Words);
     } else {
       v.scores = file_.get<std::vector<float>>(in + "scores");
-      v.adds_space = file_.get<bool>(in + "add_space_prefix", true);
+      if (file_.get<bool>(in + "add_space_prefix", true)) v.spaced = Vocabulary::Spaced::kEach;
     }
     if (file_.get<bool>(in + "add_bos_token", !v.spells_bytes || v.prefers_words)) {
       v.first = file_.get<Token>(in + "bos_token_id");

@@ -24,7 +24,7 @@ using generate::Token;
 struct Options {
   std::optional<std::string> prompt;
   std::string file = "-";
-  std::string system;
+  std::optional<std::string> system;
   std::string model = generate::default_model();
   std::string device;
   std::string dtype = "f32";
@@ -52,8 +52,10 @@ Request make_request(const Options& options, const generate::Tokenizer& tokenize
     generate::Chat chat = generate::chat_for(vocabulary.chat_template, options.system, text);
     parts = std::move(chat.prompt);
     if (const std::optional<Token> end = tokenizer.find(chat.end)) request.stops.push_back(*end);
-  } else if (!options.system.empty()) {
+  } else if (options.system && !options.system->empty()) {
     throw std::invalid_argument("--system needs a model that has a chat template, and no --raw");
+  } else if (!options.raw) {
+    std::cerr << "The model has no chat template, so it continues the prompt.\n";
   }
   request.prompt = tokenizer.encode(parts);
   if (text.empty() || request.prompt.empty()) throw std::invalid_argument("the prompt is empty; see --help");
@@ -133,16 +135,17 @@ int main(int argc, char** argv) try {
   auto* top_k = app.add_option("-k,--top-k", options.sampling.top_k, "Draw each token from this many of the likeliest")
                     ->check(CLI::Range(1, INT32_MAX))
                     ->capture_default_str();
-  app.add_option("-t,--temperature", options.sampling.temperature,
-                 "Above 1 flattens their chances, below 1 sharpens them")
-      ->check([](const std::string& text) {
-        return std::isnan(std::strtod(text.c_str(), nullptr)) ? "it is not a number" : "";
-      })
-      ->check(CLI::Range(0.0, 1000.0))
-      ->needs(top_k)
-      ->capture_default_str();
+  auto* temperature = app.add_option("-t,--temperature", options.sampling.temperature,
+                                     "Above 1 flattens their chances, below 1 sharpens them")
+                          ->check([](const std::string& text) {
+                            return std::isnan(std::strtod(text.c_str(), nullptr)) ? "it is not a number" : "";
+                          })
+                          ->check(CLI::Range(0.0, 1000.0))
+                          ->capture_default_str();
   app.add_option("--seed", options.seed, "For the draws")->capture_default_str();
-  app.add_option("-s,--system", options.system, "A system message, before the prompt");
+  app.add_option_function<std::string>(
+      "-s,--system", [&](const std::string& text) { options.system = text; },
+      "A system message in place of the model's own; \"\" for none");
   app.add_flag("--raw", options.raw, "Continue the prompt, even if the model has a chat template");
   app.add_flag("--ignore-end", options.ignore_end, "Go on after the token that ends the reply");
   app.add_option("-d,--device", options.device, "cpu, cuda[:N] or vulkan[:N]; Sinter's default device otherwise");
@@ -152,6 +155,9 @@ int main(int argc, char** argv) try {
   app.add_flag("--int8", options.int8, "Round activations to 8 bits for quantized weights, which is faster on a CPU");
   app.footer("Example: generate \"Why is the sky blue?\"");
   CLI11_PARSE(app, argc, argv);
+  if (*temperature && !*top_k && options.sampling.temperature > 0) {
+    throw std::invalid_argument("a --temperature above 0 needs --top-k");
+  }
   if (!options.prompt && options.file == "-" && isatty(STDIN_FILENO) != 0) std::cerr << "Type a prompt, then Ctrl-D.\n";
   run(options);
 } catch (const std::exception& error) {

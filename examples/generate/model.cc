@@ -1,5 +1,7 @@
 #include "examples/generate/model.h"
 
+#include <algorithm>
+#include <cmath>
 #include <cstdlib>
 
 namespace generate {
@@ -36,6 +38,10 @@ ModelFiles open_model(const fs::path& path) {
   if (config.heads % config.kv_heads != 0) reject(files, "the heads are no multiple of those for keys and values");
   if (config.layers > kMostLayers) reject(files, "it claims " + std::to_string(config.layers) + " layers");
   if (config.head_size % 2 != 0) reject(files, "the size of a head is odd");
+  const auto is_positive = [](float x) { return std::isfinite(x) && x > 0; };
+  if (!is_positive(config.rope_base)) reject(files, "the base of the rope is not a positive number");
+  if (!std::ranges::all_of(config.rope_divisors, is_positive)) reject(files, "the scaling of the rope is not positive");
+  if (config.epsilon != 0 && !is_positive(config.epsilon)) reject(files, "the epsilon of the norms is not valid");
   if (std::ssize(files.vocabulary.spellings) > config.vocabulary) reject(files, "it has more tokens than embeddings");
   return files;
 }

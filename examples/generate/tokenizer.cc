@@ -13,6 +13,7 @@ namespace generate {
 namespace {
 
 using Kind = Vocabulary::Kind;
+using Spaced = Vocabulary::Spaced;
 
 constexpr std::string_view kVisibleSpace = "\xE2\x96\x81";
 
@@ -139,7 +140,13 @@ void Tokenizer::add_word(const std::string& word, std::vector<Token>& tokens) co
 }
 
 void Tokenizer::add_words(std::string_view text, std::vector<Token>& tokens) const {
-  std::vector<std::string_view> words = {text};
+  if (text.empty()) return;
+  const bool is_first = tokens.size() == (vocabulary_.first ? 1 : 0);
+  const bool is_spaced = vocabulary_.spaced == Spaced::kEach || (vocabulary_.spaced == Spaced::kFirst && is_first);
+  const bool has_space = text.starts_with(' ') || text.starts_with(kVisibleSpace);
+  const std::string spaced =
+      std::string(is_spaced && (vocabulary_.doubles_space || !has_space) ? " " : "").append(text);
+  std::vector<std::string_view> words = {spaced};
   for (const Pattern& pattern : patterns_) {
     for (const std::string_view word : std::exchange(words, {})) pattern.split(word, words);
   }
@@ -149,10 +156,6 @@ void Tokenizer::add_words(std::string_view text, std::vector<Token>& tokens) con
 }
 
 void Tokenizer::add_text(std::string_view text, std::vector<Token>& tokens) const {
-  if (text.empty()) return;
-  common::decode_utf8(text);
-  const std::string spaced = std::string(vocabulary_.adds_space ? " " : "").append(text);
-  text = spaced;
   for (std::size_t at = 0; at < text.size();) {
     const auto found = std::ranges::find_if(
         whole_, [&](Token token) { return text.substr(at).starts_with(vocabulary_.spellings[token]); });
@@ -172,6 +175,7 @@ std::vector<Token> Tokenizer::encode(std::span<const Part> parts) const {
   if (vocabulary_.first) tokens.push_back(*vocabulary_.first);
   std::string text;
   for (const Part& part : parts) {
+    common::decode_utf8(part.text);
     const std::optional<Token> control = part.is_markup ? find(part.text) : std::nullopt;
     if (control && vocabulary_.kinds[*control] == Kind::kControl) {
       add_text(std::exchange(text, {}), tokens);

@@ -26,6 +26,7 @@ struct Vocabulary {
     kWhole,    ///< Found in the text before anything is merged.
     kControl,  ///< Never found in the text, and not printed.
   };
+  enum class Spaced : std::uint8_t { kNone, kFirst, kEach };
 
   /// By token.
   std::vector<std::string> spellings;
@@ -40,8 +41,10 @@ struct Vocabulary {
   std::vector<std::string> patterns;
   /// Whether a word that is itself a token is taken without merging.
   bool prefers_words = false;
-  /// Whether a space goes before the text.
-  bool adds_space = false;
+  /// Which stretches of text, between whole or control tokens, get a space before them.
+  Spaced spaced = Spaced::kNone;
+  /// Whether one that starts with a space gets another.
+  bool doubles_space = true;
 
   /// What goes before every prompt.
   std::optional<Token> first;

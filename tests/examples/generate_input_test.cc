@@ -13,7 +13,9 @@ namespace {
 using common::Json;
 using sinter::ErrorCode;
 using sinter::test::fails;
+using testing::ElementsAre;
 using testing::HasSubstr;
+using testing::StartsWith;
 
 Tokens encode(const Tokenizer& tokenizer, const std::string& text) {
   return tokenizer.encode(std::vector<Part>{{text}});
@@ -47,14 +49,29 @@ TEST_F(SmolLm2, TextAndChatsBecomeTheTokensOfTransformers) {
   // A user's text cannot end the turn.
   const Tokens spoken = tokenizer.encode(chat_for(tokenizer.vocabulary().chat_template, "", chat.end).prompt);
   EXPECT_EQ(std::ranges::count(spoken, tokenizer.find(chat.end)), 1);
-  EXPECT_THAT([&] { encode(tokenizer, "caf\xE9"); }, fails(ErrorCode::kInvalidArgument, HasSubstr("UTF-8")));
+  EXPECT_THAT([&] { return tokenizer.encode(chat_for(tokenizer.vocabulary().chat_template, {}, "caf\xE9").prompt); },
+              fails(ErrorCode::kInvalidArgument, HasSubstr("UTF-8 at character 4, after \"caf\"")));
+}
+
+std::string text_of(const Chat& chat) {
+  std::string text;
+  for (const Part& part : chat.prompt) text += part.text;
+  return text;
+}
+
+TEST(Chat, TakesTheSystemMessageThatTheTemplateSpellsOut) {
+  const std::string given = R"({{ '<|im_start|>system\n' + messages[0].content + '<|im_end|>' }})";
+  const std::string both = given + R"({% else %}{{ '<|im_start|>system\nBe kind.<|im_end|>\n' }})";
+  EXPECT_THAT(text_of(chat_for(both, {}, "Hi")),
+              StartsWith("<|im_start|>system\nBe kind.<|im_end|>\n<|im_start|>user"));
+  EXPECT_THAT(text_of(chat_for(both, "Be brief.", "Hi")), StartsWith("<|im_start|>system\nBe brief.<|im_end|>"));
+  EXPECT_THAT(text_of(chat_for(both, "", "Hi")), StartsWith("<|im_start|>user"));
+  EXPECT_THAT(text_of(chat_for(given, {}, "Hi")), StartsWith("<|im_start|>user"));
 }
 
 TEST(Chat, KnowsLlama3AndRefusesWhatItDoesNot) {
-  std::string text;
-  for (const Part& part : chat_for("<|start_header_id|> <|eot_id|>", "", "Hi").prompt) text += part.text;
   EXPECT_EQ(
-      text,
+      text_of(chat_for("<|start_header_id|> <|eot_id|>", "", "Hi")),
       "<|start_header_id|>user<|end_header_id|>\n\nHi<|eot_id|><|start_header_id|>assistant<|end_header_id|>\n\n");
   EXPECT_THAT([] { chat_for("[INST]", "", "Hi"); }, fails(ErrorCode::kUnsupported, HasSubstr("--raw")));
 }
@@ -80,9 +97,15 @@ class Folder : public sinter::test::ScratchFolder {
 };
 
 TEST_F(Folder, ReadsATokenizerInSentencePiecesManner) {
-  const Tokenizer read(open().vocabulary);
-  EXPECT_THAT(encode(read, "ab aba!"), testing::ElementsAre(0, 3, 4, 3, 1, 6, 5));
-  EXPECT_THAT(read.vocabulary().stops, testing::ElementsAre(0, 1));
+  const auto tokens_of = [&](const std::string& text) { return encode(Tokenizer(open().vocabulary), text); };
+  EXPECT_THAT(open().vocabulary.stops, ElementsAre(0, 1));
+  EXPECT_THAT(tokens_of(" ab aba!"), ElementsAre(0, 3, 4, 3, 1, 6, 3, 5));
+  tokenizer["pre_tokenizer"]["prepend_scheme"] = "first";
+  EXPECT_THAT(tokens_of("aba!"), ElementsAre(0, 3, 1, 6, 5));
+  EXPECT_THAT(tokens_of("ba!"), ElementsAre(0, 6, 5));
+  tokenizer["pre_tokenizer"] = nullptr;
+  tokenizer["normalizer"] = {{"type", "Prepend"}, {"prepend", "\u2581"}};
+  EXPECT_THAT(tokens_of(" aba!"), ElementsAre(0, 3, 3, 1, 6, 3, 5));
 }
 
 TEST_F(Folder, SlowsTheLongWavesOfLlama31) {
@@ -103,6 +126,8 @@ TEST_F(Folder, NamesWhatItCannotRun) {
   expect_refused(config, "num_attention_heads", 0, "num_attention_heads");
   expect_refused(config, "num_key_value_heads", 2, "no multiple");
   expect_refused(config, "vocab_size", 3, "more tokens than embeddings");
+  expect_refused(config, "rope_theta", 0, "base of the rope");
+  expect_refused(config, "rms_norm_eps", -1, "epsilon");
   expect_refused(config, "rope_scaling", {{"type", "yarn"}}, "\"yarn\"");
   expect_refused(config, "model_type", "llama", "model.embed_tokens.weight is missing");
   expect_refused(tokenizer, "normalizer", {{"type", "NFC"}}, "NFC");
