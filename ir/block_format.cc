@@ -65,10 +65,11 @@ class BlockDecoder {
     return algebra_.value({ExprKind::kField, f32, {}, {word.id, first_bit.id}, {}, BitField{width, zero}.immediate()});
   }
   ExprId times(ExprId a, ExprId b) { return real(Op::kMultiply, {a, b}); }
-  /// `a * b - c`. No product of a format has more than 24 bits, so contracting one changes nothing.
-  ExprId times_less(ExprId a, ExprId b, ExprId c) {
-    return algebra_.value({ExprKind::kMultiplyAdd, f32, {}, {a, b, real(Op::kNegative, {c})}});
+  /// `a * b + c`. No product of a format has more than 24 bits, so contracting one changes nothing.
+  ExprId times_plus(ExprId a, ExprId b, ExprId c) {
+    return algebra_.value({ExprKind::kMultiplyAdd, f32, {}, {a, b, c}});
   }
+  ExprId negative(ExprId a) { return real(Op::kNegative, {a}); }
 
   const BlockFormat& format;
 
@@ -94,26 +95,55 @@ ExprId plain_codes(BlockDecoder& b) {
   return b.times(b.half(0), b.field(codes, first_bit, bits, b.format.code_zero()));
 }
 
-// A scale, a word with the fifth bit of each code, and then the low four bits as in Q4_0.
-ExprId q5_0(BlockDecoder& b) {
+// A scale, an offset, and unsigned codes in the places of Q4_0's.
+ExprId q4_1(BlockDecoder& b) {
+  const ExprId code = b.field(b.word(b.digit(4, 4)), b.byte() + (4 * b.digit(16, 2)), 4);
+  const ExprId scale = b.half(0);
+  return b.times_plus(scale, code, b.half(1));
+}
+
+// A word with the fifth bit of each code, and then the low four bits as in Q4_0.
+ExprId five_bit_code(BlockDecoder& b, int zero) {
   constexpr std::uint32_t kToFifthBits = 0x02040810;  // Moves bit i of a nibble to bit 4 of byte i.
   const auto low = (b.word(1 + b.digit(4, 4)) >> (4 * b.digit(16, 2))) & kLowNibbles;
   const auto high = (((b.word(0) >> (4 * b.digit(4, 8))) & 0xf) * kToFifthBits) & 0x10101010;
-  return b.times(b.half(0), b.field(low | high, b.byte(), 5, 16));
+  return b.field(low | high, b.byte(), 5, zero);
+}
+
+ExprId q5_0(BlockDecoder& b) {
+  const ExprId code = five_bit_code(b, 16);
+  return b.times(b.half(0), code);
+}
+
+ExprId q5_1(BlockDecoder& b) {
+  const ExprId code = five_bit_code(b, 0);
+  const ExprId scale = b.half(0);
+  return b.times_plus(scale, code, b.half(1));
 }
 
 // Two scales, for a factor and for an offset. Three words hold a 6-bit multiplier of either for each 32 elements: the
 // first four in the low bits of a word's bytes, and the others in those bytes' top bits and a nibble of the third word.
-// Then 32 bytes for each 64 elements, the first half of them in the low nibbles.
-ExprId q4_k(BlockDecoder& b) {
+ExprId with_multipliers(BlockDecoder& b, ExprId code) {
   const auto scaled = [&](int which) {
     const auto own = b.word(which);
     const auto later = ((b.word(2) >> (4 * which)) & kLowNibbles) | ((own >> 2) & 0x30303030);
     return b.times(b.half(which), b.field(b.either(b.digit(128, 2), own, later), 8 * b.digit(32, 4), 6));
   };
-  const ExprId code = b.field(b.word(3 + (8 * b.digit(64, 4)) + b.digit(4, 8)), b.byte() + (4 * b.digit(32, 2)), 4);
   const ExprId factor = scaled(0);
-  return b.times_less(factor, code, scaled(1));
+  return b.times_plus(factor, code, b.negative(scaled(1)));
+}
+
+// After the multipliers, 32 bytes for each 64 elements, the first half of them in the low nibbles.
+ExprId q4_k(BlockDecoder& b) {
+  const auto codes = b.word(3 + (8 * b.digit(64, 4)) + b.digit(4, 8));
+  return with_multipliers(b, b.field(codes, b.byte() + (4 * b.digit(32, 2)), 4));
+}
+
+// After the multipliers, 32 bytes that each have a fifth bit for each 32 elements. Then the low four bits as in Q4_K.
+ExprId q5_k(BlockDecoder& b) {
+  const auto low = (b.word(11 + (8 * b.digit(64, 4)) + b.digit(4, 8)) >> (4 * b.digit(32, 2))) & kLowNibbles;
+  const auto high = (b.word(3 + b.digit(4, 8)) >> b.digit(32, 8)) & 0x01010101;
+  return with_multipliers(b, b.field(low | (high << 4), b.byte(), 5));
 }
 
 // The low four bits, in 64 bytes for each 128 elements; the high two, in 32 bytes for each 128; a signed byte for each
@@ -126,9 +156,10 @@ ExprId q6_k(BlockDecoder& b) {
 }
 
 constexpr BlockFormat kFormats[] = {
-    {QuantFormat::kQ4_0, "Q4_0", 32, 4, 1, true, plain_codes}, {QuantFormat::kQ5_0, "Q5_0", 32, 5, 1, true, q5_0},
+    {QuantFormat::kQ4_0, "Q4_0", 32, 4, 1, true, plain_codes}, {QuantFormat::kQ4_1, "Q4_1", 32, 4, 2, true, q4_1},
+    {QuantFormat::kQ5_0, "Q5_0", 32, 5, 1, true, q5_0},        {QuantFormat::kQ5_1, "Q5_1", 32, 5, 2, true, q5_1},
     {QuantFormat::kQ8_0, "Q8_0", 32, 8, 1, true, plain_codes}, {QuantFormat::kQ4_K, "Q4_K", 256, 35, 2, true, q4_k},
-    {QuantFormat::kQ6_K, "Q6_K", 256, 52, 1, false, q6_k},
+    {QuantFormat::kQ5_K, "Q5_K", 256, 43, 2, true, q5_k},      {QuantFormat::kQ6_K, "Q6_K", 256, 52, 1, false, q6_k},
 };
 static_assert(std::ranges::equal(kFormats, kAllQuantFormats, {}, &BlockFormat::format));
 

@@ -16,11 +16,11 @@ import numpy as np
 import sentencepiece
 import torch
 from convert_to_gguf import add_network, finish
+from gguf import GGMLQuantizationType as Type
 from tokenizers import Tokenizer
 from transformers import AutoModelForCausalLM, AutoTokenizer, LlamaConfig, LlamaForCausalLM
 
 ROOT = Path(__file__).resolve().parent.parent
-Type = gguf.GGMLQuantizationType
 # More than a panel of rows, and two of the longest blocks.
 ROWS, LENGTH = 17, 512
 QUESTION = "Explain, step by step, how a bill becomes a law."
@@ -76,12 +76,12 @@ def write_blocks(path: Path) -> None:
     for dtype in (np.float16, np.float32, np.float64, np.int8, np.int16, np.int32, np.int64):
         writer.add_tensor(np.dtype(dtype).name, small.astype(dtype))
     writer.add_tensor("bfloat16", gguf.quantize(small.astype(np.float32), Type.BF16), raw_dtype=Type.BF16)
-    writer.add_tensor("Q5_K", np.zeros((1, gguf.GGML_QUANT_SIZES[Type.Q5_K][1]), np.uint8), raw_dtype=Type.Q5_K)
+    writer.add_tensor("Q3_K", np.zeros((1, gguf.GGML_QUANT_SIZES[Type.Q3_K][1]), np.uint8), raw_dtype=Type.Q3_K)
     x = quantizer_input(random)
     writer.add_tensor("x", x)
     for kind in (Type.Q4_0, Type.Q8_0):
         writer.add_tensor(f"x.{kind.name}", gguf.quantize(x, kind), raw_dtype=kind)
-    for kind in (Type.Q4_0, Type.Q5_0, Type.Q8_0, Type.Q4_K, Type.Q6_K):
+    for kind in (Type.Q4_0, Type.Q4_1, Type.Q5_0, Type.Q5_1, Type.Q8_0, Type.Q4_K, Type.Q5_K, Type.Q6_K):
         blocks = random_blocks(random, kind)
         writer.add_tensor(kind.name, blocks, raw_dtype=kind)
         writer.add_tensor(f"{kind.name}.values", gguf.dequantize(blocks, kind))
@@ -133,7 +133,9 @@ def write_tiny_llama(folder: Path) -> dict[str, object]:
         tie_word_embeddings=True,
         initializer_range=0.1,
     )
-    weights = {name: weight.numpy() for name, weight in LlamaForCausalLM(config).model.state_dict(prefix="model.").items()}
+    weights = {
+        name: weight.numpy() for name, weight in LlamaForCausalLM(config).model.state_dict(prefix="model.").items()
+    }
     for weight in weights.values():
         if weight.ndim == 1:
             weight += torch.randn(weight.shape).numpy() / 4

@@ -16,11 +16,21 @@
 namespace sinter {
 
 /// A way to store blocks of consecutive elements. Each has the number that GGML and GGUF give it.
-enum class QuantFormat : std::uint8_t { kQ4_0 = 2, kQ5_0 = 6, kQ8_0 = 8, kQ4_K = 12, kQ6_K = 14 };
+enum class QuantFormat : std::uint8_t {
+  kQ4_0 = 2,
+  kQ4_1 = 3,
+  kQ5_0 = 6,
+  kQ5_1 = 7,
+  kQ8_0 = 8,
+  kQ4_K = 12,
+  kQ5_K = 13,
+  kQ6_K = 14
+};
 
 /// Every format, in the order of the enumeration.
-inline constexpr QuantFormat kAllQuantFormats[] = {QuantFormat::kQ4_0, QuantFormat::kQ5_0, QuantFormat::kQ8_0,
-                                                   QuantFormat::kQ4_K, QuantFormat::kQ6_K};
+inline constexpr QuantFormat kAllQuantFormats[] = {QuantFormat::kQ4_0, QuantFormat::kQ4_1, QuantFormat::kQ5_0,
+                                                   QuantFormat::kQ5_1, QuantFormat::kQ8_0, QuantFormat::kQ4_K,
+                                                   QuantFormat::kQ5_K, QuantFormat::kQ6_K};
 
 /// The format as GGML spells it: "Q4_K". A value outside the enumeration is "invalid".
 SINTER_API std::string_view name(QuantFormat format);
@@ -75,8 +85,9 @@ SINTER_API QuantizedTensor quantized_zeros(Shape shape, QuantFormat format, std:
 /// unless a function is being traced.
 SINTER_API QuantizedTensor quantize(Tensor x, QuantFormat format, Location location = Location::current());
 
-/// The elements, each rounded once to the floating `dtype`. f32 holds them all exactly. Like a view, the result is not
-/// stored for the ops that read it, unless it is itself evaluated or its handle is used in a second evaluation.
+/// The elements, computed in f32 and cast to the floating `dtype`. In f32 they have GGML's bits. Like a view, the
+/// result is not stored for the ops that read it, unless it is itself evaluated or its handle is used in a second
+/// evaluation.
 SINTER_API Tensor dequantize(QuantizedTensor x, DType dtype = f32, Location location = Location::current());
 
 /// `linear` with the dequantized weight. Sums are in f32, and the result has the floating dtype of `x`. If that is f16

@@ -29,7 +29,8 @@ Panels panels_of(const Call& call, const QuantizedTensor& x) {
   const Tensor& halves = QuantizedParts::halves(x);
   if (!halves.defined() || words.dtype() != u32 || halves.dtype() != f16 || words.shape() != panels.words() ||
       halves.shape() != panels.halves() || words.device() != halves.device()) {
-    call.fail(ErrorCode::kInvalidArgument, "the tensors inside the quantized tensor were replaced by unlike ones");
+    call.fail(ErrorCode::kInvalidArgument,
+              "the tensors inside the quantized tensor were replaced by unlike ones, as by a vmap over it");
   }
   return panels;
 }

@@ -35,7 +35,7 @@ void check_differentiable(const detail::Caller& caller, std::span<const Tensor> 
     if (!point[i].defined() || is_floating(point[i].dtype())) continue;
     refuse(caller, ErrorCode::kDTypeMismatch,
            absl::StrFormat("input tensor %d is %s, and only floating tensors have derivatives; cast it, or keep it "
-                           "out of the differentiated arguments",
+                           "out of the differentiated arguments, as a quantized tensor must be",
                            i, describe(Spec(point[i]))));
   }
 }

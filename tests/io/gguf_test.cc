@@ -110,8 +110,8 @@ TEST_F(Gguf, ReadsVersionTwoAndNoOtherVersions) {
 }
 
 TEST_F(Gguf, NamesATensorThatItCannotLoad) {
-  EXPECT_THAT([&] { return file.load("Q5_K"); },
-              fails(ErrorCode::kUnsupported, AllOf(HasSubstr("tensor \"Q5_K\""), HasSubstr("unsupported type Q5_K"))));
+  EXPECT_THAT([&] { return file.load("Q3_K"); },
+              fails(ErrorCode::kUnsupported, AllOf(HasSubstr("tensor \"Q3_K\""), HasSubstr("unsupported type Q3_K"))));
   EXPECT_THAT([&] { return file.load_quantized("x"); }, fails(ErrorCode::kDTypeMismatch, HasSubstr("is F32")));
   EXPECT_THAT([&] { return file.load("y"); }, fails(ErrorCode::kInvalidArgument, HasSubstr("no tensor \"y\"")));
   write_with(after("x") + 20, field<std::uint32_t>(999));
