@@ -45,8 +45,9 @@ Record start(const GptConfig& config, const Tensors& inputs, std::ostream* expla
     *explanation << st::explain(all);
   }
   return [compiled = st::compile(step), model, state](const Tensors& given) mutable {
-    Tensor loss;
-    std::tie(model, state, loss) = compiled(std::move(model), std::move(state), given[0]);
+    auto [next_model, next_state, loss] = compiled(std::move(model), std::move(state), given[0]);
+    model = std::move(next_model);
+    state = std::move(next_state);
     return Tensors{loss, state.means[1]};
   };
 }

@@ -100,7 +100,7 @@ struct RandomLlama {
     const auto draw = [&](const std::string& name, const st::Shape& shape) -> generate::Weight {
       const st::random::Key key = st::random::key(++seed);
       if (const auto format = format_of(name)) return random_blocks(shape, *format, key);
-      const Tensor weight = st::random::normal(shape, shape.size() == 1 ? 1 : 0, deviation_for(shape), key, st::bf16);
+      Tensor weight = st::random::normal(shape, shape.size() == 1 ? 1 : 0, deviation_for(shape), key, st::bf16);
       st::eval(weight);
       return weight;
     };

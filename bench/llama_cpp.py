@@ -27,13 +27,15 @@ def run(*command: str | Path) -> subprocess.CompletedProcess[str]:
 
 def sinter_ms(program: Path, model: Path, *options: str) -> float:
     # The first token is the prompt's, and is not timed.
-    report = run(program, "-m", model, "-d", "cpu", "--raw", "--ignore-end", "-n", str(TOKENS + 1), *options, "The").stderr
-    return 1e3 / float(re.findall(r"([\d.]+) tokens/s", report)[0])
+    report = run(program, "-m", model, "-d", "cpu", "--raw", "--ignore-end", "-n", str(TOKENS + 1), *options, "The")
+    return 1e3 / float(re.findall(r"([\d.]+) tokens/s", report.stderr)[0])
 
 
 def llama_cpp_ms(program: str, model: Path) -> float:
     threads = str(len(os.sched_getaffinity(0)))
-    report = run(program, "-m", model, "-ngl", "0", "-t", threads, "-p", "0", "-n", str(TOKENS), "-r", "1", "-o", "json")
+    report = run(
+        program, "-m", model, "-ngl", "0", "-t", threads, "-p", "0", "-n", str(TOKENS), "-r", "1", "-o", "json"
+    )
     return 1e3 / float(json.loads(report.stdout)[0]["avg_ts"])
 
 

@@ -46,7 +46,7 @@ BlockSoftmax::BlockSoftmax(GpuBuilder& gpu, const Frame& frame, const TileOrigin
   const Val row = origin.row + frame.index(gpu.thread() % gpu.target().subgroup_size / kQuad);
   for (const int further : {0, kWarpRows / 2}) {
     lines_.push_back(matrix_.at_or_idle(Dim::kRow, row + further, frame.extent(Dim::kRow)));
-    lines_.back().hoist({&softmax_.operands[0], 1}, Dim::kReduced);
+    lines_.back().hoist({softmax_.operands.data(), 1}, Dim::kReduced);
   }
 }
 

@@ -107,6 +107,7 @@ class PipelinedMatmul {
         windows.emplace(hopper_, frame_, origin.row);
       }
       std::vector<BulkMatrix> rights;
+      rights.reserve(products_.size());
       for (int i = 0; i < std::ssize(products_); ++i) rights.push_back(matrix(products_[i], 1, 1 + i));
 
       gpu_.loop(zero, steps_, 1, {broadcast(zero, 3)}, [&](const Val& step, Vals tap) {

@@ -179,7 +179,8 @@ class CompareTest(unittest.TestCase):
         ours = {record["workload"]: record for record in map(json.loads, lines)}
         self.assertEqual(
             ours.keys() ^ WORKLOADS.keys(),
-            {"copy", "minilm_b1", "minilm_b256", "resnet50_b1", "resnet50_b128", "gpt2_train", "llama_decode"} | {"gemv_q8_0", "gemv_q4_0", "gemv_q4_k", "llama_decode_q4_k_m"},
+            {"copy", "minilm_b1", "minilm_b256", "resnet50_b1", "resnet50_b128", "gpt2_train", "llama_decode"}
+            | {"gemv_q8_0", "gemv_q4_0", "gemv_q4_k", "llama_decode_q4_k_m"},
         )
         lines = subprocess.check_output(
             [program, "--list", "--json", "--sweep", "matmul:f32:3x5x7"], text=True
