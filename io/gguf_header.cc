@@ -136,7 +136,8 @@ class Reader {
     const ValueType type = value_type();
     const auto count = number<std::uint64_t>();
     require_room(count, 1, "elements in an array");
-    if ((values_ += count) > kMostValues) reject(" brings the metadata to more than ", kMostValues, " values");
+    values_ += count;
+    if (values_ > kMostValues) reject(" brings the metadata to more than ", kMostValues, " values");
     GgufValue::Array elements;
     elements.reserve(count);
     for (std::uint64_t i = 0; i < count; ++i) elements.push_back(value(type, depth + 1));

@@ -11,16 +11,16 @@ namespace sinter {
 class BatchMember {
  public:
   /// `index` is an i64 with no axes. Where batches nest, it counts through them all in row-major order.
-  explicit BatchMember(Tensor index) : index_(std::move(index)), outer_(std::exchange(innermost_, &index_)) {}
-  ~BatchMember() { innermost_ = outer_; }
+  explicit BatchMember(Tensor index) : index_(std::move(index)), outer_(std::exchange(innermost, &index_)) {}
+  ~BatchMember() { innermost = outer_; }
   BatchMember(const BatchMember&) = delete;
   BatchMember& operator=(const BatchMember&) = delete;
 
   /// Null outside `vmap`.
-  static const Tensor* index() { return innermost_; }
+  static const Tensor* index() { return innermost; }
 
  private:
-  static inline constinit thread_local const Tensor* innermost_ = nullptr;
+  static inline constinit thread_local const Tensor* innermost = nullptr;
 
   Tensor index_;
   const Tensor* outer_;

@@ -52,20 +52,24 @@ std::vector<Overwrite> find_overwrites(const KernelDraft& draft) {
   return overwrites;
 }
 
+std::string describe_unit_of_work(const KernelDraft& draft) {
+  const KernelDescription& kernel = draft.kernel;
+  if (!kernel.row_span.is(0) && kernel.tile.depth > 0) {
+    return absl::StrCat(kernel.row_span.value, "x", kernel.group_span.value, "x", kernel.tile.depth, " tiles");
+  }
+  if (!kernel.row_span.is(0)) {
+    return absl::StrCat(kernel.vector.lanes, " lanes, ", kernel.tile.rows > 0 ? "in transposed tiles" : "in lines");
+  }
+  if (kernel.tile.rows > 0) {
+    return absl::StrCat(kernel.tile.rows, "x", kernel.tile.columns, "x", kernel.tile.depth, " tiles");
+  }
+  if (draft.blocked && kernel.schedule == Schedule::kLoop) return "a block to a thread";
+  return absl::StrCat(kernel.vector.lanes, kernel.vector.lanes == 1 ? " lane" : " lanes");
+}
+
 std::string describe(const KernelDraft& draft) {
   const KernelDescription& kernel = draft.kernel;
-  std::string text = absl::StrCat(std::string(name(kernel.schedule)), " kernel, ");
-  if (!kernel.row_span.is(0) && kernel.tile.depth > 0) {
-    absl::StrAppend(&text, kernel.row_span.value, "x", kernel.group_span.value, "x", kernel.tile.depth, " tiles");
-  } else if (!kernel.row_span.is(0)) {
-    absl::StrAppend(&text, kernel.vector.lanes, " lanes, ", kernel.tile.rows > 0 ? "in transposed tiles" : "in lines");
-  } else if (kernel.tile.rows > 0) {
-    absl::StrAppend(&text, kernel.tile.rows, "x", kernel.tile.columns, "x", kernel.tile.depth, " tiles");
-  } else if (draft.blocked && kernel.schedule == Schedule::kLoop) {
-    absl::StrAppend(&text, "a block to a thread");
-  } else {
-    absl::StrAppend(&text, kernel.vector.lanes, kernel.vector.lanes == 1 ? " lane" : " lanes");
-  }
+  std::string text = absl::StrCat(std::string(name(kernel.schedule)), " kernel, ", describe_unit_of_work(draft));
   if (draft.blocked && kernel.schedule != Schedule::kLoop) absl::StrAppend(&text, ", a quantized block at a time");
   if (kernel.has(ExprKind::kByteDot)) absl::StrAppend(&text, ", in integers");
   if (!kernel.pipeline.windows.empty()) absl::StrAppend(&text, ", of windows");

@@ -66,6 +66,7 @@ class RunMerger {
 
   [[nodiscard]] std::vector<bool> find_live() const {
     std::vector<ExprId> values;
+    values.reserve(program_.stores.size());
     for (const Store& store : program_.stores) values.push_back(store.value);
     return needed_for(algebra_.exprs(), values);
   }

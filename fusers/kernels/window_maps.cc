@@ -106,9 +106,9 @@ class WindowReader {
     const Expr& expr = exprs_[id];
     if (const std::optional<Digit> digit = as_digit(id)) {
       const auto& places = places_[digit->dim];
-      const auto first = std::ranges::find(places, digit->low);
+      const auto* first = std::ranges::find(places, digit->low);
       if (first == places.end() || std::ranges::count(places, digit->high) == 0) return false;
-      for (auto place = first; *place < digit->high; ++place) {
+      for (const auto* place = first; *place < digit->high; ++place) {
         (digit->dim == Dim::kRow ? form.of_row : form.of_depth)[place - places.begin()] += factor * *place / digit->low;
       }
       return true;

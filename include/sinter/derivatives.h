@@ -94,6 +94,7 @@ auto coefficients(const Caller& caller, const Function& function, Point point, P
 /// `function` returns a floating tensor of one element; anything else throws `kShapeMismatch` or `kDTypeMismatch`. It
 /// may return a `std::pair` of that and a tree of auxiliary outputs, and then the gradient is paired with that tree.
 template <std::size_t kFirst = 0, std::size_t... kMore, typename Function>
+// NOLINTNEXTLINE(performance-unnecessary-value-param): it is moved, if its type can be.
 auto grad(Function function, Location location = Location::current()) {
   return [function = std::move(function), location](auto... arguments) {
     return detail::gradient<kFirst, kMore...>({"grad", location}, function,

@@ -112,6 +112,7 @@ inline constexpr bool kIsTuple<std::tuple<Elements...>> = true;
 // The function as one of a single tree. The elements of a tuple become its arguments.
 template <typename Function>
 auto spreading(const Function& function) {
+  // NOLINTNEXTLINE(performance-unnecessary-value-param): it is moved, unless the function takes a reference.
   return [&function]<typename Point>(Point point) {
     if constexpr (kIsTuple<Point>) {
       return std::apply(function, std::move(point));

@@ -58,7 +58,8 @@ class Prediction {
   [[nodiscard]] Losses against_probabilities(Tensor target, double smoothing) const {
     Formula shares(r_, r_.cast(std::move(target), dtype_));
     if (smoothing != 0) shares = (shares * argument(1 - smoothing)) + even_share(smoothing);
-    return {over_classes(shares * weighted_surprise()), argument(element_count(shape_) / classes())};
+    const std::int64_t samples = element_count(shape_) / classes();
+    return {over_classes(shares * weighted_surprise()), argument(samples)};
   }
 
   // The target's logit is chosen by a comparison and not gathered, so that its cotangent is no scatter.

@@ -21,7 +21,8 @@ Tensors slice_of(const Tensors& all, std::size_t first, std::size_t count) {
 }
 
 // A rule for one member, as one for all. An input that serves all members gets the sum of their cotangents.
-Region::Backward batch_rule(Region::Backward rule, std::vector<bool> is_batched, std::int64_t size, Origin origin) {
+Region::Backward batch_rule(const Region::Backward& rule, const std::vector<bool>& is_batched, std::int64_t size,
+                            Origin origin) {
   return [=](const Tensors& inputs, const Tensors& results, const Tensors& cotangents) {
     Tensors all = inputs;
     for (const Tensors* more : {&results, &cotangents}) all.insert(all.end(), more->begin(), more->end());

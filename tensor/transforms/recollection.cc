@@ -26,7 +26,7 @@ double bytes_of(const Spec& type) { return static_cast<double>(element_count(typ
 std::vector<bool> find_stored(const Tape& tape) {
   std::vector<bool> is_stored(tape.values.size());
   for (auto step = tape.steps.rbegin(); step != tape.steps.rend(); ++step) {
-    if (!has_matmul(*step) && !(step->op == Op::kView && is_stored[step->result])) continue;
+    if (!has_matmul(*step) && (step->op != Op::kView || !is_stored[step->result])) continue;
     for (const ValueId operand : step->operands) is_stored[operand] = true;
   }
   return is_stored;

@@ -120,7 +120,7 @@ Tensor pull_updates(const Site& site, const Tensor& cotangent) {
   const Recorder& r = site.r;
   const Tensor& indices = site.operands[1];
   const int axis = site.step.axis();
-  const Tensor taken = r.take(cotangent, indices, axis);
+  Tensor taken = r.take(cotangent, indices, axis);
   const std::int64_t count = indices.size();
   if (count == 1) return taken;
   const Tensor changes =

@@ -299,6 +299,7 @@ std::vector<Fact> follow(IndexSets& sets, const Tape& tape, std::vector<Fact> ar
     }
   }
   std::vector<Fact> outputs;
+  outputs.reserve(tape.outputs.size());
   for (const ValueId id : tape.outputs) outputs.push_back(facts[id]);
   return outputs;
 }

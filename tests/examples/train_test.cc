@@ -26,9 +26,10 @@ TEST(Gpt, FromTheSameStartHasPyTorchsFirstTwentyLosses) {
   ASSERT_EQ(expected.size(), 20);
   double worst = 0;
   for (int i = 0; i < 20; ++i) {
-    st::Tensor value;
-    std::tie(model, state, value) =
+    auto [next_model, next_state, value] =
         step(std::move(model), std::move(state), st::slice(stored.at("batches"), 0, i, i + 1));
+    model = std::move(next_model);
+    state = std::move(next_state);
     EXPECT_NEAR(value.item<double>(), expected[i], 1e-3) << "step " << i;
     worst = std::max(worst, std::abs(value.item<double>() - expected[i]));
   }

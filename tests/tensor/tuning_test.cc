@@ -90,6 +90,7 @@ Pace favouring_summary(const std::string& text) {
 
 std::vector<std::string> providers_of(const Explanation& explanation) {
   std::vector<std::string> names;
+  names.reserve(explanation.segments.size());
   for (const ExplainedSegment& segment : explanation.segments) names.push_back(segment.provider);
   return names;
 }

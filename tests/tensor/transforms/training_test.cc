@@ -69,7 +69,7 @@ TEST(Training, UpdatesInPlaceAfterABackwardPass) {
   for (int i = 0; i < 2; ++i) {
     reset_peak_bytes();
     before = stats().live_bytes;
-    std::tie(parameters, state) = step(std::move(parameters), std::move(state));
+    std::tie(parameters, state) = step(std::exchange(parameters, {}), std::exchange(state, {}));
     eval(parameters).wait();
   }
   // The two gradients, and less than one more.
@@ -100,8 +100,9 @@ TEST(Training, KeepsMemoryFlatOverTenThousandSteps) {
   Tensor last;
   const auto compiled = compile(step);
   const auto train = [&](const auto& take_step, int steps) {
-    for (int i = 0; i < steps; ++i)
-      std::tie(parameters, state, last) = take_step(std::move(parameters), std::move(state));
+    for (int i = 0; i < steps; ++i) {
+      std::tie(parameters, state, last) = take_step(std::exchange(parameters, {}), std::exchange(state, {}));
+    }
     eval({parameters[0], parameters[1], last}).wait();
     return stats();
   };
