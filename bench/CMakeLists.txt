@@ -2,7 +2,7 @@ find_package(CLI11 REQUIRED CONFIG)
 find_package(nlohmann_json REQUIRED CONFIG)
 
 add_library(bench_workloads STATIC
-  check.cc derivatives.cc gpt2.cc llama.cc measure.cc minilm.cc reference.cc sweep.cc vision.cc vision_reference.cc
+  check.cc derivatives.cc gpt2.cc llama.cc measure.cc minilm.cc reference.cc step_times.cc sweep.cc vision.cc vision_reference.cc
   workloads.cc)
 target_include_directories(bench_workloads PUBLIC ${PROJECT_SOURCE_DIR})
 target_link_libraries(bench_workloads PUBLIC embed_model gpt llama resnet sinter::sinter)

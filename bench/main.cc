@@ -35,6 +35,7 @@ struct Options {
   bool list = false;
   bool json = false;
   bool explain = false;
+  bool profile = false;
   bool check_only = false;
   bool sweep = false;
   bool layers = false;
@@ -94,6 +95,7 @@ Json run(const Workload& workload, const Options& options) {
     }
     how.tune_seconds = options.tune;
     how.explanation = options.explain ? &beside_results : nullptr;
+    how.profile = options.profile ? &beside_results : nullptr;
     const bench::Measurement result = measure(workload, how);
     record.update({{"least_bytes", result.least_bytes},
                    {"flops", workload.flops},
@@ -205,6 +207,7 @@ int main(int argc, char** argv) try {
   app.add_flag("-l,--list", options.list, "Print the workloads' names, and with --json their inputs");
   app.add_flag("--json", options.json, "Print a JSON line for each workload in place of the table");
   app.add_flag("--explain", options.explain, "Print each plan; with --json, to standard error");
+  app.add_flag("--profile", options.profile, "Print the time that each kind of step takes, likewise");
   app.add_flag("--check", options.check_only, "Check the outputs, and time only the first call");
   app.add_flag("--sweep", options.sweep, "Run softmax and layer_norm at row lengths from 8 to 262,144");
   app.add_flag("--layers", options.layers, "Run the bf16 matmuls of 20 layers of real models");

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "bench/step_times.h"
 #include "sinter/sinter.h"
 
 namespace bench {
@@ -19,6 +20,7 @@ using Clock = std::chrono::steady_clock;
 constexpr double kWarmUpSeconds = 0.5;  // A GPU that has been idle takes a while to raise its clocks.
 constexpr double kQuickWarmUpSeconds = 0.08;
 constexpr int kProbeCalls = 3;
+constexpr int kProfiledCalls = 5;
 constexpr std::size_t kBatches = 5;
 constexpr double kBatchSeconds = 0.03;
 constexpr double kQuickBatchSeconds = 0.02;
@@ -200,6 +202,11 @@ Measurement measure(Workload workload, const MeasureOptions& options) {
   if (options.timed) {
     measurement.seconds = steady_seconds(workload, inputs, measurement.kernels, options.quick);
     measurement.device_seconds = device_seconds(workload, inputs, measurement.kernels, *measurement.seconds);
+  }
+  if (options.profile != nullptr) {
+    const st::Profile profile;
+    issue(workload, inputs, kProfiledCalls).end.wait();
+    print_step_times(*options.profile, profile.steps(), kProfiledCalls);
   }
   return measurement;
 }

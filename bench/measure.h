@@ -19,6 +19,8 @@ struct MeasureOptions {
   double tune_seconds = 0;
   /// Where to print the plan, if anywhere.
   std::ostream* explanation = nullptr;
+  /// Where to print the times of its steps, if anywhere.
+  std::ostream* profile = nullptr;
 };
 
 struct Measurement {
