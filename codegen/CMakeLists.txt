@@ -35,7 +35,8 @@ add_library(sinter_codegen MODULE
   schedules/cpu_chain.cc schedules/cpu_entry_lines.cc schedules/gpu_chain.cc
   schedules/gpu_loop.cc schedules/gpu_matmul.cc schedules/gpu_reduction.cc schedules/gpu_tile.cc
   schedules/scan.cc schedules/staged_tile.cc schedules/tensor_core_matmul.cc schedules/warpgroup_matmul.cc
-  targets/hopper.cc schedules/block_softmax.cc schedules/bulk_ring.cc schedules/mask_bounds.cc schedules/pipelined_attention.cc
+  targets/hopper.cc schedules/block_entries.cc schedules/block_pipeline.cc schedules/bulk_ring.cc
+  schedules/mask_bounds.cc schedules/pipelined_attention.cc schedules/pipelined_chain.cc
   schedules/pipelined_matmul.cc schedules/warp_epilogue.cc)
 target_link_libraries(sinter_codegen PRIVATE
   sinter_codegen_mlir sinter_codegen_math sinter_ir

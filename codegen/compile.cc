@@ -45,6 +45,8 @@ void emit_gpu_schedule(GpuBuilder& gpu, const Frame& frame) {
     emit_pipelined_matmul(dynamic_cast<CudaBuilder&>(gpu), frame);
   } else if (kernel.schedule == Schedule::kPipelinedAttention) {
     emit_pipelined_attention(dynamic_cast<CudaBuilder&>(gpu), frame);
+  } else if (kernel.schedule == Schedule::kPipelinedChain) {
+    emit_pipelined_chain(dynamic_cast<CudaBuilder&>(gpu), frame);
   } else if (kernel.schedule == Schedule::kAttention) {
     emit_gpu_attention(gpu, frame);
   } else if (kernel.schedule == Schedule::kChain) {

@@ -18,5 +18,6 @@ sinter_component(builtin_fusers
           kernels/packing.cc kernels/sequence.cc kernels/thin_products.cc kernels/gpu_rows.cc kernels/prologue.cc
           kernels/attention_pattern.cc kernels/attention_splitting.cc kernels/cpu_products.cc
           kernels/gpu_attention_scheduling.cc kernels/query_groups.cc
+          kernels/aligned_operands.cc
           kernels/matrix_maps.cc kernels/window_maps.cc kernels/pipelined_products.cc kernels/pipelined_attention.cc
   LINKS sinter_ir sinter_interpreter sinter_fusers absl::inlined_vector ${CMAKE_DL_LIBS})

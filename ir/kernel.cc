@@ -24,7 +24,8 @@ std::string_view name(Schedule schedule) {
                                          "pipelined_matmul",
                                          "pipelined_attention",
                                          "cooperative_matmul",
-                                         "chain"};
+                                         "chain",
+"pipelined_chain"};
   return kNames[static_cast<std::size_t>(schedule)];
 }
 

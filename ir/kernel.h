@@ -172,6 +172,7 @@ enum class Schedule : std::uint8_t {
   kCooperative,
   /// A matmul whose left operand follows point by point from one or two scores, which are computed as in attention.
   kChain,
+  kPipelinedChain,
 };
 std::string_view name(Schedule schedule);
 
@@ -236,13 +237,13 @@ struct Pipeline {
   /// other's products.
   int teams = 1;
   /// The `TensorMap`s that follow the argument block, one for each operand: the left and the right ones, or the
-  /// queries, the keys and the values.
+  /// two of each score and then the values.
   std::uint32_t maps = 0;
   /// The width and the height, if the left operand is windows. Their depth is taps of so many `channels`.
   std::vector<WindowAxis> windows;
   Size channels;
-  /// In attention, how often the keys are gone through: once, or twice where that left a sum that is not finite, which
-  /// the last buffer tells. It is a fixed 0 if the keys are one block.
+  /// In attention and chains, 1 in the first launch. It is 2 in the one that works only if that left a sum that is not
+  /// finite, which the last buffer tells. It is a fixed 0 if the keys are one block.
   Size sweeps;
 };
 

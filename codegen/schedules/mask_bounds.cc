@@ -4,6 +4,8 @@
 #include <limits>
 #include <utility>
 
+#include "codegen/schedules/score_program.h"
+
 namespace sinter::codegen {
 namespace {
 
@@ -23,7 +25,7 @@ bool is_counter(DType dtype) { return dtype == i32 || dtype == i64; }
 
 }  // namespace
 
-// Only the last ops before the softmax count, since no other is sure to leave -infinity as it is.
+// Only the last ops of an entry count, since no other is sure to leave a hidden one as it is.
 MaskBounds::MaskBounds(const Frame& frame, const Val& batch, Range rows)
     : frame_(frame),
       exprs_(frame.kernel().exprs),
@@ -33,7 +35,7 @@ MaskBounds::MaskBounds(const Frame& frame, const Val& batch, Range rows)
       grid_origin_(frame, analysis_) {
   if (frame.kernel().has(ExprKind::kLookup)) return;  // It must check its index even where it is hidden.
   const std::vector<bool> follows = following_scores(exprs_);
-  for (ExprId id = exprs_[frame.kernel().find(ExprKind::kSoftmax)].operands[0];;) {
+  for (ExprId id = frame.kernel().entry();;) {
     const Expr& expr = exprs_[id];
     if ((expr.kind == ExprKind::kRound || expr.op == Op::kCast) && is_floating(exprs_[expr.operands[0]].dtype)) {
       id = expr.operands[0];
@@ -118,13 +120,13 @@ MaskBounds::Truth MaskBounds::truth(Point& point, ExprId id, const Range& keys) 
 
 // NOLINTEND(misc-no-recursion)
 
-// A mask further in hides nothing unless those around it fill with -infinity too.
+// A mask further in hides nothing unless those around it hide with their fills too.
 Val MaskBounds::hides(const Range& keys) const {
   Point point = grid_origin_.at(Dim::kBatch, batch_);
   Val hidden = frame_.builder().constant(Type::kBool, 0);
   Val fills_hide = ~hidden;
   for (const auto& [condition, lets_through, fill] : masks_) {
-    fills_hide = fills_hide & (point[fill] == -std::numeric_limits<double>::infinity());
+    fills_hide = fills_hide & (point[fill] == hidden_entry(frame_.kernel()));
     if (condition == kNoExpr) continue;
     const Truth outcome = truth(point, condition, keys);
     hidden = hidden | (fills_hide & (lets_through ? outcome.never : outcome.always));

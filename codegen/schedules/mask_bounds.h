@@ -1,4 +1,4 @@
-// What attention's masks do to a whole block of scores, as far as the ranges of its positions tell.
+// What the masks of attention or a chain do to a whole block of scores, as far as the ranges of its positions tell.
 #pragma once
 
 #include <vector>
@@ -30,7 +30,7 @@ class MaskBounds {
   ~MaskBounds() = default;
 
   [[nodiscard]] const std::vector<Mask>& masks() const { return masks_; }
-  /// Whether all their logits for these keys are sure to be -infinity.
+  /// Whether all their entries for these keys are sure to be hidden.
   [[nodiscard]] Val hides(const Range& keys) const;
   /// Whether all the conditions of `masks` are sure to let all those scores through.
   [[nodiscard]] Val lets_through(const Range& keys) const;

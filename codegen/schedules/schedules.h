@@ -19,9 +19,10 @@ void emit_gpu_attention(GpuBuilder& gpu, const Frame& frame);
 void emit_gpu_chain(GpuBuilder& gpu, const Frame& frame);
 void emit_tensor_core_matmul(CudaBuilder& gpu, const Frame& frame);
 void emit_warpgroup_matmul(CudaBuilder& gpu, const Frame& frame);
-/// These two call `follow_previous_kernel` themselves, once they are set up.
+/// These call `follow_previous_kernel` themselves, once they are set up.
 void emit_pipelined_matmul(CudaBuilder& gpu, const Frame& frame);
 void emit_pipelined_attention(CudaBuilder& gpu, const Frame& frame);
+void emit_pipelined_chain(CudaBuilder& gpu, const Frame& frame);
 
 void emit_cpu_loop(CpuBuilder& cpu, const Frame& frame);
 void emit_cpu_reduction(CpuBuilder& cpu, const Frame& frame);

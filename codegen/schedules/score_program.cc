@@ -8,7 +8,7 @@ ScoreProgram::ScoreProgram(const Frame& frame)
     : frame_(frame),
       exprs_(frame.kernel().exprs),
       entry_(frame.kernel().entry()),
-      hidden_(frame.kernel().has(ExprKind::kSoftmax) ? kHidden : 0),
+      hidden_(hidden_entry(frame.kernel())),
       type_(compute_type(exprs_[frame.kernel().product()].dtype)),
       needs_score_(exprs_.size()) {
   for (ExprId id = 0; id < exprs_.size(); ++id) {

@@ -10,6 +10,8 @@ namespace sinter::codegen {
 
 /// The logit of a key that a query does not see.
 inline constexpr double kHidden = -std::numeric_limits<double>::infinity();
+/// The same in attention, and 0 in a chain.
+inline double hidden_entry(const KernelDescription& kernel) { return kernel.has(ExprKind::kSoftmax) ? kHidden : 0; }
 
 /// Its *entries* are the logits of a softmax, or in a chain the left operand's own elements.
 class ScoreProgram {

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "fusers/kernels/aligned_operands.h"
 #include "fusers/kernels/attention_splitting.h"
 #include "fusers/kernels/blocking.h"
 #include "fusers/kernels/cpu_grids.h"
@@ -151,9 +152,15 @@ KernelDraft regrid(ScalarProgram& program, const DeviceProperties& device) {
 }
 
 // Returns false if scheduling has no such variant.
-// NOLINTNEXTLINE(misc-no-recursion): once, for the kernel that adds up partial column sums or attention.
+// NOLINTNEXTLINE(misc-no-recursion): once, for a copy of an operand, or the kernel that adds up partial results.
 bool add_kernels(KernelSequence& sequence, ScalarProgram program, const DeviceProperties& device, int variant = 0) {
   KernelDraft draft = regrid(program, device);
+  if (std::vector<ScalarProgram> copies = align_operands(program, draft, device); !copies.empty()) {
+    for (ScalarProgram& copy : copies) add_kernels(sequence, std::move(copy), device);
+    sequence.overwrites.clear();
+    sequence.scratch_bytes = scratch_end(program.buffers);
+    draft = make_draft(program);
+  }
   const bool may_split = !program.blocked && !std::ranges::all_of(program.stores, &Store::at_every_point);
   if (!schedule_variant(draft, device, may_split ? Splitting::kAllowed : Splitting::kForbidden, variant)) return false;
 

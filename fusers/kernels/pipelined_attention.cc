@@ -1,4 +1,4 @@
-// The tiles of Hopper's pipelined attention.
+// The tiles of Hopper's pipelined attention and chains.
 #include <algorithm>
 #include <utility>
 #include <vector>
@@ -25,27 +25,33 @@ constexpr int kSplitRowsPerUnit = 4;
 constexpr int kUnitsPerStream = 3;
 
 int shared_bytes(const KernelDescription& kernel) {
-  const int queries = left_box(kernel.score_tile).bytes() + kStageBarrierBytes;
+  const auto scores = static_cast<int>(kernel.scores().size());
+  const int queries = (scores * left_box(kernel.score_tile).bytes()) + kStageBarrierBytes;
   const int block =
-      right_box(kernel.score_tile, Dim::kInner).bytes() + right_box(kernel.tile).bytes() + (2 * kStageBarrierBytes);
+      (scores * right_box(kernel.score_tile, Dim::kInner).bytes()) + right_box(kernel.tile).bytes() + (2 * kStageBarrierBytes);
   return (kernel.score_tile.stages * queries) + (kernel.tile.stages * block) +
          (kernel.pipeline.consumers * kWarpgroupWarps * epilogue_warp_bytes(kernel, kernel.tile.columns));
 }
 
+// The tiles of two scores must lie the same way.
 bool map_operands(KernelDraft& draft) {
   KernelDescription& kernel = draft.kernel;
-  const Expr& score = kernel.exprs[kernel.find(ExprKind::kScore)];
-  const Expr& product = kernel.exprs[kernel.product()];
-  const ExprId query = before_widening(kernel, score.operands[0]);
-  const ExprId key = before_widening(kernel, score.operands[1]);
-  const auto queries = map_matrices(draft, query, Dim::kRow, Dim::kInner);
-  const auto keys = map_matrices(draft, key, Dim::kReduced, Dim::kInner);
-  const auto values = map_matrices(draft, product.operands[1], Dim::kElement, Dim::kReduced);
-  if (!queries || !keys || !values || kernel.exprs[query].dtype != kernel.exprs[key].dtype) return false;
-  draft.maps = {queries->map, keys->map, values->map};
+  for (const ExprId score : kernel.scores()) {
+    const ExprId query = before_widening(kernel, kernel.exprs[score].operands[0]);
+    const ExprId key = before_widening(kernel, kernel.exprs[score].operands[1]);
+    const auto queries = map_matrices(draft, query, Dim::kRow, Dim::kInner);
+    const auto keys = map_matrices(draft, key, Dim::kReduced, Dim::kInner);
+    if (!queries || !keys || kernel.exprs[query].dtype != kernel.exprs[key].dtype) return false;
+    MatmulTile& tile = kernel.score_tile;
+    if (!draft.maps.empty() && (tile.left.dim != queries->fast || tile.right.dim != keys->fast)) return false;
+    draft.maps.insert(draft.maps.end(), {queries->map, keys->map});
+    tile.left = {queries->fast};
+    tile.right = {keys->fast};
+  }
+  const auto values = map_matrices(draft, kernel.exprs[kernel.product()].operands[1], Dim::kElement, Dim::kReduced);
+  if (!values) return false;
+  draft.maps.push_back(values->map);
   kernel.pipeline.maps = draft.maps.size();
-  kernel.score_tile.left = {queries->fast};
-  kernel.score_tile.right = {keys->fast};
   kernel.tile.right = {values->fast};
   return true;
 }
@@ -73,7 +79,7 @@ bool set_tiles(KernelDraft& draft, const DeviceProperties& device, int consumers
   while (!has_one_step && tile.stages < kMostStages && shared_bytes(kernel) <= device.max_shared_bytes) ++tile.stages;
   if (tile.stages > 2 && shared_bytes(kernel) > device.max_shared_bytes) --tile.stages;
   return shared_bytes(kernel) <= device.max_shared_bytes &&
-         attention_registers(tile, false) <= data_registers(consumers);
+         attention_registers(kernel, false) <= data_registers(consumers);
 }
 
 // The candidates are one consumer or two, and the wide block of keys or the narrow.
@@ -108,15 +114,17 @@ bool schedule_pipelined_attention(KernelDraft& draft, const DeviceProperties& de
       tile_count(draft, kBlockRows, kLargestHead) > kMostMapExtent / 2) {
     return false;
   }
-  if (!is_plain_attention(draft.kernel) || is_better_split(draft, device)) return false;
+  if (is_plain_attention(draft.kernel) && is_better_split(draft, device)) return false;
   KernelDraft mapped = draft;
   if (!map_operands(mapped)) return false;
   KernelDescription& kernel = mapped.kernel;
   if (!choose_tiles(mapped, device)) return false;
-  kernel.schedule = Schedule::kPipelinedAttention;
-  mapped.maps[0].lines = left_box(kernel.score_tile).lines();
-  mapped.maps[1].lines = right_box(kernel.score_tile, Dim::kInner).lines();
-  mapped.maps[2].lines = right_box(kernel.tile).lines();
+  kernel.schedule = kernel.has(ExprKind::kSoftmax) ? Schedule::kPipelinedAttention : Schedule::kPipelinedChain;
+  for (std::size_t map = 0; map + 1 < mapped.maps.size(); map += 2) {
+    mapped.maps[map].lines = left_box(kernel.score_tile).lines();
+    mapped.maps[map + 1].lines = right_box(kernel.score_tile, Dim::kInner).lines();
+  }
+  mapped.maps.back().lines = right_box(kernel.tile).lines();
   if (draft.extent(Dim::kReduced) > kernel.tile.depth) {
     kernel.pipeline.sweeps = {1};
     const std::int64_t warps = kernel.groups.value * kernel.pipeline.consumers * kWarpgroupWarps;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <vector>
 
+#include "fusers/kernels/small_rows.h"
 #include "sinter/fusion.h"
 
 namespace sinter {
@@ -12,6 +13,21 @@ namespace {
 constexpr std::int64_t kResultsPerColumnGroup = 16;
 // A workgroup with this little to do ends within the time of a launch, however idle the rest of the device is.
 constexpr std::int64_t kBriefPoints = 16384;
+// The pieces of a row must be multiples of this for threads to have vectors. Without them, a short row is mostly
+// index arithmetic and shuffles.
+constexpr std::int64_t kLeastLanes = 4;
+constexpr double kRaggedShortRowEfficiency = 0.5;
+
+bool has_ragged_short_rows(const Graph& graph, const Offer& offer, const Node& reduction) {
+  const auto is_ragged = [&](NodeId id) {
+    const Node& node = graph[id];
+    return node.op == Op::kConcat && std::ranges::any_of(node.operands, [&](NodeId piece) {
+             const Shape& shape = graph[piece].shape;
+             return element_count(Shape(shape.begin() + node.axis(), shape.end())) % kLeastLanes != 0;
+           });
+  };
+  return small_row_count(graph, reduction) && std::ranges::any_of(offer.nodes, is_ragged);
+}
 
 bool broadcasts_back(const Graph& graph, const Offer& offer) {
   std::vector<NodeId> reduced;  // The nodes that depend on a reduction, ascending like the offer's.
@@ -47,6 +63,7 @@ Bid bid_reduce_broadcasted(const Auction& auction, NodeId anchor) {
   if (!broadcasts_back(auction.graph(), offer))
     return Refusal{"the result is not broadcast back over the reduced axes"};
   offer.efficiency = occupancy(auction, node);
+  if (has_ragged_short_rows(auction.graph(), offer, node)) offer.efficiency *= kRaggedShortRowEfficiency;
   return offer;
 }
 

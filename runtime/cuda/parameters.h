@@ -22,7 +22,7 @@ class Parameters {
   [[nodiscard]] void** pointers() { return pointers_.data(); }
 
  private:
-  static constexpr std::size_t kMostMaps = 4;
+  static constexpr std::size_t kMostMaps = 5;
   static constexpr std::size_t kMapBytes = 128;
 
   alignas(kMapBytes) std::array<std::array<std::byte, kMapBytes>, kMostMaps> maps_;

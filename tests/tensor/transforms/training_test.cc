@@ -4,11 +4,18 @@
 namespace sinter::test {
 namespace {
 
+// Enough rows to fill a large GPU would take the interpreter minutes. The values of such kernels are `fusion_test`'s.
+constexpr std::int64_t kMostInterpreted = 1 << 19;
+
 // The forward pass is computed first, and keeps what the backward pass needs.
 std::int64_t backward_kernels(const Function& function, const List& point) {
   const auto [result, pullback] = vjp(function, point);
   eval(result);
-  return kernels_for(pullback(noise_like(result, 1)));
+  const List cotangents = pullback(noise_like(result, 1));
+  if (result.size() <= kMostInterpreted) return kernels_for(cotangents);
+  const std::int64_t before = stats().kernels_launched;
+  eval(cotangents).wait();
+  return stats().kernels_launched - before;
 }
 
 TEST(BackwardPasses, OfSoftmaxNormsAndCrossEntropyTakeAtMostTwoKernels) {
