@@ -108,10 +108,10 @@ struct RandomLlama {
   }
 
   [[nodiscard]] KvCache full_cache(st::DType dtype) const {
-    KvCache cache{Tensors(config.layers), Tensors(config.layers)};
+    KvCache cache(config.layers);
     std::uint64_t seed = 1 << 16;
     st::for_each_tensor(cache, [&](Tensor& part) {
-      const st::Shape shape = {config.kv_heads, kContext, config.head_size};
+      const st::Shape shape = {2 * config.kv_heads, kContext, config.head_size};
       part = st::astype(st::random::normal(shape, st::random::key(++seed), st::bf16), dtype);
       st::eval(part);
     });

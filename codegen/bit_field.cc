@@ -13,6 +13,8 @@ constexpr int kFractionBits = 23;
 constexpr int kExponentBias = 127;
 // One shift by this much serves all the fields that lie above a float's fraction.
 constexpr int kHalfWord = 16;
+// A multiple of this has no bit that a compiler can know.
+constexpr std::uint32_t kAnyBits = 0x9e3779b9;
 // Registers this wide come 32 at a time, and with an instruction for `a & b | c`.
 constexpr int kWideVectorBytes = 64;
 
@@ -23,7 +25,12 @@ Val read_in_place(const Val& word, int first_bit, BitField field) {
   const int place = is_high ? first_bit - kHalfWord : first_bit;
   const int exponent = kFractionBits - place;
   const Val fraction = (is_high ? word >> kHalfWord : word) & (field.mask() << place);
-  const Val number = bitcast(fraction | ((kExponentBias + exponent) << kFractionBits), Type::kF32);
+  Val above = word.constant((kExponentBias + exponent) << kFractionBits);
+  // NVIDIA's one instruction for `a & b | c` takes one constant, and its assembler would use two instructions rather
+  // than keep the other in a register.
+  if (word.builder().target().kind != DeviceKind::kCpu)
+    above = above - (word.builder().hidden_zero(Type::kU32) * kAnyBits);
+  const Val number = bitcast(fraction | above, Type::kF32);
   return number - (std::ldexp(1.0, exponent) + field.zero);
 }
 

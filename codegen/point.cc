@@ -252,6 +252,8 @@ Val Point::evaluate(ExprId id) {
     case ExprKind::kApply:
       return apply(expr.op, expr.dtype, exprs[expr.operands.back()].dtype, operands());
     case ExprKind::kMultiplyAdd: {
+      // A chain is emitted from its start, so that its factors need not all wait in registers.
+      if (exprs[expr.operands[2]].kind == ExprKind::kMultiplyAdd) (*this)[expr.operands[2]];
       const Vals terms = operands();
       return mad(terms[0], terms[1], terms[2]);
     }

@@ -6,7 +6,7 @@ sinter_component(fusers
 
 sinter_component(builtin_fusers
   SOURCES builtin.cc generating_provider.cc elementwise/bid.cc matmul/bid.cc reduce/bid.cc reduce_broadcasted/bid.cc
-          attention/bid.cc small_rows/bid.cc kernels/small_rows.cc
+          attention/bid.cc merged_heads/bid.cc small_rows/bid.cc kernels/small_rows.cc
           nhwc_relayout/bid.cc nhwc_relayout/channels.cc cublaslt/kernels.cc cublaslt/library.cc
           kernels/cooperative_tiles.cc
           kernels/cpu_scheduling.cc kernels/domain.cc kernels/draft.cc kernels/generate.cc kernels/gpu_scheduling.cc

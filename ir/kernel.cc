@@ -25,7 +25,7 @@ std::string_view name(Schedule schedule) {
                                          "pipelined_attention",
                                          "cooperative_matmul",
                                          "chain",
-"pipelined_chain"};
+                                         "pipelined_chain"};
   return kNames[static_cast<std::size_t>(schedule)];
 }
 

@@ -204,6 +204,8 @@ struct ThreadLayout {
   /// The workgroups that share a row, each with `along_reduced` threads, or a pipelined matmul's right operand. More
   /// than one needs `has_clusters`.
   int cluster = 1;
+  /// If not 0, CUDA's assembler leaves registers for so many workgroups of a reduction on a multiprocessor.
+  int groups_per_unit = 0;
 
   [[nodiscard]] int threads() const { return along_elements * along_reduced; }
 };
@@ -351,7 +353,8 @@ auto fields(Record<Store> auto& s) {
 }
 auto fields(Record<Vectorization> auto& v) { return std::tie(v.dim, v.lanes, v.anchor); }
 auto fields(Record<ThreadLayout> auto& t) {
-  return std::tie(t.along_elements, t.along_reduced, t.unroll, t.resident, t.filled, t.copied, t.cluster);
+  return std::tie(t.along_elements, t.along_reduced, t.unroll, t.resident, t.filled, t.copied, t.cluster,
+                  t.groups_per_unit);
 }
 auto fields(Record<MatmulTile> auto& t) { return std::tie(t.rows, t.columns, t.depth, t.stages, t.left, t.right); }
 auto fields(Record<WindowAxis> auto& w) { return std::tie(w.count, w.stride, w.padding, w.taps, w.dilation); }

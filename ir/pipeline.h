@@ -19,7 +19,8 @@ inline constexpr int kStageBarrierBytes = 16;
 /// the only way to get machine code that can be stored, makes the assembler ignore it.
 inline int data_registers(int consumers) { return (consumers > 1 ? 168 : 255) - 32; }
 
-/// The registers of the sums and the scores of attention or a chain; and with `overlaps`, of the weights of the block before.
+/// The registers of the sums and the scores of attention or a chain; and with `overlaps`, of the weights of the block
+/// before.
 inline int attention_registers(const KernelDescription& kernel, bool overlaps) {
   const MatmulTile& tile = kernel.tile;
   return (tile.columns / 2) + (static_cast<int>(kernel.scores().size()) * tile.depth / 2) +

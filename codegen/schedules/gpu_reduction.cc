@@ -32,6 +32,7 @@ class GpuReduction {
         part_(frame, ceil_divide(frame.extent(Dim::kElement), results_per_group_)) {}
 
   void emit() {
+    if (layout_.groups_per_unit > 0) dynamic_cast<CudaBuilder&>(gpu_).limit_registers(layout_.groups_per_unit);
     if (!kernel_.group_span.is(0)) {
       reserve_shared(0);
       reduce_rows_in_turn();

@@ -86,9 +86,10 @@ class PipelinedAttention {
 
   [[nodiscard]] Vals attend(const BlockPipeline::Turn& turn, const Val& known_maxima) const {
     Vals rows{select(turn.sweep.is_repeat, known_maxima, kHidden), zeros()};
-    const Val sums = pipeline_.sum_blocks(turn, rows, [&](const Val& first_key, const auto& scores, const Vals& so_far) {
-      return weigh(turn.entries.compute(scores(), first_key), so_far);
-    });
+    const Val sums =
+        pipeline_.sum_blocks(turn, rows, [&](const Val& first_key, const auto& scores, const Vals& so_far) {
+          return weigh(turn.entries.compute(scores(), first_key), so_far);
+        });
     const Val totals = whole_totals(rows[1]);
     const Val taint = BlockPipeline::taint(sums);
     const Val results = scale_rows(sums, final_factors(totals));

@@ -96,9 +96,7 @@ Tensor Llama::project(Tensor x, const Weight& weight) const {
 KvCache Llama::empty_cache(std::int64_t capacity) const {
   KvCache cache;
   for (std::int64_t layer = 0; layer < config_.layers; ++layer) {
-    for (auto* list : {&cache.keys, &cache.values}) {
-      list->push_back(stored(st::zeros({config_.kv_heads, capacity, config_.head_size}, dtype_)));
-    }
+    cache.push_back(stored(st::zeros({2 * config_.kv_heads, capacity, config_.head_size}, dtype_)));
   }
   return cache;
 }
@@ -110,7 +108,7 @@ Tensor Llama::forward(KvCache& cache, const Tensor& tokens, const Tensor& start)
   const Tensor cos = st::cos(angles);
   const Tensor sin = st::sin(angles);
   // Every step attends to the whole cache, so that all have the same shapes and one plan serves them.
-  const Tensor is_seen = st::arange(cache.keys.front().shape()[1]) <= positions;
+  const Tensor is_seen = st::arange(cache.front().shape()[1]) <= positions;
 
   const auto heads = [&](const Tensor& x, const Weight& weight) {
     return st::permute_dims(st::reshape(project(x, weight), {count, -1, config_.head_size}), {1, 0, 2});
@@ -121,10 +119,12 @@ Tensor Llama::forward(KvCache& cache, const Tensor& tokens, const Tensor& start)
   for (std::size_t i = 0; i < layers_.size(); ++i) {
     const Layer& layer = layers_[i];
     Tensor normed = st::rms_norm(x, layer.attention_norm, config_.epsilon);
-    cache.keys[i] = st::slice_update(std::move(cache.keys[i]), 1, start, turned(heads(normed, layer.key)));
-    cache.values[i] = st::slice_update(std::move(cache.values[i]), 1, start, heads(normed, layer.value));
-    const Tensor mixed = st::scaled_dot_product_attention(turned(heads(normed, layer.query)), cache.keys[i],
-                                                          cache.values[i], {.attn_mask = is_seen, .enable_gqa = true});
+    cache[i] = st::slice_update(std::move(cache[i]), 1, start,
+                                st::concat({turned(heads(normed, layer.key)), heads(normed, layer.value)}));
+    const Tensor keys = st::slice(cache[i], 0, 0, config_.kv_heads);
+    const Tensor values = st::slice(cache[i], 0, config_.kv_heads, {});
+    const Tensor mixed = st::scaled_dot_product_attention(turned(heads(normed, layer.query)), keys, values,
+                                                          {.attn_mask = is_seen, .enable_gqa = true});
     x = x + project(st::reshape(st::permute_dims(mixed, {1, 0, 2}), {count, -1}), layer.output);
 
     normed = st::rms_norm(x, layer.mlp_norm, config_.epsilon);

@@ -41,11 +41,9 @@ using Weight = std::variant<sinter::Tensor, sinter::QuantizedTensor>;
 /// Gives one of those, and throws unless it has that shape.
 using WeightSource = std::function<Weight(const std::string& name, const sinter::Shape& shape)>;
 
-/// For each layer, the keys and the values of the tokens so far, in (kv_heads, capacity, head_size).
-struct KvCache {
-  std::vector<sinter::Tensor> keys;
-  std::vector<sinter::Tensor> values;
-};
+/// For each layer, the keys and then the values of the tokens so far, in (2 * kv_heads, capacity, head_size). One
+/// kernel adds a token to both.
+using KvCache = std::vector<sinter::Tensor>;
 
 class Llama {
  public:
@@ -81,8 +79,3 @@ class Llama {
 };
 
 }  // namespace generate
-
-template <>
-struct sinter::TreeTraits<generate::KvCache> {
-  static auto members(auto& self) { return std::tie(self.keys, self.values); }
-};

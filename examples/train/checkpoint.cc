@@ -101,9 +101,13 @@ Checkpoint load(const std::filesystem::path& path) {
   if (config.width % config.heads != 0) reader.refuse("its heads do not divide its width");
 
   checkpoint.optimizer.steps = reader.tensor(kSteps, st::i64, {});
+  if (checkpoint.optimizer.steps.item<std::int64_t>() < 0) reader.refuse("its count of steps is negative");
   checkpoint.model = make_gpt(config, [&](const Parameter& p) {
     checkpoint.optimizer.means.push_back(reader.tensor(kMeans + p.name, st::f32, p.shape));
     checkpoint.optimizer.mean_squares.push_back(reader.tensor(kMeanSquares + p.name, st::f32, p.shape));
+    if (!st::all(checkpoint.optimizer.mean_squares.back() >= 0).item<bool>()) {
+      reader.refuse("a mean square of " + p.name + " is negative or no number");
+    }
     return reader.tensor(p.name, st::f32, p.shape);
   });
   return checkpoint;

@@ -49,8 +49,8 @@ class Aligner {
   [[nodiscard]] bool pays(const DeviceProperties& device) const {
     double copying = 0;
     for (const Lines& lines : misfits_) {
-      copying += device.launch_seconds +
-                 (2.0 * TensorMap::kItemBytes * static_cast<double>(size(lines)) / device.bytes_per_second / kCopyShare);
+      copying += device.launch_seconds + (2.0 * TensorMap::kItemBytes * static_cast<double>(size(lines)) /
+                                          device.bytes_per_second / kCopyShare);
     }
     const double flops = 2.0 * static_cast<double>(tile_count(draft_, 1, 1)) *
                          static_cast<double>(draft_.extent(Dim::kReduced) * std::ssize(draft_.kernel.products()));
@@ -117,7 +117,9 @@ std::vector<ScalarProgram> align_operands(ScalarProgram& program, const KernelDr
   }
   Aligner aligner(program, draft);
   const ExprId left = kernel.exprs[kernel.product()].operands[0];
-  const auto note_right = [&](ExprId product) { return aligner.note(kernel.exprs[product].operands[1], Dim::kElement); };
+  const auto note_right = [&](ExprId product) {
+    return aligner.note(kernel.exprs[product].operands[1], Dim::kElement);
+  };
   if (!(map_windows(draft, left) || aligner.note(left, Dim::kRow)) ||
       !std::ranges::all_of(kernel.products(), note_right) || !aligner.pays(device)) {
     return {};

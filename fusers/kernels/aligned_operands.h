@@ -8,9 +8,9 @@
 
 namespace sinter {
 
-/// Finds the operands that are stored in f16 or bf16 but not in aligned lines, such as the logits of a vocabulary of odd
-/// size. If the product gains by it, `program` is made to read copies of them in scratch, whose lines are padded, and the
-/// programs that make those are returned. `draft` is that of `program`.
+/// Finds the operands that are stored in f16 or bf16 but not in aligned lines, such as the logits of a vocabulary of
+/// odd size. If the product gains by it, `program` is made to read copies of them in scratch, whose lines are padded,
+/// and the programs that make those are returned. `draft` is that of `program`.
 std::vector<ScalarProgram> align_operands(ScalarProgram& program, const KernelDraft& draft,
                                           const DeviceProperties& device);
 

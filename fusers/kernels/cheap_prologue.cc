@@ -41,8 +41,12 @@ bool is_in_memory(const Auction& auction, NodeId id) {
   return !auction.is_open(id) || auction.graph()[id].copy || auction.graph()[id].op == Op::kBarrier;
 }
 
-// Null if an op is needed elsewhere, or follows from a kernel that is yet to be chosen and could do it just once.
-std::optional<Prologue> trace_back(const Auction& auction, std::span<const NodeId> matmuls, NodeId operand) {
+enum class Extent : std::uint8_t { kToMemory, kToWidening };
+
+// Null if an op is needed elsewhere, or follows from a kernel that is yet to be chosen and could do it just once. No
+// kernel widens its result for another, so that much is worth having by itself.
+std::optional<Prologue> trace_back(const Auction& auction, std::span<const NodeId> matmuls, NodeId operand,
+                                   Extent extent) {
   const Graph& graph = auction.graph();
   Prologue prologue;
   std::vector<NodeId> own(matmuls.begin(), matmuls.end());
@@ -64,6 +68,10 @@ std::optional<Prologue> trace_back(const Auction& auction, std::span<const NodeI
     }
     prologue.nodes.push_back(id);
     if (prologue.nodes.size() > kMostNodes || prologue.cost > kMostCost) return std::nullopt;
+    if (extent == Extent::kToWidening && is_plain_elementwise(node)) {
+      if (node.op != Op::kCast || item_size(node.dtype) <= item_size(graph.operand(node).dtype)) return std::nullopt;
+      continue;
+    }
     reached.insert(node.operands.begin(), node.operands.end());
   }
   return prologue.cost > 0 ? std::optional(prologue) : std::nullopt;
@@ -142,7 +150,8 @@ std::vector<NodeId> find_cheap_prologues(const Auction& auction, std::span<const
   if (is_in_convolution(auction.graph()[matmuls.front()])) return {};
   std::vector<NodeId> nodes;
   const auto consider = [&](NodeId operand) {
-    const std::optional<Prologue> prologue = trace_back(auction, matmuls, operand);
+    std::optional<Prologue> prologue = trace_back(auction, matmuls, operand, Extent::kToMemory);
+    if (!prologue) prologue = trace_back(auction, matmuls, operand, Extent::kToWidening);
     if (prologue && reads_one_matrix(auction, *prologue) && saves_time(auction, matmuls, *prologue)) {
       nodes.insert(nodes.end(), prologue->nodes.begin(), prologue->nodes.end());
     }

@@ -169,7 +169,9 @@ bool add_kernels(KernelSequence& sequence, ScalarProgram program, const DevicePr
     SplitColumnSums split = split_column_sums(std::move(program), draft);
     sequence.scratch_bytes = scratch_end(split.combining.buffers);
     append(sequence, std::move(split.partial), device);
-    add_kernels(sequence, std::move(split.combining), device);
+    KernelDraft combining = regrid(split.combining, device);
+    schedule(combining, device, Splitting::kForbidden);
+    append(sequence, std::move(combining), device);
   } else if (draft.kernel.has(ExprKind::kSoftmax) && !draft.kernel.part_span.is(0)) {
     SplitAttention split = split_attention(program, draft.kernel.part_span.value);
     schedule(split.partial, device, Splitting::kForbidden);

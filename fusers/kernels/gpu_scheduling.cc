@@ -9,6 +9,7 @@
 #include "fusers/kernels/pipelined.h"
 #include "fusers/kernels/scheduling.h"
 #include "fusers/kernels/vectorization.h"
+#include "ir/block_format.h"
 
 namespace sinter {
 namespace {
@@ -19,8 +20,13 @@ constexpr int kBytesInFlight = 128;
 constexpr int kBlockedThreads = 128;
 // Threads across a column kernel's results: at most a subgroup.
 constexpr int kMostColumnThreads = 32;
-// Those of a quantized product are bound by arithmetic too, so they must come out even among the multiprocessors.
-constexpr std::int64_t kPanelGroupsPerUnit = 8;
+// The vectors of so many threads are one sector.
+constexpr int kSectorThreads = 2;
+// A thread of a quantized product has so many rows. The assembler would give it 200 registers, and so leave too few
+// threads to cover the latency of memory; this many leave it 128.
+constexpr int kPanelLanes = 4;
+constexpr int kPanelThreadsPerUnit = 512;
+constexpr std::int64_t kPlentyPanelsPerUnit = 8;
 // The shared memory that every Vulkan device has.
 constexpr int kPortableSharedBytes = 16384;
 
@@ -53,17 +59,38 @@ void lay_out_columns(KernelDraft& draft, std::span<const Access> accesses, const
   const int unroll = unroll_for(draft, accesses);
   const std::int64_t vectors = draft.extent(Dim::kElement) / draft.kernel.vector.lanes;
   const std::int64_t length = draft.extent(Dim::kReduced);
-  const bool will_split = may_split && length > std::int64_t{size} / kFewestNeighbours * kSerialVectors;
+  const bool is_long = length > std::int64_t{size} / kFewestNeighbours * kSerialVectors;
   ThreadLayout& layout = draft.kernel.threads;
-  const std::int64_t groups_per_unit = draft.blocked ? kPanelGroupsPerUnit : 1;
-  const std::int64_t spread = will_split ? vectors : vectors / (groups_per_unit * device.compute_units);
-  layout.along_elements =
-      threads_for(std::min(vectors, std::max<std::int64_t>(spread, kFewestNeighbours)), 1, kMostColumnThreads);
+  const std::int64_t spread = may_split && is_long ? vectors : vectors / device.compute_units;
+  // Long columns that cannot be split go to more workgroups, each a sector wide.
+  const int fewest = is_long && !may_split ? kSectorThreads : kFewestNeighbours;
+  layout.along_elements = threads_for(std::min(vectors, std::max<std::int64_t>(spread, fewest)), 1, kMostColumnThreads);
   layout.along_elements = vary_threads(draft, layout.along_elements, std::min(layout.along_elements, kFewestNeighbours),
                                        threads_for(vectors, 1, kMostColumnThreads));
   layout.along_reduced = threads_for(ceil_divide(length, unroll), 1, size / layout.along_elements);
   layout.along_elements = size / layout.along_reduced;
   layout.unroll = unroll;
+}
+
+// A quantized product is bound by arithmetic too, so it must come out even among the multiprocessors: a workgroup has
+// one panel. Where there are plenty, its threads take at least two blocks each, which halves the work of combining
+// them.
+void lay_out_panels(KernelDraft& draft, std::span<const Access> accesses, const DeviceProperties& device) {
+  KernelDescription& kernel = draft.kernel;
+  const int widest = std::min(widest_gpu_lanes(accesses, device.target), kPanelLanes);
+  kernel.vector = whole_vectors(draft, accesses, Dim::kElement, widest, device.target);
+  const std::int64_t vectors = draft.extent(Dim::kElement) / kernel.vector.lanes;
+  const int size = workgroup_size(device);
+  const int most_across = threads_for(vectors, 1, kMostColumnThreads);
+  const int across = std::min(most_across, static_cast<int>(kPanelRows) / kernel.vector.lanes);
+  ThreadLayout& layout = kernel.threads;
+  layout.along_elements = vary_threads(draft, across, across, most_across);
+  const bool has_plenty = vectors / layout.along_elements >= kPlentyPanelsPerUnit * device.compute_units;
+  const std::int64_t sharers = ceil_divide(draft.extent(Dim::kReduced), has_plenty ? 2 : 1);
+  layout.along_reduced = threads_for(sharers, 1, size / layout.along_elements);
+  layout.along_elements =
+      std::max(layout.along_elements, threads_within(device, kBlockedThreads) / layout.along_reduced);
+  if (device.target.kind == DeviceKind::kCuda) layout.groups_per_unit = kPanelThreadsPerUnit / layout.threads();
 }
 
 // The columns of all the products in a tile.
@@ -166,6 +193,8 @@ void schedule_gpu_reduction(KernelDraft& draft, const DeviceProperties& device, 
   kernel.schedule = by_rows ? Schedule::kRow : Schedule::kColumn;
   if (by_rows) {
     lay_out_rows(draft, accesses, device);
+  } else if (draft.blocked) {
+    lay_out_panels(draft, accesses, device);
   } else {
     lay_out_columns(draft, accesses, device, may_split);
   }

@@ -366,7 +366,7 @@ class Growth {
   [[nodiscard]] bool is_shuffled_operand(NodeId id) const {
     const std::span<const NodeId> users = auction_.users(id);
     return graph_[id].op == Op::kView && graph_.operand(graph_[id]).op == Op::kView &&
-           users.size() <= kMostUsersTried &&
+           !(graph_.operand(graph_[id]).copy && only_reshapes(graph_, graph_[id])) && users.size() <= kMostUsersTried &&
            std::ranges::all_of(users, [&](NodeId user) { return graph_[user].op == Op::kMatmul; }) &&
            auction_.costs().device().target.kind != DeviceKind::kCpu && suits_an_epilogue(id);
   }

@@ -29,7 +29,8 @@ inline constexpr int kMostUnrolledCost = 40;
 bool schedule_pipelined_matmul(KernelDraft& draft, const DeviceProperties& device, Splitting splitting);
 bool schedule_pipelined_attention(KernelDraft& draft, const DeviceProperties& device);
 
-/// The launch that follows a pipelined attention or chain of several blocks of keys, and has work only if a sum was not finite.
+/// The launch that follows a pipelined attention or chain of several blocks of keys, and has work only if a sum was not
+/// finite.
 std::optional<KernelDraft> careful_launch_after(const KernelDraft& draft);
 
 }  // namespace sinter

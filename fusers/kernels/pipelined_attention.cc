@@ -27,8 +27,8 @@ constexpr int kUnitsPerStream = 3;
 int shared_bytes(const KernelDescription& kernel) {
   const auto scores = static_cast<int>(kernel.scores().size());
   const int queries = (scores * left_box(kernel.score_tile).bytes()) + kStageBarrierBytes;
-  const int block =
-      (scores * right_box(kernel.score_tile, Dim::kInner).bytes()) + right_box(kernel.tile).bytes() + (2 * kStageBarrierBytes);
+  const int block = (scores * right_box(kernel.score_tile, Dim::kInner).bytes()) + right_box(kernel.tile).bytes() +
+                    (2 * kStageBarrierBytes);
   return (kernel.score_tile.stages * queries) + (kernel.tile.stages * block) +
          (kernel.pipeline.consumers * kWarpgroupWarps * epilogue_warp_bytes(kernel, kernel.tile.columns));
 }
@@ -114,7 +114,8 @@ bool schedule_pipelined_attention(KernelDraft& draft, const DeviceProperties& de
       tile_count(draft, kBlockRows, kLargestHead) > kMostMapExtent / 2) {
     return false;
   }
-  if (is_plain_attention(draft.kernel) && is_better_split(draft, device)) return false;
+  const bool is_part = !draft.kernel.part_span.is(0);
+  if (is_part || (is_plain_attention(draft.kernel) && is_better_split(draft, device))) return false;
   KernelDraft mapped = draft;
   if (!map_operands(mapped)) return false;
   KernelDescription& kernel = mapped.kernel;

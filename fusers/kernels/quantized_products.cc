@@ -1,6 +1,7 @@
 #include "fusers/kernels/quantized_products.h"
 
 #include <algorithm>
+#include <map>
 #include <span>
 #include <vector>
 
@@ -87,6 +88,17 @@ class BlockWriter {
       const bool is_scaled = expr.op == Op::kMultiply && algebra_.exprs()[expr.operands[1]].kind == ExprKind::kField;
       terms.push_back(is_scaled ? Term{expr.operands[0], vector, expr.operands[1]} : Term{kNoExpr, vector, weight});
     }
+    // A GPU's thread is done with one word before it starts on the next, or it would run out of registers.
+    const auto word_of = [&](const Term& term) {
+      const Expr& weight = algebra_.exprs()[term.weight];
+      if (term.scale != kNoExpr || weight.kind != ExprKind::kMultiplyAdd) return ExprId{0};
+      const Expr& code = algebra_.exprs()[weight.operands[1]];
+      return code.kind == ExprKind::kField ? code.operands[0] : 0;
+    };
+    if (target_.kind == DeviceKind::kCpu) return terms;
+    std::multimap<ExprId, Term> by_word;
+    for (const Term& term : terms) by_word.emplace(word_of(term), term);
+    std::ranges::transform(by_word, terms.begin(), [](const auto& entry) { return entry.second; });
     return terms;
   }
 

@@ -146,6 +146,10 @@ Tensors AttentionRecorder::forward(Tensors inputs, absl::FunctionRef<Tensor(Tens
   Tensor keys = r_.transpose(for_each_head(r_, std::move(inputs[kKey]), wide, batch_));
   Tensor logits = r_.matmul(for_each_head(r_, std::move(inputs[kQuery]), wide, batch_), std::move(keys));
   logits = logits_from(r_, std::move(logits), scale_, inputs[kMask]);
+  if (is_bias(inputs[kMask]) && is_taped(logits)) {
+    // A row that the bias hides has NaNs for terms. This stops their cotangents, as a boolean mask does.
+    logits = r_.select(same(Formula(r_, logits), kHidden), literal(kHidden), logits);
+  }
   logits = with_hidden(r_, std::move(logits), kHidden, inputs[kMask], is_causal_, false);
 
   const AxisList last = {logits.ndim() - 1};

@@ -102,8 +102,11 @@ Tensor push_reduction(const Site& site, const Tensor& tangent) {
   if (site.step.op == Op::kSum) return reduced.sum(tangent);
   if (site.step.op == Op::kProd) return reduced.sum(reduced.times_others(tangent));
   const Tensor chosen = reduced.chosen(is_pooling(site.step));
-  const Tensor total = reduced.sum(site.r.select(chosen, tangent, literal(0)));
-  return is_pooling(site.step) ? total : reduced.shared_among(chosen, total);
+  const Tensor terms = site.r.select(chosen, tangent, literal(0));
+  if (is_pooling(site.step)) return reduced.sum(terms);
+  // The sum over many ties may not fit a half, where their mean does.
+  const Tensor total = reduced.sum(site.r.cast(terms, working_type(terms.dtype())));
+  return site.r.cast(reduced.shared_among(chosen, total), terms.dtype());
 }
 
 Tensor pull_reduction(const Site& site, const Tensor& cotangent) {

@@ -1,5 +1,6 @@
 """The program of examples/train, as a user runs it."""
 
+import json
 import os
 import re
 import signal
@@ -46,7 +47,14 @@ class TrainTest(unittest.TestCase):
         before = self.checkpoint.read_bytes()
         (self.folder / "short").write_text("12345678")
         (self.folder / "foreign").write_bytes(before.replace(b"sinter-train 1", b"sinter-train 9"))
+        data = 8 + int.from_bytes(before[:8], "little")
+        for name, entry in json.loads(before[8:data]).items():
+            if name.endswith(("steps", "squares.positions")):
+                first, end = (data + offset for offset in entry["data_offsets"])
+                (self.folder / name.split(".")[-1]).write_bytes(before[:first] + b"\xff" * (end - first) + before[end:])
         for arguments, cause in [
+            (["--checkpoint=steps"], "count of steps is negative"),
+            (["--checkpoint=positions"], "a mean square of positions is"),
             (["missing"], "cannot read missing: No such file"),
             (["short"], "has 8 bytes"),
             (["--width=32"], "was begun with --width 16"),

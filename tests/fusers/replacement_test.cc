@@ -38,14 +38,14 @@ class FloatMatmulProvider final : public Provider {
 
 TEST(BuiltInProviders, CanBeRemovedOrReplacedUntilTheFirstTensorOp) {
   EXPECT_THAT(provider_names(), ElementsAre("elementwise", "matmul", "reduce", "reduce_broadcasted", "nhwc_relayout",
-                                            "attention", "small_rows"));
+                                            "attention", "small_rows", "merged_heads"));
   const auto replacement = std::make_shared<FloatMatmulProvider>();
   EXPECT_EQ(error_from([&] { register_provider(replacement); }).code(), ErrorCode::kDuplicateProvider);
   remove_provider("matmul");
   remove_provider("reduce_broadcasted");
   register_provider(replacement);
-  EXPECT_THAT(provider_names(),
-              ElementsAre("elementwise", "reduce", "nhwc_relayout", "attention", "small_rows", "matmul"));
+  EXPECT_THAT(provider_names(), ElementsAre("elementwise", "reduce", "nhwc_relayout", "attention", "small_rows",
+                                            "merged_heads", "matmul"));
 
   EXPECT_TRUE(runs_as({softmax(data({4, 9}))}, {"reduce", "reduce", "elementwise"}));
   EXPECT_TRUE(runs_as({relu(matmul(data({4, 9}), data({9, 3})))}, {"matmul"}));

@@ -64,6 +64,11 @@ TEST(SmallRows, AFormulaOfSingleElementsMayBeLongerThanOtherKernels) {
   EXPECT_TRUE(runs_as(taylor(vmap(f), data({kRows, 16}), data({kRows, 16}), 4), {"small_rows"}));
 }
 
+TEST(SmallRows, WinAGradientWhoseNeighboursWouldLeaveARowKernelNoVectors) {
+  const auto f = [](const Tensor& x) { return sum(square(slice(x, 0, 1, {}) - slice(x, 0, 0, -1))) + exp(mean(x)); };
+  EXPECT_TRUE(runs_as({vmap(grad(f))(data({kRows, 16}))}, {"small_rows"}));
+}
+
 TEST(SmallRows, WorkAcrossRowsSplitsThemIntoStages) {
   const auto mix = [](const Tensor& x) { return roll(x * x, 1, 1) + sum(columns(x, 0, 3), 1, true); };
   const Tensor first = mix(data({kRows, 5}));

@@ -181,6 +181,23 @@ TEST_F(TensorCores, OperandsThatNoCopyEngineReads) {
   expect_on_hopper({"warpgroup_matmul"});
 }
 
+TEST_F(TensorCores, ALargeProductAlignsOperandsOfOddWidth) {
+  // Small integers have exact sums, so a product in f32 is the reference.
+  const auto integers = [](const Shape& shape) { return stored(clip(round(mild(shape)), -1, 1)); };
+  const Tensor odd = integers({2, 1024, 1501});
+  const Tensor table = integers({1501, 1024});
+  for (const Tensor& left : {odd, matrix_transpose(reshape(odd, {2, 1501, 1024}))}) {
+    for (const Tensor& right : {table, matrix_transpose(reshape(table, {1024, 1501}))}) {
+      const Tensor expected = stored(astype(matmul(astype(left, f32), astype(right, f32)), bf16));
+      for_each_candidate([&] { return std::vector{matmul(left, right)}; },
+                         [&](const auto& outputs) {
+                           return testing::AssertionResult(all(equal(outputs[0], expected)).template item<bool>());
+                         });
+    }
+  }
+  expect_on_hopper({"; then pipelined_matmul"});
+}
+
 class Windows : public TensorCores, public testing::WithParamInterface<int> {};
 INSTANTIATE_TEST_SUITE_P(EachShape, Windows, testing::Range(0, 4));
 
@@ -210,6 +227,68 @@ TEST_P(Heads, AttendCausallyInGroupsAndUnderAPaddingMask) {
     return std::vector{scaled_dot_product_attention(slice(queries, 0, 0, 2), keys, values, {.attn_mask = visible})};
   });
   expect_on_hopper({"pipelined_attention"});
+}
+
+std::vector<Tensor> attention_gradients(const std::vector<Tensor>& inputs, const AttentionOptions& options) {
+  const auto attend = [&](const std::vector<Tensor>& x) {
+    return scaled_dot_product_attention(x[0], x[1], x[2], options);
+  };
+  return grad([&](const std::vector<Tensor>& x) { return sum(attend(x) * inputs[3]); })(
+      std::vector(inputs.begin(), inputs.begin() + 3));
+}
+
+// The interpreter's bounds on such a long computation are loose. So this compares with the same gradients in f32.
+TEST_P(Heads, HaveTheGradientsOfWiderOnes) {
+  const DType dtype = GetParam() == 64 ? f16 : bf16;
+  for (const auto& [queries, keys] : {std::pair(301, 301), {150, 392}, {50, 60}}) {
+    const std::vector inputs{mild({4, queries, GetParam()}, dtype), mild({2, keys, GetParam()}, dtype),
+                             mild({2, keys, GetParam()}, dtype), mild({4, queries, GetParam()}, dtype)};
+    std::vector<Tensor> wide;
+    for (const Tensor& input : inputs) wide.push_back(stored(astype(input, f32)));
+    AttentionOptions options{.is_causal = true, .enable_gqa = true};
+    if (keys == 392) {
+      const Tensor lengths = reshape(tensor(std::vector<std::int64_t>{0, 277, 392, 1}, {4}), {4, 1, 1});
+      options = {.attn_mask = stored(arange(keys) < lengths), .enable_gqa = true};
+    }
+    const std::vector<Tensor> expected = attention_gradients(wide, options);
+    eval(expected);
+    const auto is_close = [&](const std::vector<Tensor>& found) {
+      eval(found);
+      for (std::size_t i = 0; i < found.size(); ++i) {
+        // A few roundings of the largest in each row.
+        const Tensor allowed =
+            (max(abs(expected[i]), -1, true) + mean(abs(expected[i]))) * (dtype == f16 ? 0x1p-7 : 0x1p-4);
+        const auto worst = max(abs(astype(found[i], f32) - expected[i]) / allowed).item<double>();
+        if (!(worst < 1))
+          return testing::AssertionFailure() << "gradient " << i << " errs " << worst << " times too much";
+      }
+      return testing::AssertionSuccess();
+    };
+    for_each_candidate([&] { return attention_gradients(inputs, options); }, is_close);
+  }
+  if (GetParam() <= 128) expect_on_hopper({"pipelined_attention", "pipelined_chain"});
+}
+
+// The mask hides row 3 or row 290 from most others, in blocks that they may skip.
+TEST_F(TensorCores, GradientsLetSpecialValuesThroughAsTheSeparateOpsDo) {
+  for (const int row : {3, 290}) {
+    for (int operand = 0; operand < 4; ++operand) {
+      std::vector inputs{mild({300, 8}), mild({300, 8}), mild({300, 8}), mild({300, 8})};
+      inputs[operand] = stored(where(equal(reshape(arange(2400), {300, 8}), row * 8), std::nan(""), inputs[operand]));
+      const auto record = [&] { return attention_gradients(inputs, {.is_causal = true}); };
+      const auto spoiled = [](const std::vector<Tensor>& gradients) { return stored(isnan(stack(gradients))); };
+      Tensor expected;
+      {
+        const FusionScope op_by_op(false);
+        expected = spoiled(record());
+      }
+      for_each_candidate(record, [&](const auto& outputs) {
+        eval(outputs);
+        return testing::AssertionResult(all(equal(spoiled(outputs), expected)).template item<bool>())
+               << "row " << row << " of operand " << operand;
+      });
+    }
+  }
 }
 
 TEST_F(TensorCores, AttentionTakesOneBlockOfKeysABiasAndAWindow) {

@@ -89,6 +89,21 @@ TEST(Rules, TiesAndSingularPointsFollowPyTorch) {
   EXPECT_TRUE(are_near(slope([](const Tensor& p) { return pow(tensor({0.F, 3.F}), p); }, {2, 2}), {0, 9.88751}, 1e-6));
 }
 
+TEST(Rules, TheTangentOfAMaximumFitsAHalfHoweverManyTie) {
+  const Tensor x = zeros({100, 100}, f16);
+  EXPECT_EQ(jvp([](const Tensor& y) { return max(y); }, x, x + 10).second.item<double>(), 10);
+}
+
+TEST(Rules, ABiasThatHidesAWholeRowHasTheSecondDerivativesOfAMask) {
+  const Tensor x = random_tensor({2, 3}, f32, 1);
+  const Tensor visible = tensor({false, false, true, true}, {2, 2});
+  const auto curvature = [&](const Tensor& mask) {
+    const auto loss = [&](const Tensor& y) { return sum(scaled_dot_product_attention(y, y, y, {.attn_mask = mask})); };
+    return values_of(grad([&](const Tensor& y) { return jvp(loss, y, ones_like(y)).second; })(x));
+  };
+  EXPECT_TRUE(are_near(curvature(log(astype(visible, f32))), curvature(visible), 1e-6));
+}
+
 TEST(Rules, HalfPrecisionGradientsKeepTheirDTypeAndAreCloseToThoseInF32) {
   const auto loss = [](const List& p) {
     const Tensor hidden = gelu(layer_norm(linear(p[0], p[1]), p[2]));

@@ -93,6 +93,21 @@ TEST(Training, LayersThatShareACausalMaskEachStoreNoScores) {
   EXPECT_EQ(std::ranges::count(plan.segments, "attention", &ExplainedSegment::provider), 6 * 4) << plan;
 }
 
+TEST(Training, AGpuStoresAttentionsResultInOneOrder) {
+  if (default_device() == Device::cpu()) GTEST_SKIP() << "its matmuls pack their operands in any case";
+  const auto loss = [](const List& p) {
+    const Tensor heads = scaled_dot_product_attention(p[0], p[0], p[0]);
+    return sum(square(linear(reshape(moveaxis(heads, 1, 2), {2, 40, 48}), p[1])));
+  };
+  const List gradients = grad(loss)(List{random_tensor({2, 3, 40, 16}, f32, 1), random_tensor({8, 48}, f32, 2)});
+  const Explanation plan = explain(gradients);
+  const auto forward = std::ranges::find(plan.segments, "attention", &ExplainedSegment::provider);
+  ASSERT_NE(forward, plan.segments.end()) << plan;
+  const auto is_result = [&](NodeId id) { return plan.graph[id].elements() == 2 * 40 * 48; };
+  EXPECT_EQ(std::ranges::count_if(forward->outputs, is_result), 1) << plan;
+  EXPECT_TRUE(matches_interpreter(gradients));
+}
+
 TEST(Training, KeepsMemoryFlatOverTenThousandSteps) {
   const Tensor x = random_tensor({8, 4}, f32, 1);
   const Tensor target = random_tensor({8}, i64, 2, 0, 3);
