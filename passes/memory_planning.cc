@@ -95,8 +95,11 @@ class MemoryPlanner {
     const std::vector<NodeId>& inputs = segment(step).inputs;
     for (int output = 0; output < std::ssize(segment(step).outputs); ++output) {
       const NodeId id = segment(step).outputs[output];
-      const auto donor = std::find_if(inputs.begin(), inputs.end(),
-                                      [&](NodeId input) { return can_overwrite(step, buffer_of_[input], output); });
+      const auto is_free = [&](NodeId input) { return can_overwrite(step, buffer_of_[input], output); };
+      // A result's memory is held for the whole run. An input's is anyway, and any other could be in the arena.
+      const auto is_free_input = [&](NodeId input) { return buffers_[buffer_of_[input]].slot && is_free(input); };
+      auto donor = is_delivered_[id] ? std::ranges::find_if(inputs, is_free_input) : inputs.end();
+      if (donor == inputs.end()) donor = std::ranges::find_if(inputs, is_free);
       buffer_of_[id] = donor != inputs.end() ? buffer_of_[*donor] : buffers_.size();
       if (donor == inputs.end()) buffers_.push_back({.bytes = graph_[id].bytes()});
       Buffer& buffer = buffers_[buffer_of_[id]];

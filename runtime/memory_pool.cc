@@ -13,7 +13,10 @@
 namespace sinter {
 namespace {
 
-constexpr std::int64_t kClassesPerDoubling = 8;  // At most an eighth of a large block is wasted.
+// At most an eighth of a large block is wasted, and of one that is a notable part of a device, much less.
+constexpr std::int64_t kClassesPerDoubling = 8;
+constexpr std::int64_t kHugeClassesPerDoubling = 64;
+constexpr std::int64_t kHugeBytes = std::int64_t{1} << 30;
 // Small blocks share an allocation, since drivers are slow to allocate and Vulkan promises only 4,096 allocations.
 constexpr std::int64_t kSlabBytes = std::int64_t{2} << 20;
 constexpr std::int64_t kMaxBlocksPerSlab = 64;
@@ -38,7 +41,8 @@ void add_live_bytes(std::int64_t bytes) {
 std::int64_t MemoryPool::size_class(std::int64_t bytes) {
   bytes = std::clamp(bytes, kBufferAlignment, kMaxRequest);
   const auto doubling = static_cast<std::int64_t>(std::bit_floor(static_cast<std::uint64_t>(bytes)));
-  const std::int64_t step = std::max(doubling / kClassesPerDoubling, kBufferAlignment);
+  const std::int64_t classes = doubling >= kHugeBytes ? kHugeClassesPerDoubling : kClassesPerDoubling;
+  const std::int64_t step = std::max(doubling / classes, kBufferAlignment);
   return (bytes + step - 1) & -step;
 }
 
@@ -65,8 +69,8 @@ void MemoryPool::throw_out_of_memory(std::int64_t bytes) const {
 // A class is numbered by the position of its size's highest bit, and by the few bits below that.
 MemoryPool::SizeClass& MemoryPool::class_of(std::int64_t size) {
   const auto bits = static_cast<std::uint64_t>(size);
-  const std::size_t shift = std::bit_width(bits / kClassesPerDoubling) - 1;
-  const std::size_t number = (shift * kClassesPerDoubling) + (bits >> shift);
+  const std::size_t shift = std::bit_width(bits / kHugeClassesPerDoubling) - 1;
+  const std::size_t number = (shift * kHugeClassesPerDoubling) + (bits >> shift);
   if (number >= classes_.size()) classes_.resize(number + 1);
   if (classes_[number] == nullptr) classes_[number] = std::make_unique<SizeClass>(SizeClass{this, size});
   return *classes_[number];

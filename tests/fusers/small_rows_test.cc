@@ -66,7 +66,8 @@ TEST(SmallRows, AFormulaOfSingleElementsMayBeLongerThanOtherKernels) {
 
 TEST(SmallRows, WinAGradientWhoseNeighboursWouldLeaveARowKernelNoVectors) {
   const auto f = [](const Tensor& x) { return sum(square(slice(x, 0, 1, {}) - slice(x, 0, 0, -1))) + exp(mean(x)); };
-  EXPECT_TRUE(runs_as({vmap(grad(f))(data({kRows, 16}))}, {"small_rows"}));
+  const std::int64_t filling = 512 * std::int64_t{properties(default_device()).compute_units};
+  EXPECT_TRUE(is_written_out({vmap(grad(f))(data({filling, 16}))}));
 }
 
 TEST(SmallRows, WorkAcrossRowsSplitsThemIntoStages) {

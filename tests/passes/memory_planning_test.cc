@@ -102,6 +102,14 @@ TEST(MemoryPlanning, ABufferThatAStepReadsTwiceIsOverwrittenOnlyIfBothReadsAllow
   EXPECT_EQ(fake_planner({}, kInPlace).plan(graph).results[0].reused_input, 0U);
 }
 
+TEST(MemoryPlanning, AResultTakesOverAnInputRatherThanAnIntermediateValue) {
+  GraphBuilder g;
+  const NodeId kept = g.input(kShape);
+  const NodeId update = g.add(kept, kept);
+  const NodeId state = g.append({.shape = kShape, .attributes = {1}, .dead = true});
+  EXPECT_EQ(fake_planner({}, kInPlace).plan(g.finish({g.add(update, state)})).results[0].reused_input, 1U);
+}
+
 TEST(MemoryPlanning, ReshapesAndRepeatsOfAnOutputShareItsBufferAndRunNothing) {
   GraphBuilder g;
   const NodeId x = g.input(kShape);
