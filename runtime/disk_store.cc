@@ -12,12 +12,15 @@
 #include <cstring>
 #include <filesystem>
 #include <memory>
-#include <tuple>
+#include <system_error>
+#include <utility>
 
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
 #include "absl/strings/str_cat.h"
+#include "sinter/disk_cache.h"
+#include "sinter/error.h"
 #include "sinter/settings.h"
 
 namespace sinter {
@@ -108,21 +111,36 @@ void mark_used(const File& file) {
   futimens(file.get(), times.data());
 }
 
-// Removes the least recently used entries until the rest fit in `bytes`.
-void sweep(const File& folder, std::int64_t bytes) {
+struct Entry {
+  std::pair<std::int64_t, std::int64_t> last_use;
+  std::int64_t size = 0;
+  std::string name;
+
+  friend auto operator<=>(const Entry&, const Entry&) = default;
+};
+
+std::vector<Entry> list_entries(const File& folder) {
   const auto close_listing = [](DIR* listing) { closedir(listing); };
   const std::unique_ptr<DIR, decltype(close_listing)> listing(fdopendir(fcntl(folder.get(), F_DUPFD_CLOEXEC, 0)));
-  if (listing == nullptr) return;
+  if (listing == nullptr) return {};
 
-  std::vector<std::tuple<std::int64_t, std::int64_t, std::int64_t, std::string>> entries;
+  std::vector<Entry> entries;
   while (const dirent* entry = readdir(listing.get())) {
     struct stat status{};
-    if (!is_entry_name(entry->d_name) || fstatat(folder.get(), entry->d_name, &status, AT_SYMLINK_NOFOLLOW) != 0)
+    if (!is_entry_name(entry->d_name) || fstatat(folder.get(), entry->d_name, &status, AT_SYMLINK_NOFOLLOW) != 0 ||
+        !S_ISREG(status.st_mode)) {
       continue;
-    entries.emplace_back(status.st_mtim.tv_sec, status.st_mtim.tv_nsec, size_on_disk(status.st_size), entry->d_name);
+    }
+    entries.push_back({{status.st_mtim.tv_sec, status.st_mtim.tv_nsec}, size_on_disk(status.st_size), entry->d_name});
   }
+  return entries;
+}
+
+// Removes the least recently used entries until the rest fit in `bytes`.
+void sweep(const File& folder, std::int64_t bytes) {
+  std::vector<Entry> entries = list_entries(folder);
   std::ranges::sort(entries, std::greater());
-  for (const auto& [seconds, nanoseconds, size, name] : entries) {
+  for (const auto& [last_use, size, name] : entries) {
     // An entry that could never fit does not push the others out.
     if (size <= bytes) {
       bytes -= size;
@@ -147,7 +165,37 @@ void write_entry(const File& folder, const std::string& name, ByteView key, Byte
   }
 }
 
+[[noreturn]] void fail(const char* action, const std::filesystem::path& path, int cause) {
+  throw Error(ErrorCode::kIo,
+              absl::StrCat("cannot ", action, " '", path.string(), "': ", std::generic_category().message(cause)));
+}
+
+DiskCacheUsage count_entries(bool remove) {
+  const std::string path = cache_dir();
+  const File folder = open_folder(path);
+  if (const int cause = errno; folder.get() < 0) {
+    if (cause == ENOENT) return {};
+    fail("list the cache folder", path, cause);
+  }
+  DiskCacheUsage usage;
+  for (const Entry& entry : list_entries(folder)) {
+    // Another process may have evicted it meanwhile.
+    if (remove && unlinkat(folder.get(), entry.name.c_str(), 0) != 0 && errno != ENOENT) {
+      const int cause = errno;
+      fail("remove", std::filesystem::path(path) / entry.name, cause);
+    }
+    usage.plans += entry.name.ends_with(".plan") ? 1 : 0;
+    usage.kernels += entry.name.ends_with(".kernel") ? 1 : 0;
+    usage.bytes += entry.size;
+  }
+  return usage;
+}
+
 }  // namespace
+
+DiskCacheUsage disk_cache_usage() { return count_entries(/*remove=*/false); }
+
+DiskCacheUsage clear_disk_cache() { return count_entries(/*remove=*/true); }
 
 DiskStore& DiskStore::global() {
   static auto* const instance = new DiskStore;

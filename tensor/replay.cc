@@ -134,6 +134,25 @@ void Replay::run_across_devices(Arguments arguments, random::State first_draw, s
   }
 }
 
+Explanation Replay::explain(Arguments arguments, ExplainOptions wanted) const {
+  const PlanOptions options{.fuse = options_.fuse, .optional_kernels = options_.optional_kernels && !is_saved_};
+  RoutedArguments owned{.scalars = scalars_for({}), .checks = traced_.checks};
+  RunArguments bound{.scalars = owned.scalars, .checks = owned.checks};
+  if (wanted.measure) {
+    evaluate_inputs(arguments);
+    for (const TracedGraph::Input& input : traced_.inputs) {
+      const Storage& storage = owned.inputs.emplace_back(storage_of(tensor_of(input, arguments)));
+      bound.buffers.emplace_back(storage.buffer);
+      if (storage.outcome.submission != nullptr) bound.inputs.emplace_back(input.node, storage.outcome);
+    }
+  }
+  const Graph& graph = traced_.graph;
+  if (is_routed_)
+    return explain_routed(*traced_.device, graph, options, wanted.measure ? &owned : nullptr, wanted.code);
+  return explain_graph(*traced_.device, plan_key(graph, options), graph, options, wanted.measure ? &bound : nullptr,
+                       wanted.code);
+}
+
 // While the lock is released for planning, other threads may drop their handles to the arguments, so they are bound
 // again. Such changes only go one way, which is why this ends.
 void Replay::run(Arguments arguments, random::State first_draw, std::span<Tensor* const> results) const {

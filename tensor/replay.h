@@ -9,6 +9,7 @@
 #include "passes/planner.h"
 #include "runtime/stream.h"
 #include "sinter/compile.h"
+#include "sinter/insight.h"
 #include "tensor/tracing.h"
 
 namespace sinter {
@@ -34,6 +35,8 @@ class Replay {
   /// Enqueues the work on this thread's stream, after that of any pending arguments, and sets the graph's own among
   /// `results`. `first_draw` is the generator's state. The arguments that it may have overwritten become undefined.
   void run(Arguments arguments, random::State first_draw, std::span<Tensor* const> results) const;
+  /// How a call that moves in none of its arguments is planned.
+  [[nodiscard]] Explanation explain(Arguments arguments, ExplainOptions wanted) const;
 
   [[nodiscard]] const TracedGraph& traced() const { return traced_; }
 

@@ -232,7 +232,7 @@ void prepare_routed(DeviceContext& home, const Graph& graph, PlanOptions options
 }
 
 Explanation explain_routed(DeviceContext& home, const Graph& graph, PlanOptions options,
-                           const RoutedArguments* measured) {
+                           const RoutedArguments* measured, bool with_code) {
   const Journey journey(home, graph);
   std::optional<Traveller> traveller;
   if (measured != nullptr) {
@@ -243,7 +243,8 @@ Explanation explain_routed(DeviceContext& home, const Graph& graph, PlanOptions 
   for (const Part& part : journey.route.parts) {
     DeviceContext& device = *journey.devices[part.site];
     const auto explain_part = [&](const RunArguments* arguments) {
-      append_part(whole, explain_graph(device, plan_key(part.graph, options), part.graph, options, arguments),
+      append_part(whole,
+                  explain_graph(device, plan_key(part.graph, options), part.graph, options, arguments, with_code),
                   device.device());
     };
     append_moves(whole, journey, part.moves);

@@ -29,6 +29,6 @@ std::vector<Storage> run_routed(DeviceContext& home, const Graph& graph, PlanOpt
 void prepare_routed(DeviceContext& home, const Graph& graph, PlanOptions options);
 /// How it would do it, whether or not it is allowed to. It runs and times the parts if `measured` is not null.
 Explanation explain_routed(DeviceContext& home, const Graph& graph, PlanOptions options,
-                           const RoutedArguments* measured);
+                           const RoutedArguments* measured, bool with_code);
 
 }  // namespace sinter

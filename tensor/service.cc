@@ -11,6 +11,7 @@
 #include "runtime/provider_scope.h"
 #include "sinter/settings.h"
 #include "tensor/capture.h"
+#include "tensor/kernel_listing.h"
 #include "tensor/measuring.h"
 #include "tensor/routed_run.h"
 #include "tensor/tuning.h"
@@ -214,14 +215,15 @@ Explanation explain_evaluation(std::span<const Tensor> tensors, ExplainOptions o
   for (std::size_t slot = 0; slot < owned.inputs.size(); ++slot) arguments.buffers[slot] = owned.inputs[slot].buffer;
   lock.unlock();
   if (!needs_routing(graph, device)) {
-    return explain_graph(device, key, std::move(graph), current_options(), options.measure ? &arguments : nullptr);
+    return explain_graph(device, key, std::move(graph), current_options(), options.measure ? &arguments : nullptr,
+                         options.code);
   }
   store_held_values(graph);
-  return explain_routed(device, graph, current_options(), options.measure ? &owned : nullptr);
+  return explain_routed(device, graph, current_options(), options.measure ? &owned : nullptr, options.code);
 }
 
 Explanation explain_graph(DeviceContext& device, ByteView key, Graph graph, PlanOptions options,
-                          const RunArguments* measured) {
+                          const RunArguments* measured, bool with_code) {
   const Bytes verdicts =
       tuning_budget() > 0 ? plan_for(device, key, graph, options)->plan.verdicts : cached_verdicts(device, key);
   for (Node& node : graph.nodes) node.dead &= measured == nullptr;
@@ -233,6 +235,7 @@ Explanation explain_graph(DeviceContext& device, ByteView key, Graph graph, Plan
       return plan_within(0, verdicts, device, planner, graph, options, &explanation);
     };
     Plan plan = Service::instance().with_planner(device, make_plan);
+    if (with_code) list_kernels(explanation, device, plan);
     if (measured == nullptr) return explanation;
     loaded = device.plans().load(std::move(plan), graph);
   } catch (...) {

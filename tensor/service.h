@@ -39,9 +39,9 @@ void evaluate_into(const Tensor& tensor, const std::shared_ptr<Buffer>& destinat
 Explanation explain_evaluation(std::span<const Tensor> tensors, ExplainOptions options);
 
 /// How a graph would run on a device that has all of its ops. It is timed with `measured`, unless that is null.
-/// `key` is that of its plan, which is tuned first if there is a budget.
+/// `key` is that of its plan, which is tuned first if there is a budget. `with_code` is `ExplainOptions::code`.
 Explanation explain_graph(DeviceContext& device, ByteView key, Graph graph, PlanOptions options,
-                          const RunArguments* measured);
+                          const RunArguments* measured, bool with_code);
 /// What the tensors wait for, with one graph for each device.
 std::vector<Graph> pending_graphs(std::span<const Tensor> tensors);
 

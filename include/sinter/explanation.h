@@ -30,6 +30,15 @@ struct RefusedBid {
   friend bool operator==(const RefusedBid&, const RefusedBid&) = default;
 };
 
+/// A kernel that a step launches.
+struct ExplainedKernel {
+  /// Its entry point, as profilers show it.
+  std::string name;
+  /// PTX on CUDA. Elsewhere it is the scalar program and the schedule that the binary is generated from, or empty for a
+  /// binary that a user supplied. It is for reading, and its form may change.
+  std::string code;
+};
+
 /// One step of a plan. Node ids are positions in `Explanation::graph`, in ascending order.
 struct ExplainedSegment {
   std::string provider;
@@ -55,6 +64,8 @@ struct ExplainedSegment {
   std::vector<RefusedBid> refusals;
   /// Where it runs, as `to_string(Device)` gives it, if the graph is routed. Otherwise it is empty.
   std::string device;
+  /// With `ExplainOptions::code`: its kernels. A step that calls a library has none.
+  std::vector<ExplainedKernel> kernels;
 };
 
 /// One answer in the layout round.

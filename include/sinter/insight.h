@@ -16,11 +16,13 @@ struct ExplainOptions {
   /// Compile the plan, and time each step over several runs. They leave the tensors pending, so they overwrite no
   /// input.
   bool measure = false;
+  /// Fill in `ExplainedSegment::kernels`. On CUDA this compiles them.
+  bool code = false;
 };
 
-/// The plan that `eval` of the same tensors would run now, with the bids that decided it. Unless it is to measure or
-/// to tune, it computes and compiles nothing. Throws `kDeviceMismatch` unless the tensors that are still to be computed
-/// are on one device.
+/// The plan that `eval` of the same tensors would run now, with the bids that decided it. Unless it is to measure, to
+/// tune or to show PTX, it computes and compiles nothing. Throws `kDeviceMismatch` unless the tensors that are still to
+/// be computed are on one device.
 SINTER_API Explanation explain(std::span<const Tensor> tensors, ExplainOptions options = {});
 /// As above, for `explain({a, b})`.
 inline Explanation explain(std::initializer_list<Tensor> tensors, ExplainOptions options = {}) {

@@ -15,6 +15,7 @@
 #include "sinter/compile.h"
 #include "sinter/error.h"
 #include "sinter/export.h"
+#include "sinter/insight.h"
 #include "sinter/safetensors.h"
 #include "sinter/tensor.h"
 
@@ -25,11 +26,15 @@ struct SaveOptions {
   /// Captured tensors that stay out of the file, under the names by which `load_program` is to be given them. Any other
   /// that a function reads is stored.
   NamedTensors left_out;
+  /// Names for the inputs and for the outputs, in the order of `ProgramSignature`. Each list is empty, or has a name
+  /// for every one, in every trace. No two inputs may have the same.
+  std::vector<std::string> input_names;
+  std::vector<std::string> output_names;
 };
 
 /// Plans and compiles the traces that `Compiled::trace` gave, and writes them to one file. An earlier file at `path`
-/// is replaced only once the new one is whole. Throws `kInvalidArgument` if two traces take the same types, or if none
-/// reads a tensor that is to be left out.
+/// is replaced only once the new one is whole. Throws `kInvalidArgument` if two traces take the same types, if none
+/// reads a tensor that is to be left out, or if the names do not fit.
 SINTER_API void save_program(const std::filesystem::path& path, const std::vector<Traced>& traces,
                              const SaveOptions& options = {});
 /// As above, for one signature.
@@ -42,6 +47,9 @@ inline void save_program(const std::filesystem::path& path, const Traced& trace,
 struct ProgramSignature {
   std::vector<TensorType> inputs;
   std::vector<TensorType> outputs;
+  /// One for each: those of `SaveOptions`, or else "input0", "input1", "output0" and so on.
+  std::vector<std::string> input_names;
+  std::vector<std::string> output_names;
 };
 
 /// What a program takes and gives.
@@ -51,8 +59,11 @@ struct ProgramInfo {
   std::map<std::string, TensorType, std::less<>> weights;
 };
 
-/// Reads that from a file, and opens no device. Throws as `load_program` does for a bad file, but does not look at the
-/// code or the weights.
+/// Whether the file starts as a saved program does. It may still be damaged. Throws `kIo`.
+SINTER_API bool is_program_file(const std::filesystem::path& path);
+
+/// Reads a `ProgramInfo` from a file, and opens no device. Throws as `load_program` does for a bad file, but does not
+/// look at the code or the weights.
 SINTER_API ProgramInfo inspect_program(const std::filesystem::path& path);
 
 /// The options of `load_program`.
@@ -87,6 +98,12 @@ class SINTER_API Program {
   /// As above, and takes the inputs that were rvalues when it was traced. Their memory may be reused if nothing else
   /// refers to any of them.
   std::vector<Tensor> operator()(std::vector<Tensor>&& inputs, Location location = Location::current()) const;
+
+  /// How the file's graph is planned for a call with these inputs, on this machine and by this build. That is the saved
+  /// plan, unless that was made for another device or with other providers or tuning. Throws as a call does, and
+  /// `kDeviceMismatch` if the program computes on several devices.
+  [[nodiscard]] Explanation explain(std::span<const Tensor> inputs, ExplainOptions options = {},
+                                    Location location = Location::current()) const;
 
   [[nodiscard]] const ProgramInfo& info() const;
   /// Why it was planned again from its graph; empty if it runs the saved code.

@@ -15,6 +15,7 @@
 #include "sinter/custom_vjp.h"
 #include "sinter/derivatives.h"
 #include "sinter/device.h"
+#include "sinter/disk_cache.h"
 #include "sinter/dtype.h"
 #include "sinter/elementwise.h"
 #include "sinter/error.h"

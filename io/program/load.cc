@@ -33,12 +33,19 @@ ManifestT read_manifest(ProgramReader& file) {
   return manifest;
 }
 
+std::vector<std::string> names_or_numbers(std::vector<std::string> names, std::size_t count, const char* prefix) {
+  while (names.size() < count) names.push_back(absl::StrCat(prefix, names.size()));
+  return names;
+}
+
 ProgramInfo info_of(const ManifestT& manifest) {
   ProgramInfo info;
   for (const auto& function : manifest.functions) {
     ProgramSignature& signature = info.signatures.emplace_back();
     for (const auto& input : function->inputs) signature.inputs.push_back(type_of(*input->type));
     for (const auto& output : function->outputs) signature.outputs.push_back(type_of(*output->type));
+    signature.input_names = names_or_numbers(function->input_names, signature.inputs.size(), "input");
+    signature.output_names = names_or_numbers(function->output_names, signature.outputs.size(), "output");
   }
   for (const auto& weight : manifest.weights) {
     if (!weight->name.empty()) info.weights.emplace(weight->name, type_of(*weight->type));
@@ -180,6 +187,13 @@ class Loader {
 };
 
 }  // namespace
+
+bool is_program_file(const std::filesystem::path& path) {
+  const InputFile file(path);
+  std::uint64_t start = 0;
+  if (file.size() >= sizeof start) file.read(0, std::as_writable_bytes(std::span(&start, 1)));
+  return start == ProgramHeader().magic;
+}
 
 ProgramInfo inspect_program(const std::filesystem::path& path) {
   return naming_the_file(path, [&] {

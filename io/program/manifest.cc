@@ -35,6 +35,8 @@ class FunctionChecker {
       require(input->device < manifest_.devices.size(), "an input's device is not there");
     }
     for (const auto& output : function_.outputs) check_output(*output);
+    const std::string problem = problem_with_names(function_);
+    require(problem.empty(), problem.c_str());
     for (std::size_t i = 0; i < function_.graphs.size(); ++i) check_graph(i);
   }
 
@@ -148,6 +150,18 @@ TensorType type_of(const TypeT& type) {
 std::string type_text(const TensorType& type) { return std::string(name(type.dtype)) + to_string(type.shape); }
 
 std::uint64_t bytes_of(const TensorType& type) { return element_count(type.shape) * item_size(type.dtype); }
+
+std::string problem_with_names(const FunctionT& function) {
+  const std::vector<std::string>& inputs = function.input_names;
+  const std::vector<std::string>& outputs = function.output_names;
+  if (!inputs.empty() && inputs.size() != function.inputs.size()) {
+    return absl::StrCat("there are ", inputs.size(), " names for ", function.inputs.size(), " inputs");
+  }
+  if (!outputs.empty() && outputs.size() != function.outputs.size()) {
+    return absl::StrCat("there are ", outputs.size(), " names for ", function.outputs.size(), " outputs");
+  }
+  return std::set(inputs.begin(), inputs.end()).size() < inputs.size() ? "two inputs have one name" : "";
+}
 
 std::vector<std::uint64_t> stored_weight_bytes(const ManifestT& manifest) {
   std::vector<std::uint64_t> sizes;

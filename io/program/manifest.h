@@ -27,6 +27,9 @@ TensorType type_of(const TypeT& type);
 std::string type_text(const TensorType& type);
 std::uint64_t bytes_of(const TensorType& type);
 
+/// What is wrong with the names of the inputs and outputs, as a clause; empty if nothing is.
+std::string problem_with_names(const FunctionT& function);
+
 /// The sizes of the weights that are stored in the file, in order.
 std::vector<std::uint64_t> stored_weight_bytes(const ManifestT& manifest);
 

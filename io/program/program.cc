@@ -37,6 +37,18 @@ class Program::Contents {
     return outputs;
   }
 
+  [[nodiscard]] Explanation explain(std::span<const Tensor> inputs, ExplainOptions options, Location location) const {
+    ProviderScope::check_outside();
+    const std::vector<Replay>& graphs = program_.functions[choose(inputs, location)].trace->replays();
+    if (graphs.empty()) return {};
+    if (graphs.size() > 1) {
+      throw Error(ErrorCode::kDeviceMismatch, "explain: the program has graphs for several devices" + at(location));
+    }
+    SmallVector<detail::ArgumentTensor, 8> arguments;
+    for (const Tensor& input : inputs) arguments.push_back({&input, nullptr});
+    return graphs.front().explain(arguments, options);
+  }
+
  private:
   static std::string at(Location location) { return absl::StrCat("; at ", location.file_name(), ":", location.line()); }
 
@@ -91,6 +103,10 @@ std::vector<Tensor> Program::operator()(std::span<const Tensor> inputs, Location
 
 std::vector<Tensor> Program::operator()(std::vector<Tensor>&& inputs, Location location) const {
   return contents_->call(inputs, inputs.data(), location);
+}
+
+Explanation Program::explain(std::span<const Tensor> inputs, ExplainOptions options, Location location) const {
+  return contents_->explain(inputs, options, location);
 }
 
 const ProgramInfo& Program::info() const { return contents_->program().info; }

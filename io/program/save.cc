@@ -193,6 +193,11 @@ void save_program(const std::filesystem::path& path, const std::vector<Traced>& 
   builder.check_all_are_read();
 
   manifest::ManifestT& manifest = builder.manifest;
+  for (const auto& function : manifest.functions) {
+    function->input_names = options.input_names;
+    function->output_names = options.output_names;
+    if (const std::string problem = manifest::problem_with_names(*function); !problem.empty()) refuse(problem);
+  }
   const CompiledCode code = compile_code(builder.devices, plan_requests(manifest));
   manifest.build = build_id();
   manifest.providers = code.providers;

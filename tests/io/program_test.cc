@@ -195,6 +195,49 @@ TEST_F(ProgramTest, ItCanBeRecompiledAtWillAndCalledFromManyThreads) {
   for (auto& result : results) EXPECT_THAT(result.get(), ElementsAre(1, 3, 5, 4));
 }
 
+TEST_F(ProgramTest, InputsAndOutputsKeepTheirNamesOrElseAreNumbered) {
+  const Traced traced = compile([](const Tensor& a, const Tensor& b) { return Tensors{a + b, a}; }).trace(x, w);
+  const std::string odd("a\0/b", 4);
+  save_program(path, traced, {.input_names = {odd, ""}});
+  EXPECT_THAT(inspect_program(path).signatures[0].input_names, ElementsAre(odd, ""));
+  EXPECT_THAT(inspect_program(path).signatures[0].output_names, ElementsAre("output0", "output1"));
+  save_program(path, traced, {.output_names = {"sum", "first"}});
+  const Program program = load_program(path);
+  EXPECT_THAT(program.info().signatures[0].input_names, ElementsAre("input0", "input1"));
+  EXPECT_THAT(program.info().signatures[0].output_names, ElementsAre("sum", "first"));
+}
+
+TEST_F(ProgramTest, NamesThatDoNotFitAreRefused) {
+  const Traced traced = compile([](const Tensor& a, const Tensor& b) { return a + b; }).trace(x, w);
+  const auto saving = [&](const SaveOptions& options) { return [&, options] { save_program(path, traced, options); }; };
+  EXPECT_THAT(saving({.input_names = {"a", "b", "c"}}), throws(ErrorCode::kInvalidArgument, "3 names for 2 inputs"));
+  EXPECT_THAT(saving({.output_names = {"a", "b"}}), throws(ErrorCode::kInvalidArgument, "2 names for 1 outputs"));
+  EXPECT_THAT(saving({.input_names = {"a", "a"}}), throws(ErrorCode::kInvalidArgument, "two inputs have one name"));
+}
+
+TEST_F(ProgramTest, ItsFileIsKnownByItsStart) {
+  EXPECT_THAT([&] { is_program_file(path); }, throws(ErrorCode::kIo));
+  write("SINTER");
+  EXPECT_FALSE(is_program_file(path));
+  write("SINTERED and more");
+  EXPECT_FALSE(is_program_file(path));
+  save_program(path, compile([](const Tensor& in) { return in + 1; }).trace(x));
+  EXPECT_TRUE(is_program_file(path));
+}
+
+TEST_F(ProgramTest, ItExplainsTheSignatureThatItsInputsChoose) {
+  const auto f = compile([](const Tensor& in) { return in.ndim() == 1 ? exp(in) : exp(fusion_barrier(in * in)); });
+  const Tensor line = tensor({1.F, 2.F});
+  const Program program = reload({f.trace(x), f.trace(line)});
+  EXPECT_EQ(program.explain(Tensors{line}).segments.size(), 1);
+  const Explanation explanation = program.explain(Tensors{x + 1}, {.measure = true, .code = true});
+  ASSERT_EQ(explanation.segments.size(), 2);
+  EXPECT_GT(explanation.segments[1].measured_seconds, 0);
+  ASSERT_EQ(explanation.segments[1].kernels.size(), 1);
+  EXPECT_THAT(explanation.segments[1].kernels[0].name, HasSubstr("exp"));
+  EXPECT_THAT([&] { (void)program.explain(Tensors{tensor({1.F})}); }, throws(ErrorCode::kShapeMismatch, "f32(2, 2)"));
+}
+
 // The file was saved on a CPU, with "bias" left out, and must never be saved again. `twice` is a custom op that had
 // a kernel, besides its decomposition v + v.
 //
@@ -204,6 +247,7 @@ TEST_F(ProgramTest, ItCanBeRecompiledAtWillAndCalledFromManyThreads) {
 TEST_F(ProgramTest, AFileOfTheFirstFormatStillLoads) {
   const Program program = load_program(reference_file("format_1.sinter"), {{{"bias", tensor({1.F, -1.F})}}});
   EXPECT_THAT(program.why_recompiled(), HasSubstr("it was saved by build "));
+  EXPECT_THAT(program.info().signatures[0].input_names, ElementsAre("input0"));
   random::seed(1);
   const Tensors outputs = program({tensor(std::vector<std::int64_t>{2, 1})});
   EXPECT_THAT(floats(outputs[0]), ElementsAre(30.5, 19.5, 19.5, 12.5));

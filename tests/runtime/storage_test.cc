@@ -6,6 +6,7 @@
 #include "runtime/disk_store.h"
 #include "runtime/lru_cache.h"
 #include "runtime/plan_file.h"
+#include "sinter/disk_cache.h"
 #include "tests/runtime/scoped_settings.h"
 #include "tests/runtime/throws.h"
 
@@ -148,6 +149,27 @@ TEST_F(DiskStoreTest, StaysWithinItsLimitAndKeepsWhatIsUsedAndWhatIsNotItsOwn) {
   EXPECT_EQ(load("0"), std::nullopt);
   EXPECT_EQ(load("99"), bytes("value"));
   EXPECT_TRUE(fs::exists(foreign));
+}
+
+TEST_F(DiskStoreTest, ClearingRemovesWhatIsCountedAndNothingElse) {
+  save("a", "value");
+  save("b", std::string(4096, 'x'));
+  store_.save(EntryKind::kKernel, bytes("a"), bytes("value"));
+  std::ofstream(folder_.path() / "holiday.plan") << "a user's file";
+  fs::create_directory(folder_.path() / (std::string(32, 'a') + ".plan"));
+  EXPECT_THAT(disk_cache_usage(), testing::FieldsAre(2, 1, 4 * 4096));
+  EXPECT_THAT(clear_disk_cache(), testing::FieldsAre(2, 1, 4 * 4096));
+  EXPECT_THAT(disk_cache_usage(), testing::FieldsAre(0, 0, 0));
+  EXPECT_EQ(load("a"), std::nullopt);
+  EXPECT_EQ(std::distance(fs::directory_iterator(folder_.path()), {}), 2);
+}
+
+TEST_F(DiskStoreTest, AMissingFolderHoldsNothingAndAFileIsNoFolder) {
+  const fs::path path = folder_.path() / "other";
+  set_cache_dir(path);
+  EXPECT_THAT(clear_disk_cache(), testing::FieldsAre(0, 0, 0));
+  std::ofstream(path) << "a user's file";
+  EXPECT_THAT(disk_cache_usage, throws(ErrorCode::kIo, "Not a directory"));
 }
 
 class SavedState : public Operation {

@@ -32,6 +32,15 @@ TEST(MeasuredExplanation, GivesEachSegmentATimeAndAFloor) {
   EXPECT_THAT(explain(y).text(), Not(HasSubstr("floor")));
 }
 
+TEST(Explanation, ListsEachSegmentsCodeOnlyIfAsked) {
+  const Tensor y = sqrt(stored({1000}, 4));
+  EXPECT_TRUE(explain(y).segments.at(0).kernels.empty());
+  const std::vector<ExplainedKernel> kernels = explain(y, {.code = true}).segments.at(0).kernels;
+  ASSERT_EQ(kernels.size(), 1);
+  EXPECT_THAT(kernels[0].name, HasSubstr("loop_sqrt"));
+  EXPECT_THAT(kernels[0].code, HasSubstr(y.device().kind == DeviceKind::kCuda ? ".entry" : "f32 = sqrt(v"));
+}
+
 TEST(MeasuredExplanation, LeavesTheTensorsPendingAndTheirInputsWhole) {
   const Tensor y = stored({1000}, 1) + 1;  // A real run overwrites the input.
   ASSERT_EQ(explain(y, {.measure = true}).segments.size(), 1);

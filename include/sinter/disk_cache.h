@@ -1,0 +1,24 @@
+// Looking at the plans and kernels that are kept in `cache_dir()`, and removing them.
+#pragma once
+
+#include <cstdint>
+
+#include "sinter/export.h"
+
+namespace sinter {
+
+/// Sinter's own entries in the folder. Other files there are never counted, and never removed.
+struct DiskCacheUsage {
+  std::int64_t plans = 0;
+  std::int64_t kernels = 0;
+  /// As `Limits::disk_cache_bytes` counts them, in whole blocks.
+  std::int64_t bytes = 0;
+};
+
+/// What the folder holds now. One that does not exist holds nothing. Throws `kIo` if it cannot be listed.
+SINTER_API DiskCacheUsage disk_cache_usage();
+/// Removes the entries, and returns what they were. Plans and kernels that are in memory stay there, and other
+/// processes may go on using the folder. Throws `kIo` if it cannot be listed, or if an entry cannot be removed.
+SINTER_API DiskCacheUsage clear_disk_cache();
+
+}  // namespace sinter
