@@ -140,6 +140,7 @@ Explanation Replay::explain(Arguments arguments, ExplainOptions wanted) const {
   RunArguments bound{.scalars = owned.scalars, .checks = owned.checks};
   if (wanted.measure) {
     evaluate_inputs(arguments);
+    owned.inputs.reserve(traced_.inputs.size());  // `bound` refers to its elements.
     for (const TracedGraph::Input& input : traced_.inputs) {
       const Storage& storage = owned.inputs.emplace_back(storage_of(tensor_of(input, arguments)));
       bound.buffers.emplace_back(storage.buffer);

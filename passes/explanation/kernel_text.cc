@@ -29,6 +29,7 @@ std::string call_text(std::string_view function, const Expr& expr) {
 
 std::string sum_text(const Expr& sum) {
   std::vector<std::string> terms;
+  terms.reserve(sum.sizes.size());
   for (std::size_t i = 0; i < sum.operands.size(); ++i) {
     terms.push_back(value_text(sum.operands[i]) + (sum.sizes[i].is(1) ? "" : " * " + size_text(sum.sizes[i])));
   }

@@ -226,7 +226,7 @@ TEST_F(ProgramTest, ItsFileIsKnownByItsStart) {
 }
 
 TEST_F(ProgramTest, ItExplainsTheSignatureThatItsInputsChoose) {
-  const auto f = compile([](const Tensor& in) { return in.ndim() == 1 ? exp(in) : exp(fusion_barrier(in * in)); });
+  const auto f = compile([&](const Tensor& in) { return in.ndim() == 1 ? exp(in) : exp(fusion_barrier(in * w)); });
   const Tensor line = tensor({1.F, 2.F});
   const Program program = reload({f.trace(x), f.trace(line)});
   EXPECT_EQ(program.explain(Tensors{line}).segments.size(), 1);
