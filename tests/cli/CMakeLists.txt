@@ -1,0 +1,5 @@
+find_package(Python3 3.11 COMPONENTS Interpreter)
+if(TARGET sinter_cli AND Python3_FOUND)
+  add_test(NAME command COMMAND Python3::Interpreter -B ${CMAKE_CURRENT_SOURCE_DIR}/command_test.py)
+  set_tests_properties(command PROPERTIES ENVIRONMENT "SINTER_DEVICE=cpu;SINTER_COMMAND=$<TARGET_FILE:sinter_cli>")
+endif()
