@@ -2,7 +2,7 @@ cmake_minimum_required(VERSION 3.25)
 project(sinter VERSION 0.1.0 LANGUAGES C CXX) # LLVM's package runs C compile checks.
 
 option(SINTER_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
-option(SINTER_BUILD_PROGRAMS "Build the examples and sinter-bench" ${PROJECT_IS_TOP_LEVEL})
+option(SINTER_BUILD_PROGRAMS "Build the sinter command, the examples and sinter-bench" ${PROJECT_IS_TOP_LEVEL})
 option(SINTER_WERROR "Treat compiler warnings as errors" OFF)
 
 include(cmake/settings.cmake)
@@ -16,9 +16,11 @@ foreach(folder IN ITEMS ir codegen runtime fusers passes tensor io)
 endforeach()
 sinter_define_libraries()
 add_subdirectory(conformance)
+add_subdirectory(onnx)
 include(cmake/install.cmake)
 
 if(SINTER_BUILD_PROGRAMS)
+  add_subdirectory(cli)
   add_subdirectory(examples)
   add_subdirectory(bench)
 endif()

@@ -5,7 +5,7 @@ include(GNUInstallDirs)
 set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/sinter)
 
 # libsinter looks for the compiler beside itself. Users never link to it.
-install(TARGETS sinter sinter_conformance EXPORT sinter LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR})
+install(TARGETS sinter sinter_conformance sinter_onnx EXPORT sinter LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR})
 install(TARGETS sinter_codegen LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR})
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/include/sinter DESTINATION include)
 install(FILES ${PROJECT_SOURCE_DIR}/LICENSE TYPE DOC)

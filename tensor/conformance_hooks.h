@@ -1,4 +1,4 @@
-// What libsinter exports for libsinter_conformance alone. The two are built together, so this is no stable interface.
+// What libsinter exports for libsinter_conformance and libsinter_onnx alone. They are built together, so this is no stable interface.
 #pragma once
 
 #include <span>
@@ -14,6 +14,9 @@ SINTER_API Tensor record_primitive(const Node& node, std::span<Tensor> operands,
 
 /// As `sinter::snapshot`.
 SINTER_API GraphSnapshot snapshot(std::span<const Tensor> outputs);
+
+/// The elements of a tensor, by the reference interpreter. It compiles nothing.
+SINTER_API Bytes interpret(const Tensor& x);
 
 /// The backend that runs the device's tensors.
 SINTER_API Backend& backend_of(Device device);

@@ -1,0 +1,22 @@
+find_path(SINTER_PROTOZERO_INCLUDE_DIR protozero/pbf_reader.hpp REQUIRED)
+find_package(nlohmann_json REQUIRED CONFIG)
+
+# Reading files, which the tests use too. It has hidden copies of a few of libsinter's files that hold no state.
+add_library(sinter_onnx_files STATIC
+  proto.cc stored_tensors.cc value.cc ../io/file.cc ../io/quote.cc ../ir/interpreter/element.cc)
+target_include_directories(sinter_onnx_files PUBLIC ${PROJECT_SOURCE_DIR})
+target_include_directories(sinter_onnx_files SYSTEM PUBLIC ${SINTER_PROTOZERO_INCLUDE_DIR})
+target_link_libraries(sinter_onnx_files PUBLIC sinter absl::strings absl::str_format PRIVATE nlohmann_json::nlohmann_json)
+target_precompile_headers(sinter_onnx_files REUSE_FROM sinter_abseil_headers)
+
+add_library(sinter_onnx SHARED
+  model.cc network.cc ports.cc recording.cc
+  ops/activations.cc ops/arithmetic.cc ops/attention.cc ops/call.cc ops/compositions.cc ops/convolution.cc
+  ops/indexing.cc ops/losses.cc ops/norms.cc ops/ops.cc ops/pooling.cc ops/products.cc ops/quantization.cc
+  ops/recurrent.cc ops/reductions.cc ops/resize.cc ops/shapes.cc ops/sources.cc ops/windows.cc)
+add_library(sinter::onnx ALIAS sinter_onnx)
+target_link_libraries(sinter_onnx PUBLIC sinter PRIVATE sinter_onnx_files)
+target_precompile_headers(sinter_onnx REUSE_FROM sinter_abseil_headers)
+target_link_options(sinter_onnx PRIVATE LINKER:--no-undefined)
+set_target_properties(sinter_onnx PROPERTIES
+  EXPORT_NAME onnx VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR} INSTALL_RPATH $ORIGIN)
