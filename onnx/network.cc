@@ -25,7 +25,11 @@ class Builder {
   explicit Builder(const ModelProto& model) {
     for (const FunctionProto& each : model.functions) functions_[{each.domain, each.name, each.overload}] = &each;
     for (const auto* ports : {&model.graph.inputs, &model.graph.outputs}) {
-      for (const ValueInfo& port : *ports) check_type(port.data_type);
+      for (const ValueInfo& port : *ports) {
+        if (port.data_type == 0)
+          lacking_.insert("the type of " + quote(port.name) + " (it is not declared as a tensor)");
+        if (port.data_type != 0) check_type(port.data_type);
+      }
     }
   }
 

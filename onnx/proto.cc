@@ -17,33 +17,15 @@ struct DataType {
   std::optional<DType> dtype;
 };
 
-constexpr auto kDataTypes = std::to_array<DataType>({{"a value that is no tensor"},
-                                                     {"float", f32},
-                                                     {"uint8", u8},
-                                                     {"int8", i8},
-                                                     {"uint16"},
-                                                     {"int16", i16},
-                                                     {"int32", i32},
-                                                     {"int64", i64},
-                                                     {"string"},
-                                                     {"bool", boolean},
-                                                     {"float16", f16},
-                                                     {"double", f64},
-                                                     {"uint32", u32},
-                                                     {"uint64"},
-                                                     {"complex64"},
-                                                     {"complex128"},
-                                                     {"bfloat16", bf16},
-                                                     {"float8e4m3fn"},
-                                                     {"float8e4m3fnuz"},
-                                                     {"float8e5m2"},
-                                                     {"float8e5m2fnuz"},
-                                                     {"uint4"},
-                                                     {"int4"},
-                                                     {"float4e2m1"},
-                                                     {"float8e8m0"},
-                                                     {"uint2"},
-                                                     {"int2"}});
+constexpr auto kDataTypes = std::to_array<DataType>({{"undefined"},      {"float", f32},     {"uint8", u8},
+                                                     {"int8", i8},       {"uint16"},         {"int16", i16},
+                                                     {"int32", i32},     {"int64", i64},     {"string"},
+                                                     {"bool", boolean},  {"float16", f16},   {"double", f64},
+                                                     {"uint32", u32},    {"uint64"},         {"complex64"},
+                                                     {"complex128"},     {"bfloat16", bf16}, {"float8e4m3fn"},
+                                                     {"float8e4m3fnuz"}, {"float8e5m2"},     {"float8e5m2fnuz"},
+                                                     {"uint4"},          {"int4"},           {"float4e2m1"},
+                                                     {"float8e8m0"},     {"uint2"},          {"int2"}});
 
 std::string_view domain_of(std::string_view text) { return text == "ai.onnx" ? "" : text; }
 

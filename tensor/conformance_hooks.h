@@ -1,4 +1,5 @@
-// What libsinter exports for libsinter_conformance and libsinter_onnx alone. They are built together, so this is no stable interface.
+// What libsinter exports for libsinter_conformance and libsinter_onnx alone. They are built together, so this is no
+// stable interface.
 #pragma once
 
 #include <span>

@@ -9,6 +9,8 @@ namespace {
 
 // How many ops deep a product is taken apart.
 constexpr int kMostFactorDepth = 3;
+// Beyond this, or its inverse, a scale may be there to keep the scores in range.
+constexpr long double kMostMovedScale = 1024;
 
 // The element of a known operand that has only one, and that adds no axis to the result.
 std::optional<long double> number_of(const Call& call, std::size_t side) {
@@ -108,11 +110,11 @@ const Value* behind_tanh(const Call& at, const Value& gate) {
   return nullptr;
 }
 
-const Value& past_casts(const Call& at, const Value& value) {
-  const std::optional<Call> cast = at.maker_of(value, "Cast");
+const Value* past_casts(const Call& at, const Value* value) {
+  const std::optional<Call> cast = at.maker_of(*value, "Cast");
   // Leaving out a cast between halves and f32 only spares a rounding.
   const auto is_narrow = [](const Value& x) { return is_half(x.dtype) || x.dtype == f32; };
-  return cast && is_narrow(value) && is_narrow(cast->value(0)) ? cast->value(0) : value;
+  return cast && is_narrow(*value) && is_narrow(cast->value(0)) ? &cast->value(0) : value;
 }
 
 // The operand of `where(isnan(p), 0, p)`, by which PyTorch's exporter gives zeros for a query that sees no key.
@@ -145,13 +147,13 @@ std::optional<Tensor> recognize_gelu(const Call& product) {
 }
 
 std::optional<Tensor> recognize_attention(const Call& product) {
-  const Value* guarded = guarded_by(product, past_casts(product, product.value(0)));
-  const Value& weights = past_casts(product, past_casts(product, guarded != nullptr ? *guarded : product.value(0)));
+  const Value* guarded = guarded_by(product, *past_casts(product, &product.value(0)));
+  const Value& weights = *past_casts(product, past_casts(product, guarded != nullptr ? guarded : &product.value(0)));
   const std::optional<Call> rows = product.maker_of(weights, "Softmax");
   const auto rank = static_cast<int>(weights.shape.size());
   if (!rows || rank < 2 || rows->axis(rank, rows->opset() < 13 ? 1 : -1) != rank - 1) return std::nullopt;
 
-  const Value* logits = &past_casts(product, rows->value(0));
+  const Value* logits = past_casts(product, &rows->value(0));
   std::optional<Tensor> mask;
   if (const std::optional<Call> sum = product.maker_of(*logits, "Add")) {
     logits = &sum->value(0);
@@ -163,8 +165,9 @@ std::optional<Tensor> recognize_attention(const Call& product) {
   const Tensor queries = unscaled(product, scores->value(0), scale).on(product.device());
   const Tensor keys = unscaled(product, scores->value(1), scale).on(product.device());
   const Tensor values = product[1];
+  const bool is_moderate = std::abs(scale) >= 1 / kMostMovedScale && std::abs(scale) <= kMostMovedScale;
   if (std::min({queries.ndim(), keys.ndim(), values.ndim()}) < 2 || queries.dtype() != values.dtype() ||
-      queries.shape().back() == 0 || !std::isfinite(static_cast<float>(scale))) {
+      queries.shape().back() == 0 || !is_moderate) {
     return std::nullopt;
   }
   const auto factor = static_cast<double>(scale);

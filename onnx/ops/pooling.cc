@@ -71,7 +71,7 @@ Tensor positions_of(const Call& call, const Pool& pool, const Tensor& greatest) 
   const Tensor by_rows = pool.elements(reshape(arange(x.size(), x.device()), x.shape()), -1, -1);
   const Tensor all = pool.elements(x, 0, 0);
   const Tensor is_greatest = by_rows >= 0 && (equal(all, expand_dims(greatest, -1)) || not_equal(all, all));
-  const Tensor first = min(where(is_greatest, by_rows, x.size()), -1);
+  Tensor first = min(where(is_greatest, by_rows, x.size()), -1);
   if (!call.flag("storage_order")) return first;
   const std::int64_t plane = extent_of(x.shape(), 2, x.ndim());
   Tensor by_columns = first - remainder(first, plane);
@@ -112,7 +112,7 @@ Tensor average_pool(const Call& call) {
 }
 
 template <typename Sum>
-Tensor norm_by(const Call& call, Sum sum_of) {
+Tensor norm_by(const Call& call, const Sum& sum_of) {
   const auto order = static_cast<double>(call.integer("p", 2));
   const DType dtype = call.value(0).dtype;
   return astype(pow(sum_of(pow(abs(astype(call[0], working(dtype))), order)), 1 / order), dtype);

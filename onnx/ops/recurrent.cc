@@ -10,7 +10,16 @@ namespace {
 // Each step takes some twenty nodes.
 constexpr std::int64_t kMostSteps = 1 << 14;
 
-enum Input : std::uint8_t { kSequence, kWeights, kRecurrence, kBiases, kLengths, kFirstState, kPeepholes = 7 };
+enum Input : std::uint8_t {
+  kSequence,
+  kWeights,
+  kRecurrence,
+  kBiases,
+  kLengths,
+  kFirstState,
+  kFirstMemory,
+  kPeepholes
+};
 
 /// One direction of a layer.
 struct Cell {
@@ -135,6 +144,8 @@ class Layer {
       }
       state = std::move(next);
     }
+    // As in ONNX Runtime, a sequence of no steps ends with zeros.
+    for (Tensor& last : state) last = call_.has(kLengths) ? where(along(call_[kLengths], 0, 2) > 0, last, 0) : last;
     state.insert(state.begin(), stack(std::move(results)));
     return state;
   }

@@ -18,6 +18,8 @@ struct Axis {
   std::int64_t from = 0;
   std::int64_t to = 0;
   double scale = 1;
+  /// Relative to it: that of an f32 if the model gives the scale, and far less if it gives the size.
+  double scale_error = 0;
   /// `to`, before it is rounded.
   double length = 0;
   /// The region, as shares of the axis.
@@ -74,7 +76,7 @@ class Resize {
     }
     std::vector<Axis> axes;
     for (std::size_t i = 0; i < count; ++i) {
-      Axis axis{numbers[i], shape[numbers[i]], 0, static_cast<double>(scales[i])};
+      Axis axis{numbers[i], shape[numbers[i]], 0, static_cast<double>(scales[i]), sizes.empty() ? 0x1p-24 : 0x1p-48};
       axis.length = static_cast<double>(sizes.empty() || policy != "stretch" ? scales[i] * axis.from : sizes[i]);
       Call::require(axis.scale > 0 && axis.length < kMostTaps, "its scales or sizes are out of range");
       // A scale is an f32, and so is its product with an extent: 0.6 of 5 is 3.
@@ -117,7 +119,10 @@ class Resize {
   [[nodiscard]] Tensor pick(const Tensor& x, const Axis& axis) const {
     Integers indices(axis.to);
     for (std::int64_t i = 0; i < axis.to; ++i) {
-      const double at = source_of(axis, i);
+      // A scale such as 1.2 is rounded, which must not decide between two elements.
+      const double rough = source_of(axis, i);
+      const double tie = std::round(2 * rough) / 2;
+      const double at = std::abs(rough - tie) <= (std::abs(rough) + 1) * axis.scale_error ? tie : rough;
       const double slack = rounding_.starts_with("round") ? 0.5 : 0;
       const bool goes_up = rounding_ == "ceil" || rounding_ == "round_prefer_floor";
       const double nearest = goes_up ? std::ceil(at - slack) : std::floor(at + slack);
@@ -164,6 +169,7 @@ class Resize {
 
   [[nodiscard]] Tensor fill_outside(const Tensor& y, const Axis& axis) const {
     std::vector<bool> is_inside;
+    is_inside.reserve(axis.to);
     for (std::int64_t i = 0; i < axis.to; ++i) {
       is_inside.push_back(source_of(axis, i) >= 0 && source_of(axis, i) <= static_cast<double>(axis.from - 1));
     }

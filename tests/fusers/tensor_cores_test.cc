@@ -244,6 +244,7 @@ TEST_P(Heads, HaveTheGradientsOfWiderOnes) {
     const std::vector inputs{mild({4, queries, GetParam()}, dtype), mild({2, keys, GetParam()}, dtype),
                              mild({2, keys, GetParam()}, dtype), mild({4, queries, GetParam()}, dtype)};
     std::vector<Tensor> wide;
+    wide.reserve(inputs.size());
     for (const Tensor& input : inputs) wide.push_back(stored(astype(input, f32)));
     AttentionOptions options{.is_causal = true, .enable_gqa = true};
     if (keys == 392) {

@@ -165,6 +165,14 @@ TEST_F(Models, AttentionWithScaledOperandsIsOneKernel) {
   EXPECT_LT(max(abs(model({{"x", x}})[0] - scaled_dot_product_attention(x, x, x))).item<float>(), 1e-5);
 }
 
+TEST_F(Models, TheRoundingOfAScaleDoesNotChooseAnElement) {
+  const std::string settings = attribute("coordinate_transformation_mode", field(4, "asymmetric")) +
+                               attribute("nearest_mode", field(4, "floor"));
+  const std::string scales = field(5, field(8, "s") + integer(1, 1) + integer(2, 1) + real(4, 1.2));
+  const Model model = open(file_of(input("x", {10}) + scales + step("Resize", {"x", "", "s"}, "y", settings)));
+  EXPECT_THAT(model({{"x", arange(10, f32)}})[0].to_vector<float>(), ElementsAre(0, 0, 1, 2, 3, 4, 5, 5, 6, 7, 8, 9));
+}
+
 TEST_F(Models, OnlyAGeluIsTakenForOne) {
   const Tensor x = tensor({-1.F, 0.5F, 2.F});
   for (const float divisor : {1.41421356F, 1.42F}) {

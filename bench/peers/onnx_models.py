@@ -12,13 +12,12 @@ from pathlib import Path
 
 import numpy as np
 import onnxruntime
+import timm
 import torch
 import torchvision
 import transformers
-from torch import Tensor, nn
-
-sys.path.insert(0, str(Path(__file__).parent / "peers"))
 from timing import no_wait, steady_us
+from torch import Tensor, nn
 
 MODELS = ("minilm", "resnet50", "vit", "gpt2")
 TOKENS = 128
@@ -39,7 +38,7 @@ def make(name: str, batch: int) -> tuple[nn.Module, Tensor]:
     if name == "resnet50":
         return torchvision.models.resnet50(), images
     if name == "vit":
-        return transformers.ViTForImageClassification(transformers.ViTConfig(num_labels=1000)), images
+        return timm.create_model("vit_base_patch16_224"), images
     if name == "gpt2":
         return transformers.GPT2LMHeadModel(transformers.GPT2Config(use_cache=False)), tokens
     sizes = {"hidden_size": 384, "num_hidden_layers": 6, "num_attention_heads": 12, "intermediate_size": 1536}
@@ -56,7 +55,9 @@ def compare(name: str, options: argparse.Namespace) -> None:
     file = options.folder / f"{name}-{options.device}-{options.opset}.onnx"
     if not file.exists():
         names = {"input_names": ["x"], "output_names": ["y"], "dynamic_axes": {"x": {0: "batch"}}}
-        torch.onnx.export(model, (x,), file, opset_version=options.opset, dynamo=options.opset > 17, **names)
+        torch.onnx.export(
+            model, (x,), file, opset_version=options.opset, dynamo=options.opset > 17, verbose=False, **names
+        )
     np.save(options.folder / "x.npy", x.cpu().numpy())
     arguments = [file, f"--input=x={options.folder}/x.npy", f"--device={options.device}"]
     subprocess.run([options.sinter, "run", *arguments, f"--output-dir={options.folder}"], check=True, stdout=sys.stderr)
@@ -83,8 +84,8 @@ def main() -> None:
     parser.add_argument("--models", nargs="+", choices=MODELS, default=MODELS)
     parser.add_argument("--device", choices=("cpu", "cuda"), default="cpu")
     parser.add_argument("--batch", type=int, default=1)
-    parser.add_argument("--opset", type=int, default=17, help="above 17, the exporter is the one built on torch.export")
-    parser.add_argument("--sinter", type=Path, default=Path(__file__).parent.parent / "build/bin/sinter")
+    parser.add_argument("--opset", type=int, default=18, help="up to 17, the exporter is the one built on TorchScript")
+    parser.add_argument("--sinter", type=Path, default=Path(__file__).resolve().parents[2] / "build/bin/sinter")
     options = parser.parse_args()
     options.folder.mkdir(parents=True, exist_ok=True)
     torch.set_grad_enabled(False)
