@@ -134,11 +134,4 @@ Port fixed_port(const std::string& name, DType dtype, const Shape& shape) {
   return {name, dtype, axes};
 }
 
-bool allows(const Port& port, const Shape& shape) {
-  const auto fits = [](const onnx::Dimension& axis, std::int64_t extent) {
-    return axis.extent.value_or(extent) == extent;
-  };
-  return !port.shape || std::ranges::equal(*port.shape, shape, fits);
-}
-
 }  // namespace sinter::cli

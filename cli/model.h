@@ -49,7 +49,5 @@ std::string expected_text(const std::vector<Signature>& signatures);
 
 /// A port with no dynamic axis.
 Port fixed_port(const std::string& name, DType dtype, const Shape& shape);
-/// Whether the port allows this shape.
-bool allows(const Port& port, const Shape& shape);
 
 }  // namespace sinter::cli

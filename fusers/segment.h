@@ -45,6 +45,11 @@ inline bool is_plain_elementwise(const Node& node) {
   return node.op_class() == OpClass::kElementwise && node.op != Op::kBarrier;
 }
 
+/// Whether the node is a cast to a larger dtype.
+inline bool widens(const Graph& graph, const Node& node) {
+  return node.op == Op::kCast && item_size(node.dtype) > item_size(graph.operand(node).dtype);
+}
+
 /// Whether the node is a concat of fills and at most one other value. It costs its reader a test for each element.
 bool is_pad(const Graph& graph, const Node& node);
 

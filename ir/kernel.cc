@@ -4,6 +4,19 @@
 #include <bit>
 
 namespace sinter {
+namespace {
+
+template <typename Predicate>
+std::vector<bool> depends_on(const std::vector<Expr>& exprs, const Predicate& is_source) {
+  std::vector<bool> depends(exprs.size());
+  for (std::size_t id = 0; id < exprs.size(); ++id) {
+    depends[id] = is_source(exprs[id]) ||
+                  std::ranges::any_of(exprs[id].operands, [&](ExprId operand) { return depends[operand]; });
+  }
+  return depends;
+}
+
+}  // namespace
 
 // With s = ceil(log2 d) and m = floor(2^(31+s) / d) + 1, m * d exceeds 2^(31+s) by at most 2^s. So n * m / 2^(31+s)
 // exceeds n / d by less than 1 / d, which cannot carry it to the next integer.
@@ -54,14 +67,11 @@ std::vector<bool> needed_for(const std::vector<Expr>& exprs, std::span<const Exp
   return needed;
 }
 
-std::vector<bool> depends_on_codes(const std::vector<Expr>& exprs) {
-  std::vector<bool> reads(exprs.size());
-  for (std::size_t id = 0; id < exprs.size(); ++id) {
-    reads[id] = reads_codes(exprs[id]) ||
-                std::ranges::any_of(exprs[id].operands, [&](ExprId operand) { return reads[operand]; });
-  }
-  return reads;
+std::vector<bool> depends_on_kind(const std::vector<Expr>& exprs, ExprKind kind) {
+  return depends_on(exprs, [kind](const Expr& expr) { return expr.kind == kind; });
 }
+
+std::vector<bool> depends_on_codes(const std::vector<Expr>& exprs) { return depends_on(exprs, reads_codes); }
 
 std::string kernel_name(const KernelDescription& kernel) {
   constexpr std::size_t kMostOps = 8;

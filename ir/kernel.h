@@ -129,6 +129,8 @@ struct BitField {
 
 /// For each expression, whether it is one of `roots` or they need it.
 std::vector<bool> needed_for(const std::vector<Expr>& exprs, std::span<const ExprId> roots);
+/// For each expression, whether it is or needs one of this kind.
+std::vector<bool> depends_on_kind(const std::vector<Expr>& exprs, ExprKind kind);
 /// Whether the expression reads the codes of quantized blocks.
 inline bool reads_codes(const Expr& expr) { return expr.kind == ExprKind::kField || expr.kind == ExprKind::kByteDot; }
 /// For each expression, whether it is or needs such a one.

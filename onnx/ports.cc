@@ -10,11 +10,6 @@
 namespace sinter::onnx {
 namespace {
 
-bool fits(const Shape& shape, const Port& port) {
-  const auto agrees = [](std::int64_t extent, const Dimension& axis) { return axis.extent.value_or(extent) == extent; };
-  return !port.shape || std::ranges::equal(shape, *port.shape, agrees);
-}
-
 [[noreturn]] void refuse(ErrorCode code, const std::string& problem, const std::vector<Port>& ports) {
   std::string message = problem + (ports.empty() ? ". The model has no inputs" : ". The model expects:");
   for (const Port& port : ports) {
@@ -27,6 +22,11 @@ bool fits(const Shape& shape, const Port& port) {
 }
 
 }  // namespace
+
+bool allows(const Port& port, const Shape& shape) {
+  const auto agrees = [](std::int64_t extent, const Dimension& axis) { return axis.extent.value_or(extent) == extent; };
+  return !port.shape || std::ranges::equal(shape, *port.shape, agrees);
+}
 
 std::string to_string(const Port& port) {
   const auto axis = [](std::string* out, const Dimension& dimension) {
@@ -57,7 +57,7 @@ void check_inputs(const std::vector<Port>& ports, const NamedTensors& inputs, De
       refuse(code, absl::StrCat("the input ", quote(name), " is ", problem), ports);
     };
     if (!tensor.defined()) refuse_it(ErrorCode::kInvalidArgument, "an undefined tensor");
-    if (tensor.dtype() != port->dtype || !fits(tensor.shape(), *port)) {
+    if (tensor.dtype() != port->dtype || !allows(*port, tensor.shape())) {
       refuse_it(tensor.dtype() != port->dtype ? ErrorCode::kDTypeMismatch : ErrorCode::kShapeMismatch,
                 std::string(sinter::name(tensor.dtype())) + sinter::to_string(tensor.shape()));
     }

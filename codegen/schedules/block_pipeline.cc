@@ -5,8 +5,6 @@
 namespace sinter::codegen {
 namespace {
 
-Val word(const Val& index) { return convert(index, Type::kU32); }
-
 // The first from `low` to `high` for which `holds` does, or else `high`.
 Val bisect(const Val& low, const Val& high, const std::function<Val(const Val&)>& holds) {
   const auto is_open = [](const Vals& ends) { return ends[0] < ends[1]; };

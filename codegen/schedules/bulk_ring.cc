@@ -1,11 +1,6 @@
 #include "codegen/schedules/bulk_ring.h"
 
 namespace sinter::codegen {
-namespace {
-
-Val word(const Val& index) { return convert(index, Type::kU32); }
-
-}  // namespace
 
 void BulkRing::make_barriers() const {
   for (int i = 0; i < layout_.stages; ++i) {

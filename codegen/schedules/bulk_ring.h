@@ -11,6 +11,9 @@
 
 namespace sinter::codegen {
 
+/// An index as the u32 in which steps and the copy engine's coordinates are counted.
+inline Val word(const Val& index) { return convert(index, Type::kU32); }
+
 /// Stages in shared memory. Each has a barrier that says that it is full, and one that says that it has been read. A
 /// *step*, a u32, counts the fillings from the kernel's start.
 class BulkRing {

@@ -12,15 +12,6 @@ namespace {
 // The nodes of a condition, counted as a tree, which is how they are bounded.
 constexpr int kMostConditionNodes = 64;
 
-std::vector<bool> following_scores(const std::vector<Expr>& exprs) {
-  std::vector<bool> follows(exprs.size());
-  for (ExprId id = 0; id < exprs.size(); ++id) {
-    follows[id] = exprs[id].kind == ExprKind::kScore ||
-                  std::ranges::any_of(exprs[id].operands, [&](ExprId operand) { return follows[operand]; });
-  }
-  return follows;
-}
-
 bool is_counter(DType dtype) { return dtype == i32 || dtype == i64; }
 
 }  // namespace
@@ -34,7 +25,7 @@ MaskBounds::MaskBounds(const Frame& frame, const Val& batch, Range rows)
       analysis_(exprs_, {}),
       grid_origin_(frame, analysis_) {
   if (frame.kernel().has(ExprKind::kLookup)) return;  // It must check its index even where it is hidden.
-  const std::vector<bool> follows = following_scores(exprs_);
+  const std::vector<bool> follows = depends_on_kind(exprs_, ExprKind::kScore);
   for (ExprId id = frame.kernel().entry();;) {
     const Expr& expr = exprs_[id];
     if ((expr.kind == ExprKind::kRound || expr.op == Op::kCast) && is_floating(exprs_[expr.operands[0]].dtype)) {

@@ -3,7 +3,6 @@
 // A *key term* is a value in the entries that is the same all down a column, and reads memory, as a query's maximum
 // does where the rows are the keys. A warp computes them once for each key, while it waits for the scores, and keeps
 // them in shared memory. In registers they would take as much room as the scores.
-#include <algorithm>
 #include <vector>
 
 #include "codegen/schedules/block_pipeline.h"
@@ -20,15 +19,8 @@ std::vector<ExprId> find_key_terms(const KernelDescription& kernel) {
   if (kernel.has(ExprKind::kLookup)) return {};
   const std::vector<Expr>& exprs = kernel.exprs;
   const LaneAnalysis analysis(exprs, {});
-  std::vector<bool> reads(exprs.size());
-  std::vector<bool> follows_scores(exprs.size());
-  for (ExprId id = 0; id < exprs.size(); ++id) {
-    const auto inherits = [&](const std::vector<bool>& marks) {
-      return std::ranges::any_of(exprs[id].operands, [&](ExprId operand) { return marks[operand]; });
-    };
-    reads[id] = exprs[id].kind == ExprKind::kLoad || inherits(reads);
-    follows_scores[id] = exprs[id].kind == ExprKind::kScore || inherits(follows_scores);
-  }
+  const std::vector<bool> reads = depends_on_kind(exprs, ExprKind::kLoad);
+  const std::vector<bool> follows_scores = depends_on_kind(exprs, ExprKind::kScore);
   const std::size_t most = epilogue_warp_bytes(kernel, kernel.tile.columns) / (kernel.tile.depth * kTermBytes);
   std::vector<ExprId> terms;
   std::vector<bool> is_needed(exprs.size());

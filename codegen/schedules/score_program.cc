@@ -10,12 +10,7 @@ ScoreProgram::ScoreProgram(const Frame& frame)
       entry_(frame.kernel().entry()),
       hidden_(hidden_entry(frame.kernel())),
       type_(compute_type(exprs_[frame.kernel().product()].dtype)),
-      needs_score_(exprs_.size()) {
-  for (ExprId id = 0; id < exprs_.size(); ++id) {
-    needs_score_[id] = exprs_[id].kind == ExprKind::kScore;
-    for (const ExprId operand : exprs_[id].operands) needs_score_[id] = needs_score_[id] || needs_score_[operand];
-  }
-}
+      needs_score_(depends_on_kind(exprs_, ExprKind::kScore)) {}
 
 Val ScoreProgram::entry_of(Point& point, const Vals& scores) const {
   const std::vector<ExprId> ids = frame_.kernel().scores();

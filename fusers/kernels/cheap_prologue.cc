@@ -69,7 +69,7 @@ std::optional<Prologue> trace_back(const Auction& auction, std::span<const NodeI
     prologue.nodes.push_back(id);
     if (prologue.nodes.size() > kMostNodes || prologue.cost > kMostCost) return std::nullopt;
     if (extent == Extent::kToWidening && is_plain_elementwise(node)) {
-      if (node.op != Op::kCast || item_size(node.dtype) <= item_size(graph.operand(node).dtype)) return std::nullopt;
+      if (!widens(graph, node)) return std::nullopt;
       continue;
     }
     reached.insert(node.operands.begin(), node.operands.end());

@@ -315,10 +315,6 @@ class Growth {
     return graph_[user].repetition > graph_[operand].repetition;
   }
 
-  [[nodiscard]] bool widens(const Node& node) const {
-    return node.op == Op::kCast && item_size(node.dtype) > item_size(graph_.operand(node).dtype);
-  }
-
   // Users are settled before their operands, so this sees their final state.
   [[nodiscard]] bool is_needed_outside(NodeId id) const {
     if (auction_.is_demanded(id)) return true;
@@ -375,7 +371,7 @@ class Growth {
     const Node& node = graph_[id];
     const bool needed_outside = is_needed_outside(id);
     const auto is_left_to_others = [&] {
-      return !is_shuffled_operand(id) && (node.op == Op::kView || widens(node) || is_cheap(id));
+      return !is_shuffled_operand(id) && (node.op == Op::kView || widens(graph_, node) || is_cheap(id));
     };
     const bool stored =
         auction_.is_demanded(id) || (id == anchor_ && reaches.empty()) || (needed_outside && !is_left_to_others());
@@ -460,7 +456,7 @@ class Growth {
     // Under a broadcast it is computed again and again, which must not cost more than the traffic that it saves.
     // Widening costs no more than loading the wider value would.
     double repeats = -static_cast<double>(node.elements());
-    for (const Reach& reach : reaches) repeats += widens(node) ? 0 : reach.points;
+    for (const Reach& reach : reaches) repeats += widens(graph_, node) ? 0 : reach.points;
     if (repeats > 0 && suits_an_epilogue(id)) return false;
     const DeviceProperties& device = auction_.costs().device();
     const double gain = (2.0 * static_cast<double>(node.bytes()) / device.bytes_per_second) -

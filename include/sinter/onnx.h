@@ -35,6 +35,9 @@ struct Port {
   bool has_default = false;
 };
 
+/// Whether a tensor of this shape has the rank and the fixed extents that the port declares.
+SINTER_API bool allows(const Port& port, const Shape& shape);
+
 /// As in `"input_ids": i64(batch_size, 128)`. Control characters in the names are escaped.
 SINTER_API std::string to_string(const Port& port);
 

@@ -61,7 +61,7 @@ Tensor power(const Call& call) {
   DType common = result_type(base.dtype(), exponent.dtype);
   if (is_floating(common)) {
     const bool is_exact_in_f64 = !is_floating(base.dtype()) && properties(call.device()).target.has_f64;
-    common = is_exact_in_f64 ? f64 : (base.dtype() == exponent.dtype ? common : working(common));
+    common = is_exact_in_f64 ? f64 : (base.dtype() == exponent.dtype ? common : working_type(common));
   }
   return astype(pow(astype(base, common), astype(call[1], common)), base.dtype());
 }

@@ -98,7 +98,7 @@ class Attention {
 
   // The scores; capped; masked; and the weights.
   [[nodiscard]] Tensors stages_of_weights() const {
-    const DType wide = working(queries_.dtype());
+    const DType wide = working_type(queries_.dtype());
     const Tensor scores = matmul(astype(queries_, wide), matrix_transpose(astype(for_each_head(keys_), wide))) * scale_;
     const Tensor capped = cap_ > 0 ? tanh(scores / cap_) * cap_ : scores;
     Tensor logits = bias_ ? capped + astype(*bias_, wide) : capped;

@@ -5,6 +5,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "io/quote.h"
+#include "onnx/wire.h"
 
 namespace sinter::onnx {
 
@@ -42,7 +43,7 @@ long double Call::number_in(std::size_t input) const {
 }
 
 const Attribute& Call::attribute(std::string_view name) const {
-  require(is_set(name), "it must have the attribute " + quote(name));
+  if (!is_set(name)) fail_as_damaged("it must have the attribute " + quote(name));
   return node_.attributes.find(name)->second;
 }
 
@@ -50,14 +51,14 @@ const Attribute& Call::attribute(std::string_view name) const {
 std::int64_t Call::integer(std::string_view name, std::optional<std::int64_t> otherwise) const {
   if (otherwise && !is_set(name)) return *otherwise;
   const Attribute& found = attribute(name);
-  require(found.integers.size() <= 1 && found.floats.empty(), quote(name) + " must be one integer");
+  if (found.integers.size() > 1 || !found.floats.empty()) fail_as_damaged(quote(name) + " must be one integer");
   return found.integers.empty() ? 0 : found.integers[0];
 }
 
 double Call::real(std::string_view name, double otherwise) const {
   if (!is_set(name)) return otherwise;
   const Attribute& found = attribute(name);
-  require(found.floats.size() <= 1 && found.integers.empty(), quote(name) + " must be one float");
+  if (found.floats.size() > 1 || !found.integers.empty()) fail_as_damaged(quote(name) + " must be one float");
   return found.floats.empty() ? 0 : found.floats[0];
 }
 
@@ -98,7 +99,7 @@ std::vector<int> Call::places(const Integers& axes, int rank) {
 }
 
 void Call::require(bool holds, std::string_view rule) {
-  if (!holds) throw Error(ErrorCode::kBadFile, std::string(rule));
+  if (!holds) fail_as_damaged(std::string(rule));
 }
 
 void Call::refuse(std::string_view feature) {

@@ -11,14 +11,12 @@
 
 #include "onnx/network.h"
 #include "sinter/sinter.h"
+#include "tensor/ops/promotion.h"
 
 namespace sinter::onnx {
 
 using Tensors = std::vector<Tensor>;
 using Integers = std::vector<std::int64_t>;
-
-/// The dtype in which a composition works on floats of this one.
-inline DType working(DType dtype) { return dtype == f64 ? f64 : f32; }
 
 class Call {
  public:
@@ -89,6 +87,5 @@ class Call {
 Tensor along(Tensor x, int axis, int rank);
 /// The product of the extents from `first` to before `end`.
 std::int64_t extent_of(const Shape& shape, int first, int end);
-inline Shape shape_from(const Integers& extents) { return {extents.begin(), extents.end()}; }
 
 }  // namespace sinter::onnx

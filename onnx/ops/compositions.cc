@@ -174,7 +174,7 @@ std::optional<Tensor> recognize_attention(const Call& product) {
   if (guarded != nullptr) {
     return scaled_dot_product_attention(queries, matrix_transpose(keys), values, {.attn_mask = mask, .scale = factor});
   }
-  const DType wide = working(values.dtype());
+  const DType wide = working_type(values.dtype());
   Tensor sums = matmul(astype(queries, wide), astype(keys, wide)) * factor;
   if (mask) sums = sums + astype(*mask, wide);
   return matmul(astype(softmax(std::move(sums)), values.dtype()), values);

@@ -5,7 +5,7 @@ namespace sinter::onnx {
 namespace {
 
 Tensor loss_of(const Call& call, const Tensor& log_probabilities) {
-  const DType wide = working(log_probabilities.dtype());
+  const DType wide = working_type(log_probabilities.dtype());
   const Tensor targets = astype(call[1], i64);
   const Tensor counts =
       call.is_set("ignore_index") ? not_equal(targets, call.integer("ignore_index")) : ones_like(targets, boolean);

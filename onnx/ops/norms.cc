@@ -33,7 +33,7 @@ Tensors by_layer(const Call& call) {
     if (bias) y = y + *bias;
   }
   if (!call.wants(1) && !call.wants(2)) return {y};
-  const Tensor wide = astype(x, working(x.dtype()));
+  const Tensor wide = astype(x, working_type(x.dtype()));
   const DType stash = call.dtype("stash_type", f32);
   return {y, astype(mean(wide, axes, true), stash), astype(rsqrt(var(wide, axes, true) + epsilon_of(call)), stash)};
 }
@@ -69,14 +69,14 @@ Tensor by_group(const Call& call) {
 }
 
 Tensor by_mean_and_variance(const Call& call) {
-  const Tensor x = astype(call[0], working(call.value(0).dtype));
+  const Tensor x = astype(call[0], working_type(call.value(0).dtype));
   const std::vector<int> axes = Call::places(call.integers("axes", {0, 2, 3}), x.ndim());
   return astype((x - mean(x, axes, true)) / (sqrt(var(x, axes, true)) + call.real("epsilon", 1e-9)),
                 call.value(0).dtype);
 }
 
 Tensor by_length(const Call& call) {
-  const Tensor x = astype(call[0], working(call.value(0).dtype));
+  const Tensor x = astype(call[0], working_type(call.value(0).dtype));
   const int axis = call.axis(x.ndim(), -1);
   const std::int64_t order = call.integer("p", 2);
   Call::require(order == 1 || order == 2, "p must be 1 or 2");
@@ -85,7 +85,7 @@ Tensor by_length(const Call& call) {
 }
 
 Tensor by_neighbours(const Call& call) {
-  const Tensor x = astype(call.ranked(0, 2), working(call.value(0).dtype));
+  const Tensor x = astype(call.ranked(0, 2), working_type(call.value(0).dtype));
   const std::int64_t size = call.integer("size");
   Call::require(size > 0, "its size must be above 0");
   const Tensor squares = pad(square(x), 1, (size - 1) / 2, size / 2);

@@ -104,7 +104,7 @@ Tensor average_pool(const Call& call) {
     return avg_pool2d(pool.x, pool.of(&Window::size),
                       {pool.of(&Window::stride), pool.of(&Window::before), pool.rounds_up, counts_pads});
   }
-  const DType wide = working(pool.x.dtype());
+  const DType wide = working_type(pool.x.dtype());
   Shape plane = pool.x.shape();
   plane[0] = plane[1] = 1;
   const Tensor counts = sum(pool.elements(ones(plane, wide, call.device()), counts_pads ? 1 : 0, 0), -1);
@@ -115,7 +115,7 @@ template <typename Sum>
 Tensor norm_by(const Call& call, const Sum& sum_of) {
   const auto order = static_cast<double>(call.integer("p", 2));
   const DType dtype = call.value(0).dtype;
-  return astype(pow(sum_of(pow(abs(astype(call[0], working(dtype))), order)), 1 / order), dtype);
+  return astype(pow(sum_of(pow(abs(astype(call[0], working_type(dtype))), order)), 1 / order), dtype);
 }
 
 Tensor norm_pool(const Call& call) {

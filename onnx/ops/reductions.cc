@@ -44,7 +44,7 @@ Tensor least(const Tensor& x, const Over& over) {
 
 Tensor log_total_exp(const Tensor& x, const Over& over) {
   if (is_empty(x, over)) return log_total(x, over);
-  const Tensor terms = astype(x, working(x.dtype()));
+  const Tensor terms = astype(x, working_type(x.dtype()));
   const Tensor top = max(terms, over.axes, true);
   const Tensor shift = where(isfinite(top), top, 0);
   const Tensor logarithm = log(total(exp(terms - shift), over));

@@ -55,7 +55,7 @@ class Resize {
       return axis.to == axis.from && axis.scale == 1 && !crops_ && mapping_ != "tf_half_pixel_for_nn";
     });
     if (std::optional<Tensor> image = as_upsampling(x, axes)) return *image;
-    Tensor y = mode_ == "nearest" ? x : astype(x, working(x.dtype()));
+    Tensor y = mode_ == "nearest" ? x : astype(x, working_type(x.dtype()));
     for (const Axis& axis : axes) y = mode_ == "nearest" ? pick(y, axis) : blend(y, axis);
     for (std::size_t i = 0; crops_ && i < axes.size(); ++i) y = fill_outside(y, axes[i]);
     return astype(is_floating(x.dtype()) ? y : round(y), x.dtype());

@@ -11,7 +11,7 @@ constexpr std::int64_t kFar = std::int64_t{1} << 60;
 
 Tensor reshaped(const Call& call) {
   const Tensor x = call[0];
-  Shape shape = shape_from(call.integers_in(1));
+  Shape shape = call.integers_in(1);
   for (int axis = 0; axis < std::ssize(shape) && !call.flag("allowzero"); ++axis) {
     if (shape[axis] == 0) shape[axis] = x.shape()[Call::place(axis, x.ndim())];
   }
@@ -52,10 +52,10 @@ Tensor expanded(const Call& call) {
   for (int back = 1; back <= x.ndim(); ++back) {
     if (std::int64_t& extent = shape[shape.size() - back]; extent == 1) extent = x.shape()[x.ndim() - back];
   }
-  return broadcast_to(x, shape_from(shape));
+  return broadcast_to(x, shape);
 }
 
-Tensor tiled(const Call& call) { return tile(call[0], shape_from(call.integers_in(1))); }
+Tensor tiled(const Call& call) { return tile(call[0], call.integers_in(1)); }
 
 Tensor joined(const Call& call) {
   Tensors parts;
@@ -73,7 +73,7 @@ Tensors pieces(const Call& call) {
       sizes.push_back(std::min(left, (x.shape()[axis] + count - 1) / count));
     }
   }
-  return split(x, shape_from(sizes), axis);
+  return split(x, sizes, axis);
 }
 
 Tensor sliced(const Call& call) {

@@ -18,7 +18,7 @@ Tensor constant(const Call& call) {
 }
 
 Tensor constant_of_shape(const Call& call) {
-  const Shape shape = shape_from(call.integers_in(0));
+  const Shape shape = call.integers_in(0);
   const std::optional<Value>& value = call.node().value;
   if (!value) return zeros(shape, call.device());
   Call::require(element_count(value->shape) == 1, "its value must have one element");
@@ -55,7 +55,7 @@ Tensor cosine_window(const Call& call, double mean, double first, double second)
   Call::require(size.size() == 1, "its size must be one integer");
   const double period = static_cast<double>(size[0]) - (call.flag("periodic", true) ? 0 : 1);
   const DType dtype = call.dtype("output_datatype", f32);
-  const Tensor angles = arange(size[0], working(dtype), call.device()) * (2 * std::numbers::pi / period);
+  const Tensor angles = arange(size[0], working_type(dtype), call.device()) * (2 * std::numbers::pi / period);
   return astype(mean - (cos(angles) * first) + (cos(angles * 2) * second), dtype);
 }
 
