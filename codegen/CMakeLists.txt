@@ -27,7 +27,8 @@ add_library(sinter_codegen MODULE
   compile.cc elementwise.cc exit_handlers.cc merge_rank.cc point.cc storage.cc targets/gpu_builder.cc
   schedules/accumulators.cc schedules/matmul_tile.cc schedules/online_sum.cc schedules/reduced_walk.cc
   schedules/row_copy.cc schedules/row_tile.cc schedules/thread_combiner.cc
-  schedules/cooperative_matmul.cc schedules/padded_tile.cc
+  schedules/cooperative_matmul.cc schedules/padded_tile.cc schedules/subgroup_block.cc targets/cuda_matrices.cc
+  schedules/gpu_attention_matrices.cc schedules/gpu_attention_products.cc
   schedules/cpu_loop.cc schedules/cpu_matmul.cc schedules/cpu_reduction.cc schedules/cpu_thin_matmul.cc
   schedules/cpu_attention.cc schedules/cpu_slabs.cc schedules/cpu_walk.cc
   schedules/attention_program.cc schedules/gpu_attention.cc schedules/gpu_attention_streamed.cc

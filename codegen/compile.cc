@@ -4,6 +4,7 @@
 #include <string>
 
 #include "codegen/schedules/schedules.h"
+#include "codegen/targets/vulkan_builder.h"
 #include "ir/binary.h"
 #include "ir/kernel.h"
 
@@ -36,7 +37,7 @@ void emit_gpu_schedule(GpuBuilder& gpu, const Frame& frame) {
   } else if (kernel.schedule == Schedule::kMatmul) {
     emit_gpu_matmul(gpu, frame);
   } else if (kernel.schedule == Schedule::kCooperative) {
-    emit_cooperative_matmul(dynamic_cast<VulkanBuilder&>(gpu), frame);
+    emit_cooperative_matmul(gpu, frame);
   } else if (kernel.schedule == Schedule::kTensorCore) {
     emit_tensor_core_matmul(dynamic_cast<CudaBuilder&>(gpu), frame);
   } else if (kernel.schedule == Schedule::kWarpgroup) {
@@ -47,9 +48,9 @@ void emit_gpu_schedule(GpuBuilder& gpu, const Frame& frame) {
     emit_pipelined_attention(dynamic_cast<CudaBuilder&>(gpu), frame);
   } else if (kernel.schedule == Schedule::kPipelinedChain) {
     emit_pipelined_chain(dynamic_cast<CudaBuilder&>(gpu), frame);
-  } else if (kernel.schedule == Schedule::kAttention) {
+  } else if (kernel.schedule == Schedule::kAttention || kernel.schedule == Schedule::kMatrixAttention) {
     emit_gpu_attention(gpu, frame);
-  } else if (kernel.schedule == Schedule::kChain) {
+  } else if (kernel.schedule == Schedule::kChain || kernel.schedule == Schedule::kMatrixChain) {
     emit_gpu_chain(gpu, frame);
   } else if (kernel.schedule == Schedule::kScan) {
     emit_gpu_scan(gpu, frame);

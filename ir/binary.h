@@ -24,8 +24,12 @@ auto fields(Record<Target> auto& t) {
                   t.preserves_special_values, t.preserves_subnormals, t.f16_matrices, t.bf16_matrices);
 }
 
-/// The shape of the target's cooperative matrices for operands of this dtype, if it has any.
-inline std::optional<MatrixShape> cooperative_shape(const Target& target, DType dtype) {
+/// Two mma.sync.m16n8k16 side by side.
+inline constexpr MatrixShape kCudaMatrixShape{16, 16, 16};
+
+/// The shape of the matrices that the target multiplies in this dtype, if it has any.
+inline std::optional<MatrixShape> matrix_shape(const Target& target, DType dtype) {
+  if (target.kind == DeviceKind::kCuda && is_half(dtype)) return kCudaMatrixShape;
   const MatrixShape& shape = dtype == f16 ? target.f16_matrices : target.bf16_matrices;
   return is_half(dtype) && shape.depth > 0 ? std::optional(shape) : std::nullopt;
 }

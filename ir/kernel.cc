@@ -38,7 +38,9 @@ std::string_view name(Schedule schedule) {
                                          "pipelined_attention",
                                          "cooperative_matmul",
                                          "chain",
-                                         "pipelined_chain"};
+                                         "pipelined_chain",
+                                         "matrix_attention",
+                                         "matrix_chain"};
   return kNames[static_cast<std::size_t>(schedule)];
 }
 

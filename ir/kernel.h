@@ -91,8 +91,9 @@ enum class ExprKind : std::uint8_t {
   kRun,      ///< Only as the value of a store: the operands, which are stored side by side.
   kScore,    ///< The sum over `Dim::kInner` of the product of the two operands. Only a product's left operand leads to
              ///< it.
-  /// Only as the left operand of a product: the softmax of the operand along `Dim::kReduced`, with `op` as its
-  /// exponential, rounded to `dtype`. A row of -infinity gives zeros if `immediate` is 1, and NaNs if it is 0.
+  /// Only as the left operand of a product: the softmax of operands[0] along `Dim::kReduced`, with `op` as its
+  /// exponential, times the finite operands[1] if there is one, rounded to `dtype`. A row of -infinity gives zeros if
+  /// `immediate` is 1, and NaNs if it is 0.
   kSoftmax,
   /// The `BitField` of the u32 operands[0] whose first bit is the index operands[1], as an f32.
   kField,
@@ -175,6 +176,9 @@ enum class Schedule : std::uint8_t {
   /// A matmul whose left operand follows point by point from one or two scores, which are computed as in attention.
   kChain,
   kPipelinedChain,
+  /// Attention and a chain in f16 or bf16, through mma.sync or cooperative matrices.
+  kMatrixAttention,
+  kMatrixChain,
 };
 std::string_view name(Schedule schedule);
 
@@ -251,9 +255,14 @@ struct Pipeline {
   Size sweeps;
 };
 
-/// The elements that pad each line of an operand's tile in the cooperative schedule. A line then has an odd number of
+/// The elements that pad each line of an f16 or bf16 tile that a matrix unit reads. A line then has an odd number of
 /// 16-byte chunks, so that a column of eight covers all the banks.
 inline constexpr int kOperandPadding = 8;
+constexpr int padded_line_bytes(int length) { return 2 * (length + kOperandPadding); }
+/// Whichever way its lines run.
+constexpr int padded_tile_bytes(int size, int depth) {
+  return size < depth ? depth * padded_line_bytes(size) : size * padded_line_bytes(depth);
+}
 
 /// A CPU matmul whose tile has no more rows than this is thin: the tile has them all, and the right operand is not
 /// packed.
@@ -321,6 +330,11 @@ struct KernelDescription {
   /// What follows from them at each point: the operand of the softmax, or in a chain the product's left operand.
   [[nodiscard]] ExprId entry() const {
     return exprs[has(ExprKind::kSoftmax) ? find(ExprKind::kSoftmax) : product()].operands[0];
+  }
+  /// What the softmax's weights are multiplied by, or `kNoExpr`.
+  [[nodiscard]] ExprId weight_factor() const {
+    const ExprId softmax = find(ExprKind::kSoftmax);
+    return softmax != kNoExpr && exprs[softmax].operands.size() > 1 ? exprs[softmax].operands[1] : kNoExpr;
   }
   [[nodiscard]] std::vector<ExprId> find_all(ExprKind kind) const;
 };

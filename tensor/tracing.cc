@@ -176,7 +176,6 @@ Tensor Tracing::stand_in(const Tensor& model, std::size_t argument) {
 }
 
 void Tracing::stand_in_for_generator(const Tensor& seed, const Tensor& counter) {
-  if (seed.size() == 0) return;
   add_stand_in(seed, {Role::Kind::kSeed});
   add_stand_in(counter, {Role::Kind::kCounter});
 }

@@ -30,8 +30,9 @@ Val AttentionProgram::compute(Op op, const Val& a) const {
   return apply(op, dtype, dtype, {a});
 }
 
-Val AttentionProgram::weight(const Val& term, const Val& inverse_total) const {
-  return round_to(term * inverse_total, softmax_.dtype);
+Val AttentionProgram::weight(Point& point, const Val& term, const Val& inverse_total) const {
+  const Val share = term * inverse_total;
+  return round_to(softmax_.operands.size() > 1 ? share * point[softmax_.operands[1]] : share, softmax_.dtype);
 }
 
 Val AttentionProgram::floor(const Sweep& sweep, const Val& maximum, const Val& total) const {

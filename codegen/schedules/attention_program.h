@@ -40,7 +40,8 @@ class AttentionProgram : public ScoreProgram {
   }
   /// `part / total`, or 0 for a row that has seen nothing yet.
   static Val share(const Val& part, const Val& total) { return select(total == 0, 0, part / total); }
-  [[nodiscard]] Val weight(const Val& term, const Val& inverse_total) const;
+  /// `point` is at the term's query and key.
+  [[nodiscard]] Val weight(Point& point, const Val& term, const Val& inverse_total) const;
   /// The logit below which a weight counts as 0 in this sweep, given the row's maximum and total in the one before.
   [[nodiscard]] Val floor(const Sweep& sweep, const Val& maximum, const Val& total) const;
   /// Whether a row whose total is 0 gives zeros, and not NaNs.

@@ -193,7 +193,7 @@ class CpuAttention {
     for_rows(lanes_, [&](const Val& row) { raise_maxima(strip, row); });
     for_rows(1, [&](const Val& row) { exponentiate(strip, row, block); });
     for_rows(lanes_, [&](const Val& row) { raise_totals(strip, row); });
-    for_rows(1, [&](const Val& row) { normalize(row, block); });
+    for_rows(1, [&](const Val& row) { normalize(strip, row, block); });
   }
 
   [[nodiscard]] ScratchArray weights_of(const Val& row) const {
@@ -247,11 +247,13 @@ class CpuAttention {
     old_shares_.put(row, AttentionProgram::share(old, total));
   }
 
-  void normalize(const Val& row, const Stretch& block) {
+  void normalize(const Stretch& strip, const Val& row, const Stretch& block) {
     const ScratchArray weights = weights_of(row);
     const Val inverse = in_block_.get(row, 1);
-    cpu_.loop(frame_.index(0), block.count, lanes_,
-              [&](const Val& at) { weights.put(at, program_.weight(weights.get(at, lanes_), inverse)); });
+    walk(lines_.at(strip.first + row), Dim::kReduced, block.first, block.end(), lanes_,
+         [&](Point& point, const Val& key) {
+           weights.put(key - block.first, program_.weight(point, weights.get(key - block.first, lanes_), inverse));
+         });
   }
 
   CpuBuilder& cpu_;

@@ -21,17 +21,12 @@ struct RowState {
 class GpuAttention {
  public:
   GpuAttention(const AttentionTile& tile, const AttentionProgram& program, AttentionProducts& products)
-      : tile_(tile),
-        products_(products),
-        gpu_(tile.gpu),
-        program_(program),
-        rows_(tile),
-        shares_(gpu_, program_.type(), tile.layout.shares, 1) {}
+      : tile_(tile), products_(products), gpu_(tile.gpu), program_(program), rows_(tile) {}
 
   void emit() {
     const Vals last = program_.sweep_until_settled(tile_.origin, start(), [&](const Sweep& sweep, const Vals& before) {
       Vals state = take_keys(sweep, program_.floor(sweep, row_of(before).maximum, row_of(before).total));
-      state.push_back(rows_.vote(any_lane(abs(join(sums_of(state))) == -kHidden)));
+      state.push_back(rows_.vote(products_.has_infinite(sums_of(state))));
       return state;
     });
     const auto [maximum, total] = row_of(last);
@@ -49,16 +44,14 @@ class GpuAttention {
 
  private:
   // A state is a `RowState` and then the sums, lane by lane.
-  static Vals state_of(const RowState& row, const Vals& sums) {
-    Vals state = single_lanes(sums);
-    state.insert(state.begin(), {row.maximum, row.total});
-    return state;
+  static Vals state_of(const RowState& row, Vals sums) {
+    sums.insert(sums.begin(), {row.maximum, row.total});
+    return sums;
   }
   static RowState row_of(const Vals& state) { return {state[0], state[1]}; }
-  [[nodiscard]] Vals sums_of(const Vals& state) const { return products_.sums_in(std::span(state).subspan(2)); }
-  [[nodiscard]] Vals start() const {
-    return state_of({gpu_.constant(program_.type(), kHidden), gpu_.constant(program_.type(), 0)},
-                    tile_.zeros(products_.rows().size(), products_.width()));
+  static Vals sums_of(const Vals& state) { return {state.begin() + 2, state.end()}; }
+  Vals start() {
+    return state_of({gpu_.constant(program_.type(), kHidden), gpu_.constant(program_.type(), 0)}, products_.start());
   }
 
   Vals take_keys(const Sweep& sweep, const Val& floor) {
@@ -71,7 +64,7 @@ class GpuAttention {
       gpu_.barrier();
       RowState row = row_of(state);
       const Val old_share = weigh(block, floor, row);
-      Vals next = state_of(row, products_.mix(block, rescale(sums_of(state), old_share)));
+      Vals next = state_of(row, products_.mix(block, rescale(sums_of({state.begin(), state.end() - 1}), old_share)));
       next.push_back(rows_.next_needed(block + tile_.kernel.tile.depth, sweep.end));
       return next;
     });
@@ -80,13 +73,10 @@ class GpuAttention {
   }
 
   // Multiplies the sums of each row by the factor that its own threads give, past a barrier.
-  Vals rescale(Vals sums, const Val& factor) {
-    gpu_.when(rows_.leads_row(), [&] { shares_.put(rows_.row(), tile_.number(0), factor); });
+  Vals rescale(const Vals& sums, const Val& factor) {
+    gpu_.when(rows_.leads_row(), [&] { tile_.shares.put(rows_.row(), tile_.number(0), factor); });
     gpu_.barrier();
-    for (std::size_t i = 0; i < sums.size(); ++i) {
-      sums[i] = sums[i] * shares_.get(products_.rows()[i], tile_.number(0), 1);
-    }
-    return sums;
+    return products_.rescale(sums);
   }
 
   // Turns the block's scores into weights, updates `row`, and returns the share of the earlier keys. A thread touches
@@ -94,7 +84,9 @@ class GpuAttention {
   Val weigh(const Val& block, const Val& floor, RowState& row) {
     const SharedMatrix& weights = tile_.weights;
     const Val greatest = rows_.fold_own_keys(row.maximum, [&](const Val& at, const Val& so_far) {
-      return larger(fold_lanes(rows_.make_entries(block, at), larger), so_far);
+      const Val logits = rows_.entries(block, at);
+      weights.put(rows_.row(), at, logits);
+      return larger(fold_lanes(logits, larger), so_far);
     });
     const Val maximum = rows_.across_row(greatest, larger);
     const Val shift = AttentionProgram::shift(maximum);
@@ -109,7 +101,10 @@ class GpuAttention {
     row = {maximum, earlier + rows_.across_row(sum, std::plus<>())};
 
     rows_.fold_own_keys(AttentionProgram::share(shift.constant(1), row.total), [&](const Val& at, const Val& inverse) {
-      weights.put(rows_.row(), at, program_.weight(weights.get(rows_.row(), at, kKeysAtOnce), inverse));
+      const Val terms = weights.get(rows_.row(), at, kKeysAtOnce);
+      products_.put_weights(rows_.row(), at, rows_.map_points(block, at, [&](Point& point, int first) {
+        return program_.weight(point, slice(terms, first, point.lanes()), inverse);
+      }));
       return inverse;
     });
     return AttentionProgram::share(earlier, row.total);
@@ -120,7 +115,6 @@ class GpuAttention {
   GpuBuilder& gpu_;
   const AttentionProgram& program_;
   EntryRows rows_;
-  SharedMatrix shares_;
 };
 
 }  // namespace
@@ -128,8 +122,7 @@ class GpuAttention {
 void emit_gpu_attention(GpuBuilder& gpu, const Frame& frame) {
   const AttentionProgram program(frame);
   const AttentionTile tile(gpu, frame, program);
-  gpu.reserve_shared(tile.layout.bytes);
-  const auto products = is_streamed(tile.kernel) ? make_streamed_products(tile) : make_tiled_products(tile);
+  const auto products = make_products(tile);
   GpuAttention(tile, program, *products).emit();
 }
 

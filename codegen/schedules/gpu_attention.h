@@ -1,8 +1,7 @@
-// Between the middle of attention or a chain on a GPU, and the two ways to compute the products on either side of it.
+// Between the middle of attention or a chain on a GPU, and the ways to compute the products on either side of it.
 #pragma once
 
 #include <memory>
-#include <span>
 
 #include "codegen/schedules/score_program.h"
 #include "codegen/targets/gpu_builder.h"
@@ -44,7 +43,8 @@ struct AttentionTile {
         program(program),
         layout(kernel),
         origin(frame),
-        weights(scores(0)) {}
+        weights(scores(0)),
+        shares(gpu, program.type(), layout.shares, 1) {}
 
   /// A block of those of this number.
   [[nodiscard]] SharedMatrix scores(int number) const {
@@ -63,9 +63,12 @@ struct AttentionTile {
   AttentionLayout layout;
   TileOrigin origin;
   SharedMatrix weights;
+  /// A column of the factors for `AttentionProducts::rescale`.
+  SharedMatrix shares;
 };
 
-/// All threads make each call together. A thread's sums are a vector of `width()` lanes for each of its `rows()`.
+/// All threads make each call together, but for `put_weights`. The *sums* are what a loop must carry of the results so
+/// far, in single lanes.
 class AttentionProducts {
  public:
   AttentionProducts() = default;
@@ -73,35 +76,55 @@ class AttentionProducts {
   AttentionProducts& operator=(const AttentionProducts&) = delete;
   virtual ~AttentionProducts() = default;
 
-  /// In the tile, as u32.
-  [[nodiscard]] virtual const Vals& rows() const = 0;
-  [[nodiscard]] virtual int width() const = 0;
-  /// The sums whose `single_lanes` these start with.
-  [[nodiscard]] Vals sums_in(std::span<const Val> lanes) const {
-    Vals sums;
-    for (auto first = lanes.begin(); sums.size() < rows().size(); first += width())
-      sums.push_back(join({first, first + width()}));
-    return sums;
-  }
-
+  /// Sums of zero.
+  virtual Vals start() = 0;
   /// Writes the scores of the keys from `block` on in the place of the weights. Past the last key any will do.
   virtual void score(const Val& block) = 0;
+  /// Leaves finished weights where `mix` reads them, after a barrier.
+  virtual void put_weights(const Val& row, const Val& key, const Val& weights) = 0;
   /// Adds the weighted values of those keys, and ends with a barrier.
   virtual Vals mix(const Val& block, const Vals& sums) = 0;
-  /// Does the stores of `results`. No thread is using shared memory any more.
+  /// Multiplies each row by its share.
+  virtual Vals rescale(const Vals& sums) = 0;
+
+  // No thread is using shared memory when these are called.
+
+  /// It holds in some thread if any of the tile's sums is infinite.
+  virtual Val has_infinite(const Vals& sums) = 0;
+  /// Does the stores of `results`.
   virtual void finish(const Frame& results, const Vals& sums) = 0;
 };
 
-/// A thread's sums as the state of a loop.
-inline Vals single_lanes(const Vals& sums) {
-  const Val all = join(sums);
-  Vals lanes;
-  for (int i = 0; i < all.lanes(); ++i) lanes.push_back(lane(all, i));
-  return lanes;
-}
+/// Products of which a thread has a vector of `width()` lanes for each of its `rows()`.
+class ThreadProducts : public AttentionProducts {
+ public:
+  explicit ThreadProducts(const AttentionTile& tile) : tile_(tile) {}
 
-/// `tile` outlives the result.
+  Vals start() final;
+  void put_weights(const Val& row, const Val& key, const Val& weights) final { tile_.weights.put(row, key, weights); }
+  Vals mix(const Val& block, const Vals& sums) final;
+  Vals rescale(const Vals& sums) final;
+  Val has_infinite(const Vals& sums) final { return any_lane(abs(join(sums)) == -kHidden); }
+  void finish(const Frame& results, const Vals& sums) final { store(results, by_rows(sums)); }
+
+ protected:
+  /// In the tile, as u32.
+  [[nodiscard]] virtual const Vals& rows() const = 0;
+  [[nodiscard]] virtual int width() const = 0;
+  /// `mix` and `finish`, on those vectors.
+  virtual Vals add_values(const Val& block, const Vals& sums) = 0;
+  virtual void store(const Frame& results, const Vals& sums) = 0;
+
+  const AttentionTile& tile_;
+
+ private:
+  [[nodiscard]] Vals by_rows(const Vals& sums) const;
+};
+
+/// Reserves shared memory, and makes one of the three below. `tile` outlives the result.
+std::unique_ptr<AttentionProducts> make_products(const AttentionTile& tile);
 std::unique_ptr<AttentionProducts> make_tiled_products(const AttentionTile& tile);
 std::unique_ptr<AttentionProducts> make_streamed_products(const AttentionTile& tile);
+std::unique_ptr<AttentionProducts> make_matrix_products(const AttentionTile& tile, MatrixUnit& unit);
 
 }  // namespace sinter::codegen

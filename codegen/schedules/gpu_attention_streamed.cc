@@ -27,10 +27,10 @@ struct Team {
   Val first_key;
 };
 
-class StreamedProducts final : public AttentionProducts {
+class StreamedProducts final : public ThreadProducts {
  public:
   explicit StreamedProducts(const AttentionTile& tile)
-      : tile_(tile),
+      : ThreadProducts(tile),
         gpu_(tile.gpu),
         frame_(tile.frame),
         keys_(frame_, tile.origin, TileOperand::Side::kRight, ExprKind::kScore),
@@ -62,7 +62,7 @@ class StreamedProducts final : public AttentionProducts {
   }
 
   // Each team keeps sums of its own, over its own keys.
-  Vals mix(const Val& block, const Vals& sums) override {
+  Vals add_values(const Val& block, const Vals& sums) override {
     const Team& team = value_team_;
     const Point columns = values_.matrix.at_or_idle(
         Dim::kElement, tile_.origin.column + frame_.index(team.member * values_.lanes), frame_.extent(Dim::kElement));
@@ -85,7 +85,7 @@ class StreamedProducts final : public AttentionProducts {
     return mixed;
   }
 
-  void finish(const Frame& results, const Vals& sums) override {
+  void store(const Frame& results, const Vals& sums) override {
     const SharedMatrix totals(gpu_, tile_.program.type(), tile_.layout.operands, values_.size);
     add_up_teams(sums, totals);
 
@@ -172,7 +172,6 @@ class StreamedProducts final : public AttentionProducts {
     });
   }
 
-  const AttentionTile& tile_;
   GpuBuilder& gpu_;
   const Frame& frame_;
   TileOperand keys_;

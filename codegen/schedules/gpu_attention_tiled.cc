@@ -23,10 +23,10 @@ struct Slice {
   Dim along;
 };
 
-class TiledProducts final : public AttentionProducts {
+class TiledProducts final : public ThreadProducts {
  public:
   explicit TiledProducts(const AttentionTile& tile)
-      : tile_(tile),
+      : ThreadProducts(tile),
         gpu_(tile.gpu),
         frame_(tile.frame),
         run_(tile.layout.run),
@@ -48,7 +48,7 @@ class TiledProducts final : public AttentionProducts {
     for (int i = 0; i < std::ssize(scores); ++i) score_into(tile_.scores(i), scores[i], block);
   }
 
-  Vals mix(const Val& block, const Vals& sums) override {
+  Vals add_values(const Val& block, const Vals& sums) override {
     TileOperand values(frame_, tile_.origin, TileOperand::Side::kRight);
     values.depth = depth_;
     const Slice slice{values, matrix(0, values.size + run_), Dim::kElement};
@@ -62,7 +62,7 @@ class TiledProducts final : public AttentionProducts {
     return by_slices({&slice, 1}, block, frame_.index(tile_.kernel.tile.depth), sums, multiply);
   }
 
-  void finish(const Frame& results, const Vals& sums) override {
+  void store(const Frame& results, const Vals& sums) override {
     std::vector<Fragment> fragments;
     for (std::size_t i = 0; i < rows_.size(); ++i) {
       for (int j = 0; j < std::ssize(columns_); ++j) {
@@ -169,7 +169,6 @@ class TiledProducts final : public AttentionProducts {
     return last;
   }
 
-  const AttentionTile& tile_;
   GpuBuilder& gpu_;
   const Frame& frame_;
   int run_;

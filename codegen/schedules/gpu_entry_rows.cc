@@ -30,16 +30,14 @@ EntryRows::EntryRows(const AttentionTile& tile)
   line_.hoist({&tile.program.entry(), 1}, Dim::kReduced);
 }
 
-Val EntryRows::make_entries(const Val& block, const Val& at) {
+Val EntryRows::entries(const Val& block, const Val& at) const {
   Vals scores(tile_.kernel.scores().size());
   for (int i = 0; i < std::ssize(scores); ++i) scores[i] = tile_.scores(i).get(row_, at, kKeysAtOnce);
-  Val entries = map_points(block + frame_.index(at), [&](Point& point, int first) {
+  return map_points(block, at, [&](Point& point, int first) {
     Vals here;
     for (const Val& score : scores) here.push_back(slice(score, first, point.lanes()));
     return tile_.program.entry_of(point, here);
   });
-  tile_.weights.put(row_, at, entries);
-  return entries;
 }
 
 Val EntryRows::fold_keys(const Val& takes_part, const Val& so_far,
@@ -49,8 +47,9 @@ Val EntryRows::fold_keys(const Val& takes_part, const Val& so_far,
                    [&](const Val& at, const Vals& state) { return Vals{fold(at, state[0])}; })[0];
 }
 
-// Joins what `visit` makes of the points of `kKeysAtOnce` keys.
-Val EntryRows::map_points(const Val& key, const std::function<Val(Point& point, int first)>& visit) const {
+Val EntryRows::map_points(const Val& block, const Val& at,
+                          const std::function<Val(Point& point, int first)>& visit) const {
+  const Val key = block + frame_.index(at);
   Vals pieces;
   for (int first = 0; first < kKeysAtOnce; first += line_.lanes()) {
     Point point = line_.at_or_idle(Dim::kReduced, key + first, frame_.extent(Dim::kReduced));
@@ -89,8 +88,8 @@ Val EntryRows::next_needed(const Val& block, const Val& end) {
 Val EntryRows::needs(const Val& block) {
   const Val seen =
       fold_keys(gpu_.constant(Type::kBool, 1), gpu_.constant(Type::kBool, 0), [&](const Val& at, const Val& so_far) {
-        return so_far | any_lane(map_points(block + frame_.index(at),
-                                            [&](Point& point, int) { return tile_.program.is_visible(point); }));
+        return so_far |
+               any_lane(map_points(block, at, [&](Point& point, int) { return tile_.program.is_visible(point); }));
       });
   const TileOperand values(frame_, tile_.origin, TileOperand::Side::kRight);
   const int turns = TileVector::turns(frame_, values);

@@ -29,8 +29,10 @@ class EntryRows {
   Val fold_own_keys(const Val& so_far, const std::function<Val(const Val& at, const Val&)>& fold) {
     return fold_keys(owns_row_, so_far, fold);
   }
-  /// Turns the scores of `kKeysAtOnce` keys into entries, which take the place of the first score's.
-  Val make_entries(const Val& block, const Val& at);
+  /// The entries of the `kKeysAtOnce` keys at this place in the block, from their scores.
+  [[nodiscard]] Val entries(const Val& block, const Val& at) const;
+  /// Joins what `visit` makes of the points of those keys. `first` counts from `at`.
+  Val map_points(const Val& block, const Val& at, const std::function<Val(Point& point, int first)>& visit) const;
   /// Combines the values of the threads that share the row.
   Val across_row(const Val& value, const std::function<Val(const Val&, const Val&)>& combine) {
     return across(row_threads_, value, combine);
@@ -43,7 +45,6 @@ class EntryRows {
 
  private:
   Val fold_keys(const Val& takes_part, const Val& so_far, const std::function<Val(const Val& at, const Val&)>& fold);
-  Val map_points(const Val& key, const std::function<Val(Point& point, int first)>& visit) const;
   Val across(int threads, Val value, const std::function<Val(const Val&, const Val&)>& combine);
   Val needs(const Val& block);
 

@@ -9,6 +9,7 @@ namespace {
 
 // The elements of a chunk, and the chunks that cover the banks of shared memory.
 constexpr int kChunk = 8;
+constexpr int kItemBytes = TileLines::kItemBytes;
 
 // Eight neighbouring threads store at once. If they span several lines, those are spread to fall in different banks.
 Val spread_over_banks(const Val& line, int chunks_per_line) {

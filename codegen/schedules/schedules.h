@@ -5,7 +5,6 @@
 #include "codegen/targets/cpu_builder.h"
 #include "codegen/targets/cuda_builder.h"
 #include "codegen/targets/gpu_builder.h"
-#include "codegen/targets/vulkan_builder.h"
 
 namespace sinter::codegen {
 
@@ -14,7 +13,7 @@ void emit_gpu_loop(GpuBuilder& gpu, const Frame& frame);
 void emit_gpu_reduction(GpuBuilder& gpu, const Frame& frame);
 void emit_gpu_scan(GpuBuilder& gpu, const Frame& frame);
 void emit_gpu_matmul(GpuBuilder& gpu, const Frame& frame);
-void emit_cooperative_matmul(VulkanBuilder& gpu, const Frame& frame);
+void emit_cooperative_matmul(GpuBuilder& gpu, const Frame& frame);
 void emit_gpu_attention(GpuBuilder& gpu, const Frame& frame);
 void emit_gpu_chain(GpuBuilder& gpu, const Frame& frame);
 void emit_tensor_core_matmul(CudaBuilder& gpu, const Frame& frame);

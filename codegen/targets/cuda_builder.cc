@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "codegen/targets/cuda_matrices.h"
 #include "codegen/targets/llvm_backend.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "mlir/Target/LLVMIR/Dialect/NVVM/NVVMToLLVMIRTranslation.h"
@@ -51,6 +52,8 @@ class NvvmBuilder final : public CudaBuilder {
   }
 
   Val thread() override { return scalar(Type::kU32, NVVM::ThreadIdXOp::create(b_, b_.getI32Type())); }
+  Val subgroup() override { return thread() / target().subgroup_size; }
+  MatrixUnit& use_matrices(DType dtype) override { return *(matrices_ = make_cuda_matrices(*this, dtype)); }
   void barrier() override { NVVM::Barrier0Op::create(b_); }
   void reserve_shared(int bytes) override { binary_.shared_bytes = bytes; }
   [[nodiscard]] bool has_fma() const override { return true; }
@@ -116,6 +119,27 @@ class NvvmBuilder final : public CudaBuilder {
         b_, struct_of(b_.getF32Type(), 4), registers(a), registers(b), registers(c), {16, 8, 16}, std::nullopt,
         std::nullopt, std::array{type, type}, std::array{NVVM::MMALayout::row, NVVM::MMALayout::col});
     return members(Type::kF32, product);
+  }
+
+  // LLVM turns what the entry block allocates into registers.
+  Variable declare_variable(Type type, int lanes) override {
+    const mlir::OpBuilder::InsertionGuard guard(b_);
+    b_.setInsertionPointToStart(&function_.getBody().front());
+    const mlir::Value count = LLVM::ConstantOp::create(b_, b_.getI32Type(), lanes);
+    const mlir::Value memory = LLVM::AllocaOp::create(b_, pointer(0), part_type(*this, type, 1), count);
+    return {memory.getAsOpaquePointer(), type, lanes};
+  }
+
+  Val value_of(const Variable& variable) override {
+    llvm::SmallVector<mlir::Value> values;
+    for (int i = 0; i < variable.lanes; ++i) {
+      values.push_back(LLVM::LoadOp::create(b_, part_type(*this, variable.type, 1), locate(variable, i)));
+    }
+    return make_val(*this, variable.type, variable.lanes, values);
+  }
+
+  void assign(const Variable& variable, const Val& value) override {
+    for (int i = 0; i < variable.lanes; ++i) LLVM::StoreOp::create(b_, part(value, i), locate(variable, i));
   }
 
   void limit_registers(int workgroups) override {
@@ -278,7 +302,13 @@ class NvvmBuilder final : public CudaBuilder {
     return LLVM::IntToPtrOp::create(b_, pointer(kGlobalSpace), part(address));
   }
 
+  mlir::Value locate(const Variable& variable, int lane) {
+    return offset_by(mlir::Value::getFromOpaquePointer(variable.opaque),
+                     constant(Type::kU32, lane * shared_size(variable.type)));
+  }
+
   mlir::ImplicitLocOpBuilder& b_;
+  std::unique_ptr<MatrixUnit> matrices_;
   // The least that the kernel needs. The driver compiles PTX for sm_80 or sm_90 for any later device.
   std::string architecture_ = "sm_80";
   KernelBinary binary_;

@@ -8,6 +8,13 @@
 
 namespace sinter::codegen {
 
+/// Registers that keep their value across loops and branches without being part of a state.
+struct Variable {
+  const void* opaque = nullptr;
+  Type type = Type::kF32;
+  int lanes = 0;
+};
+
 class CudaBuilder : public GpuBuilder {
  public:
   using GpuBuilder::GpuBuilder;
@@ -28,6 +35,10 @@ class CudaBuilder : public GpuBuilder {
   virtual Val load_matrices(const Val& shared_offset, bool transposed) = 0;
   /// `a * b + c` for 16x16, 16x8 and 16x8 fragments of 4 u32, 2 u32 and 4 f32 lanes (mma.sync.m16n8k16).
   virtual Val multiply_fragments(DType dtype, const Val& a, const Val& b, const Val& c) = 0;
+
+  virtual Variable declare_variable(Type type, int lanes) = 0;
+  virtual Val value_of(const Variable& variable) = 0;
+  virtual void assign(const Variable& variable, const Val& value) = 0;
 
   /// Has the assembler leave registers for this many workgroups on a multiprocessor.
   virtual void limit_registers(int workgroups) = 0;

@@ -6,6 +6,7 @@
 #include <string>
 
 #include "codegen/builder.h"
+#include "codegen/targets/matrix_unit.h"
 
 namespace sinter::codegen {
 
@@ -29,10 +30,15 @@ class GpuBuilder : public Builder {
 
   /// This thread's number in the workgroup, a u32. The threads of a subgroup have consecutive numbers.
   virtual Val thread() = 0;
+  /// The number of its subgroup.
+  virtual Val subgroup() = 0;
   /// Waits for the whole workgroup, and orders its accesses to shared memory.
   virtual void barrier() = 0;
   /// The value of the thread in this subgroup whose number differs by `mask`. All its threads must take part.
   Val shuffle_xor(const Val& a, int mask);
+
+  /// The matrix unit for a dtype that has a `matrix_shape`. It is called at most once, and before `reserve_shared`.
+  virtual MatrixUnit& use_matrices(DType dtype) = 0;
 
   /// Sets the size of shared memory. It is called at most once, before any access.
   virtual void reserve_shared(int bytes) = 0;

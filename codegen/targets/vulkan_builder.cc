@@ -46,10 +46,13 @@ spirv::TargetEnvAttr environment(const Target& target, std::optional<DType> matr
   return spirv::TargetEnvAttr::get(triple, spirv::getDefaultResourceLimits(context));
 }
 
-class SpirvBuilder final : public VulkanBuilder {
+// The unit of shared memory in a kernel that has matrices.
+constexpr int kChunkBytes = 16;
+
+class SpirvBuilder final : public GpuBuilder, private MatrixUnit {
  public:
   SpirvBuilder(const Target& target, const Signature& signature)
-      : VulkanBuilder(target), b_(ir().b), signature_(signature) {
+      : GpuBuilder(target), b_(ir().b), signature_(signature) {
     b_.getContext()->loadDialect<spirv::SPIRVDialect>();
     environment_ = environment(target, std::nullopt, b_.getContext());
     shader_ = spirv::ModuleOp::create(b_, spirv::AddressingModel::PhysicalStorageBuffer64, spirv::MemoryModel::GLSL450,
@@ -84,7 +87,8 @@ class SpirvBuilder final : public VulkanBuilder {
 
   Val subgroup() override { return subgroup_; }
 
-  void use_matrices(DType dtype, const MatrixShape& shape) override {
+  MatrixUnit& use_matrices(DType dtype) override {
+    const MatrixShape& shape = shape_ = matrix_shape(target(), dtype).value();
     environment_ = environment(target(), dtype, b_.getContext());
     shader_.setVceTripleAttr(environment_.getTripleAttr());
     shader_.setMemoryModel(spirv::MemoryModel::Vulkan);
@@ -94,18 +98,30 @@ class SpirvBuilder final : public VulkanBuilder {
     left_type_ = spirv::CooperativeMatrixType::get(element, shape.rows, shape.depth, scope, MatrixA);
     right_type_ = spirv::CooperativeMatrixType::get(element, shape.depth, shape.columns, scope, MatrixB);
     sum_type_ = spirv::CooperativeMatrixType::get(b_.getF32Type(), shape.rows, shape.columns, scope, MatrixAcc);
+    return *this;
   }
 
-  OperandMatrix load_left_matrix(const MatrixPlace& place) override { return load_matrix(left_type_, place); }
-  OperandMatrix load_right_matrix(const MatrixPlace& place) override { return load_matrix(right_type_, place); }
+  [[nodiscard]] MatrixShape shape() const override { return shape_; }
+  OperandMatrix load_left(const MatrixPlace& place) override { return load_matrix(left_type_, place); }
+  OperandMatrix load_right(const MatrixPlace& place) override { return load_matrix(right_type_, place); }
 
-  SumMatrix zero_matrix() override {
+  SumMatrix declare_sum() override {
     const spirv::StorageClass storage = spirv::StorageClass::Function;
     const mlir::Value variable =
         spirv::VariableOp::create(b_, spirv::PointerType::get(sum_type_, storage), storage, mlir::Value());
-    spirv::StoreOp::create(b_, variable,
-                           spirv::CompositeConstructOp::create(b_, sum_type_, part(constant(Type::kF32, 0))));
     return {variable.getAsOpaquePointer()};
+  }
+
+  void clear(SumMatrix sum) override {
+    spirv::StoreOp::create(b_, value_of(sum),
+                           spirv::CompositeConstructOp::create(b_, sum_type_, part(constant(Type::kF32, 0))));
+  }
+
+  // With a stride of 0, which a load may have, every column is the factors.
+  void scale_rows(SumMatrix sum, const Val& factors) override {
+    const mlir::Value repeated = value_of(load_matrix(sum_type_, {factors, 0, true}));
+    const mlir::Value before = spirv::LoadOp::create(b_, value_of(sum));
+    spirv::StoreOp::create(b_, value_of(sum), spirv::FMulOp::create(b_, before, repeated));
   }
 
   void add_product(SumMatrix sum, OperandMatrix left, OperandMatrix right) override {
@@ -114,7 +130,7 @@ class SpirvBuilder final : public VulkanBuilder {
                            spirv::KHRCooperativeMatrixMulAddOp::create(b_, value_of(left), value_of(right), before));
   }
 
-  void store_matrix(const MatrixPlace& place, SumMatrix sum) override {
+  void store_sum(const MatrixPlace& place, SumMatrix sum) override {
     const mlir::Value matrix = spirv::LoadOp::create(b_, value_of(sum));
     spirv::KHRCooperativeMatrixStoreOp::create(b_, chunk_pointer(place.offset), matrix, layout_of(place),
                                                stride_of(place), shared_access(), mlir::IntegerAttr());
@@ -343,6 +359,7 @@ class SpirvBuilder final : public VulkanBuilder {
   Val subgroup_;
   Val thread_;
   // Null unless the kernel has cooperative matrices.
+  MatrixShape shape_;
   mlir::Type left_type_;
   mlir::Type right_type_;
   mlir::Type sum_type_;
@@ -350,7 +367,7 @@ class SpirvBuilder final : public VulkanBuilder {
 
 }  // namespace
 
-std::unique_ptr<VulkanBuilder> make_vulkan_builder(const Target& target, const Signature& signature) {
+std::unique_ptr<GpuBuilder> make_vulkan_builder(const Target& target, const Signature& signature) {
   return std::make_unique<SpirvBuilder>(target, signature);
 }
 

@@ -33,7 +33,8 @@ class Matcher {
   }
 
   std::optional<Attention> with_softmax() && {
-    const std::optional<NodeId> weights = past_casts(matmul_.operands[0]);
+    std::optional<NodeId> weights = past_casts(matmul_.operands[0]);
+    if (weights) weights = past_dropout(*weights);
     if (!weights || !match_guarded_softmax(*weights)) return std::nullopt;
     found_.logits = logits_;
     // A kernel's maximum passes over a NaN. The op's own backward pass does not mind, since the total is then one too.
@@ -81,6 +82,16 @@ class Matcher {
       found_.weight_dtype = from;
     }
     return id;
+  }
+
+  // Any other factor could be infinite, and so make NaNs in a block that is skipped.
+  NodeId past_dropout(NodeId id) {
+    if (graph_[id].op != Op::kMultiply || is_half(graph_[id].dtype)) return id;
+    const Node* factors = &graph_.operand(graph_[id], 1);
+    while (factors->op == Op::kView) factors = &graph_.operand(*factors);
+    if (factors->op != Op::kWhere || factors->tag != "dropout") return id;
+    found_.factors = graph_[id].operands[1];
+    return past_reshapes(take(id).operands[0]);
   }
 
   // The node that has one value for each row, if `id` is a view that repeats each along its row.
@@ -196,17 +207,19 @@ class Matcher {
   Attention found_;
 };
 
-// The nodes behind `root` if they are few, cheap, and read no memory; otherwise none.
+// The nodes behind `root` if they are few, cheap but for their random bits, and read only single numbers from memory;
+// otherwise none.
 std::vector<NodeId> positional_nodes(const Auction& auction, NodeId root) {
   std::vector<NodeId> nodes{root};
   int cost = 0;
   for (std::size_t next = 0; next < nodes.size(); ++next) {
     const Node& node = auction.graph()[nodes[next]];
-    cost += info(node.op).cost;
+    if (node.op != Op::kRandomBits) cost += info(node.op).cost;
     const bool fits = is_view_or_fill(node) || is_plain_elementwise(node);
     if (!fits || !auction.is_open(nodes[next]) || nodes.size() > kMostMaskNodes || cost > kMostMaskCost) return {};
     for (const NodeId operand : node.operands) {
-      if (std::ranges::count(nodes, operand) == 0) nodes.push_back(operand);
+      const bool is_stored_number = auction.graph()[operand].elements() == 1 && !auction.is_open(operand);
+      if (!is_stored_number && std::ranges::count(nodes, operand) == 0) nodes.push_back(operand);
     }
   }
   return nodes;

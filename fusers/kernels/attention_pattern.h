@@ -21,6 +21,8 @@ struct Attention {
   /// The first matmuls. They have one depth.
   std::vector<NodeId> scores;
   std::optional<NodeId> logits;
+  /// What a dropout multiplies the softmax by.
+  std::optional<NodeId> factors;
   /// The softmax's maxima and totals, if the kernel can store them.
   std::vector<NodeId> statistics;
   /// All the nodes from `scores` to the operand, ascending.
@@ -41,7 +43,7 @@ std::optional<Attention> find_attention(const Graph& graph, const Node& matmul,
 std::optional<std::string> attention_obstacle(const Auction& auction, NodeId matmul, const Attention& attention);
 
 /// The producers that its kernel should compute for itself, ascending: casts that widen the queries and the keys, and
-/// masks that follow from positions alone, which would be as large as a head's scores if they were stored.
+/// masks and dropouts that follow from positions alone, which would be as large as a head's scores if they were stored.
 std::vector<NodeId> find_attention_prologue(const Auction& auction, const Attention& attention);
 
 }  // namespace sinter

@@ -41,7 +41,8 @@ class AttentionSplitter {
     Substitution moved(program_.algebra, algebra, at);
 
     Expr softmax = softmax_;
-    const ExprId logit = softmax.operands[0] = moved(softmax.operands[0]);
+    for (ExprId& operand : softmax.operands) operand = moved(operand);
+    const ExprId logit = softmax.operands[0];
     softmax.immediate = 1;  // Another part may have keys that the row sees.
     moved.define(exprs_[product_].operands[0], algebra.value(softmax));
     const ExprId maximum = reduce(algebra, Op::kMax, logit);

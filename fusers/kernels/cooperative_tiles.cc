@@ -20,14 +20,11 @@ constexpr int kShallowest = 16;
 constexpr int kDeepest = 64;
 constexpr std::size_t kMostCandidates = 5;
 
-// Whichever way its lines run.
-int padded_bytes(int size, int depth) { return 2 * ((size * depth) + (std::max(size, depth) * kOperandPadding)); }
-
 }  // namespace
 
 bool suits_cooperative_matrices(const KernelDraft& draft, const DeviceProperties& device) {
   const KernelDescription& kernel = draft.kernel;
-  return cooperative_shape(device.target, kernel.exprs[kernel.product()].dtype).has_value();
+  return device.target.kind == DeviceKind::kVulkan && matrix_shape(device.target, kernel.exprs[kernel.product()].dtype);
 }
 
 void lay_out_cooperative_tile(KernelDraft& draft, const DeviceProperties& device) {
@@ -39,12 +36,12 @@ void lay_out_cooperative_tile(KernelDraft& draft, const DeviceProperties& device
   for (tile.rows = kSmallestSide; tile.rows <= kLargestSide; tile.rows *= 2) {
     for (tile.columns = kSmallestSide; tile.columns <= kLargestSide; tile.columns *= 2) {
       const auto bytes = [&] {
-        return padded_bytes(tile.rows, tile.depth) + (products * padded_bytes(tile.columns, tile.depth));
+        return padded_tile_bytes(tile.rows, tile.depth) + (products * padded_tile_bytes(tile.columns, tile.depth));
       };
       tile.depth = threads_for(draft.extent(Dim::kReduced), kShallowest, kDeepest);
       while (tile.depth > kShallowest && bytes() > device.max_shared_bytes) tile.depth /= 2;
       // The results pass through shared memory 16 lines of f32 at a time.
-      const int slab_bytes = products * padded_bytes(2 * std::max(tile.rows, tile.columns), kShallowest);
+      const int slab_bytes = products * padded_tile_bytes(2 * std::max(tile.rows, tile.columns), kShallowest);
       if (tile.rows * tile.columns * products <= kMostAccumulators * threads && slab_bytes <= device.max_shared_bytes) {
         tiles.push_back(tile);
       }

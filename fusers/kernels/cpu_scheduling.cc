@@ -126,7 +126,7 @@ void schedule_cpu_reduction(KernelDraft& draft, const DeviceProperties& device, 
   if (has_column_sums(kernel.stores)) {
     kernel.schedule = Schedule::kRow;
     kernel.vector = choose_vectors(draft, accesses, Dim::kReduced, device.target);
-    kernel.kept_length = kLongestSummedCpuRow;
+    kernel.kept_length = kLongestSummedRow;
     // Each workgroup writes a row of partial sums.
     kernel.group_span = {std::min(kLongestSerialSum, ceil_divide(results, kGroupsPerThread * device.compute_units))};
     kernel.groups = {ceil_divide(results, kernel.group_span.value)};

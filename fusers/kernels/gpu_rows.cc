@@ -26,14 +26,12 @@ constexpr int kSharingThreads = 128;
 
 // When rows go in turn, a thread holds this many vectors of this row and of the next, and sums or a common row besides.
 constexpr int kVectorsInTurn = 4;
-constexpr std::int64_t kShortestRowInTurn = 32;
-constexpr std::int64_t kLongestRowInTurn = 8192;
 // The rows that a thread takes, so that its common work is a small part of the whole, unless that leaves the device
 // idle.
 constexpr std::int64_t kUsualTurns = 4;
 // Each workgroup stores its partial sums, so there are just enough to fill the device, and each has many rows.
 constexpr std::int64_t kSummingGroupsPerUnit = 2;
-constexpr std::int64_t kFewestSummedRows = 8;
+constexpr std::int64_t kFewestSummedRows = 4;
 
 // Rows go through a tile if their own vectors would be shorter than this.
 constexpr int kLeastVectorBytes = 8;
@@ -193,8 +191,8 @@ void lay_out_one_pass(KernelDraft& draft, const DeviceProperties& device) {
 
 bool suits_rows_in_turn(std::int64_t rows, std::int64_t length, const DeviceProperties& device) {
   // Rows cannot be peeled if a thread is to keep its columns, so odd ones would have no vectors at all.
-  return device.target.kind != DeviceKind::kCpu && rows > 1 && length % 2 == 0 && length >= kShortestRowInTurn &&
-         length <= kLongestRowInTurn;
+  return device.target.kind != DeviceKind::kCpu && rows > 1 && length % 2 == 0 && length >= kShortestSummedRow &&
+         length <= kLongestSummedRow;
 }
 
 bool takes_rows_in_turn(const KernelDraft& draft, const DeviceProperties& device) {

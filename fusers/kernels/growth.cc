@@ -38,6 +38,9 @@ constexpr std::size_t kMostEpilogueNodes = 32;
 // Each takes a register for every element that a thread holds.
 constexpr int kMostColumnSums = 3;
 
+// Of an attention's estimated time.
+constexpr double kMostScoreCredit = 0.25;
+
 // Most segments have fewer nodes than this, so their lists never grow.
 constexpr std::size_t kUsualNodes = 32;
 
@@ -287,6 +290,7 @@ class Growth {
       if (!grows_back || starts_repetition(operand, id)) continue;
       candidates_.push_back(operand);
       try_users(operand, id);
+      if (node.op_class() == OpClass::kReduction && !auction_.is_open(operand)) try_cousins(operand, id);
     }
     try_users(id, id);
   }
@@ -308,6 +312,15 @@ class Growth {
     for (std::ptrdiff_t i = first; i < last; ++i) {
       if (!starts_repetition(id, users[i])) candidates_.push_back(users[i]);
     }
+  }
+
+  // The reductions of what a stored value was made from, such as `sum(dy)` beside `sum(dy * y)`, can share a launch.
+  void try_cousins(NodeId stored, NodeId near) {
+    if (graph_[stored].op_class() != OpClass::kElementwise) return;
+    const std::ptrdiff_t first = std::ssize(candidates_);
+    for (const NodeId operand : graph_[stored].operands) try_users(operand, near);
+    const auto is_other = [&](NodeId id) { return graph_[id].op_class() != OpClass::kReduction; };
+    candidates_.erase(std::remove_if(candidates_.begin() + first, candidates_.end(), is_other), candidates_.end());
   }
 
   // A spine that grew across such a use would compute the repeated op beside the first, and have to store it.
@@ -401,7 +414,8 @@ class Growth {
   // However many ways lead to it, it is computed once for each score.
   void settle_committed(NodeId id) {
     const auto points = static_cast<double>(graph_[id].elements());
-    if (is_among(statistics_, id) && is_needed_outside(id)) offer_.outputs.push_back(id);
+    // A pullback holds the statistics, and could get them later only by way of stored scores.
+    if (is_among(statistics_, id) && (graph_[id].held || is_needed_outside(id))) offer_.outputs.push_back(id);
     const Reach once{.feeds_matmul = graph_[id].op == Op::kMatmul, .points = points};
     include(id, true, {&once, 1});
   }
@@ -523,12 +537,17 @@ Bid grow_attention(const Auction& auction, NodeId anchor) {
   Growth growth(auction, anchor, AfterReduction::kStayReduced);
   if (!growth.commit_to(*attention)) return Refusal{"the ops on the scores are too many for one kernel"};
   Offer offer = std::move(growth).run();
-  // Scores grow with the square of the length. Beyond this, memory counts for more than the speed of a schedule.
-  constexpr std::int64_t kMostStoredScoreBytes = std::int64_t{1} << 30;
-  const bool could_store = graph[attention->scores[0]].bytes() <= kMostStoredScoreBytes;
-  if (could_store && auction.costs().device().target.kind != DeviceKind::kCpu) {
-    offer.efficiency = gpu_attention_efficiency(graph, offer, auction.costs());
+  if (auction.costs().device().target.kind != DeviceKind::kCpu) {
+    offer.efficiency = gpu_attention_efficiency(graph, offer, attention->scores, auction.costs());
   }
+  // In the cost model arithmetic hides traffic altogether, which would leave it to chance whether the scores of a large
+  // head are stored. So the offer is credited with writing and reading them.
+  const CostModel& costs = auction.costs();
+  const double busy = costs.seconds(CostModel::work(graph, offer.nodes, offer.outputs), offer.efficiency) -
+                      costs.device().launch_seconds;
+  const double spared =
+      2.0 * static_cast<double>(graph.operand(graph[anchor]).bytes()) / costs.device().bytes_per_second;
+  offer.efficiency *= 1 + std::min(spared / busy, kMostScoreCredit);
   return offer;
 }
 

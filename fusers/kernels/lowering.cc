@@ -303,6 +303,7 @@ class Lowering {
   ExprId softmax(const Attention& attention, NodeId logits) {
     Expr expr{ExprKind::kSoftmax, attention.weight_dtype, attention.exponential};
     expr.operands = {element(logits, domain_.operand(0))};
+    if (attention.factors) expr.operands.push_back(element(*attention.factors, domain_.operand(0)));
     expr.immediate = attention.zeroes_hidden_rows ? 1 : 0;
     return algebra_.value(std::move(expr));
   }

@@ -115,7 +115,9 @@ bool schedule_pipelined_attention(KernelDraft& draft, const DeviceProperties& de
     return false;
   }
   const bool is_part = !draft.kernel.part_span.is(0);
-  if (is_part || (is_plain_attention(draft.kernel) && is_better_split(draft, device))) return false;
+  if (is_part || draft.kernel.weight_factor() != kNoExpr ||
+      (is_plain_attention(draft.kernel) && is_better_split(draft, device)))
+    return false;
   KernelDraft mapped = draft;
   if (!map_operands(mapped)) return false;
   KernelDescription& kernel = mapped.kernel;

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "fusers/kernels/gpu_rows.h"
 
 namespace sinter {
 namespace {
@@ -12,8 +13,9 @@ namespace {
 constexpr std::int64_t kLeastSplitDepth = 8192;
 constexpr std::int64_t kLeastPartDepth = 1024;
 constexpr std::int64_t kFewestUnequalParts = 4;
-// Each workgroup stores its partial column sums, so there must be many rows for each.
-constexpr std::int64_t kLeastSummedPointsPerUnit = 32768;
+// Each workgroup stores its partial column sums. That pays once a kernel of their own would be split into parts too.
+constexpr std::int64_t kLeastSummedCpuPoints = 1 << 16;
+constexpr std::int64_t kMostUnsplitGpuRows = std::int64_t{32} * kSerialVectors;
 // The queries and the results of a tile must fit its scratch or shared memory.
 constexpr int kLargestHead = 512;
 
@@ -60,10 +62,9 @@ std::optional<std::string> attention_misfit(const PerDim<std::int64_t>& extents,
 }
 
 bool suits_column_sums(std::int64_t rows, std::int64_t length, const DeviceProperties& device) {
-  const bool can = device.target.kind == DeviceKind::kCpu
-                       ? rows > 1 && length >= kShortestSummedCpuRow && length <= kLongestSummedCpuRow
-                       : suits_rows_in_turn(rows, length, device);
-  return can && rows * length >= kLeastSummedPointsPerUnit * device.compute_units;
+  if (length < kShortestSummedRow || length > kLongestSummedRow) return false;
+  return device.target.kind == DeviceKind::kCpu ? rows > 1 && rows * length >= kLeastSummedCpuPoints
+                                                : rows > kMostUnsplitGpuRows;
 }
 
 void split_reduced_dim(KernelDraft& draft, std::int64_t parts, std::int64_t step) {

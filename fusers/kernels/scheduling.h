@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <iterator>
 #include <optional>
+#include <span>
 #include <string>
 
 #include "fusers/kernels/draft.h"
@@ -21,9 +22,10 @@ constexpr std::int64_t even_span(std::int64_t count, std::int64_t wanted, std::i
 
 /// The most additions in a row into one accumulator, where a reduction can be split: rounding errors grow with it.
 inline constexpr std::int64_t kLongestSerialSum = 4096;
-/// The rows whose columns a CPU sums as it goes. They fill its vectors, and their running sums stay in its cache.
-inline constexpr std::int64_t kShortestSummedCpuRow = 32;
-inline constexpr int kLongestSummedCpuRow = 8192;
+/// The rows whose columns a kernel sums as it goes. They fill its vectors, and their running sums fit a CPU's cache or
+/// a GPU's registers.
+inline constexpr std::int64_t kShortestSummedRow = 32;
+inline constexpr int kLongestSummedRow = 8192;
 
 /// lavapipe ends a thread's loops, without an error, once they have taken 65,535 steps between them.
 inline constexpr std::int64_t kMostSoftwareSteps = 60000;
@@ -62,7 +64,8 @@ std::optional<std::string> attention_misfit(const PerDim<std::int64_t>& extents,
 std::optional<std::string> gpu_attention_misfit(const PerDim<std::int64_t>& extents, std::size_t scores,
                                                 const DeviceProperties& device);
 /// The `Offer::efficiency` of an offer of attention, on a GPU.
-double gpu_attention_efficiency(const Graph& graph, const Offer& offer, const CostModel& costs);
+double gpu_attention_efficiency(const Graph& graph, const Offer& offer, std::span<const NodeId> scores,
+                                const CostModel& costs);
 
 /// Whether a kernel that reduces `rows` rows of `length` elements can give each workgroup many of them in turn.
 bool suits_rows_in_turn(std::int64_t rows, std::int64_t length, const DeviceProperties& device);

@@ -6,7 +6,6 @@
 
 #include "absl/strings/str_format.h"
 #include "sinter/elementwise.h"
-#include "sinter/nn.h"
 #include "tensor/ops/attention_recorder.h"
 #include "tensor/ops/named_op.h"
 #include "tensor/ops/promotion.h"
@@ -83,18 +82,18 @@ Tensor scaled_dot_product_attention(Tensor query, Tensor key, Tensor value, Atte
   const auto head_size = static_cast<double>(std::max<std::int64_t>(query.shape().back(), 1));
   const double scale = options.scale.value_or(1 / std::sqrt(head_size));
 
-  const bool drops = options.dropout_p > 0;
   const NamedComposition named(kName, location, {&query, &key, &value, tensor_in(options.attn_mask)});
   const Recorder r = call.composition();
-  const AttentionRecorder attention(r, dtype, batch, scale, options.is_causal);
+  const AttentionRecorder attention(r, dtype, batch, scale, options.is_causal, options.dropout_p);
+  const Shape scores = matrices(batch, rows_of(query), rows_of(key));
   Tensors inputs = {std::move(query), std::move(key), std::move(value),
                     std::move(options.attn_mask).value_or(Tensor())};
-  const auto drop = [&](Tensor weights) {
-    return dropout(std::move(weights), options.dropout_p, true, options.dropout_key, location);
-  };
-  Tensor result = drops ? attention.record_with(drop, std::move(inputs)) : attention.record(std::move(inputs));
-  if (drops) return result;  // A registered kernel could not draw the same random numbers.
-  return named.offer(std::move(result), [&] {
+  if (options.dropout_p > 0) {
+    const DrawSource source = start_draw(call, r, scores, options.dropout_key);
+    inputs.insert(inputs.end(), {source.seed, source.counter, source.first});
+    return attention.record(std::move(inputs));  // A registered kernel could not draw the same random numbers.
+  }
+  return named.offer(attention.record(std::move(inputs)), [&] {
     return OpAttributes{{"scale", scale}, {"is_causal", options.is_causal}, {"enable_gqa", options.enable_gqa}};
   });
 }

@@ -14,7 +14,7 @@ constexpr long double kHidden = -std::numeric_limits<long double>::infinity();
 // The backward pass's repetitions start here, far from any that checkpoints give the forward pass.
 constexpr std::uint8_t kFirstRepetition = 128;
 
-enum Input : std::uint8_t { kQuery, kKey, kValue, kMask };
+enum Input : std::uint8_t { kQuery, kKey, kValue, kMask, kSeed, kCounter, kFirstDrawn };
 
 Op exponential_for(DType dtype) { return is_half(dtype) ? Op::kRoughExp : Op::kExp; }
 
@@ -63,6 +63,7 @@ Tensor with_hidden(const Recorder& r, Tensor x, long double hidden, const Tensor
 /// With weights P, the result's cotangent dO, and for each query D = dO . O, the logits' cotangent is
 /// dS = P (dO V' - D). Then dQ = dS K, dK = dS' Q and dV = P' dO. Each of the three computes P again from the rows'
 /// maxima and totals, as a repetition of its own, so it is a chain that one kernel can do without storing any scores.
+/// Each draws the factors F of a dropout again too: P F then takes the place of P in dV, and (dO V') F that of dO V'.
 class AttentionRecorder::Backward {
  public:
   Backward(const AttentionRecorder& op, const Tensors& inputs, const Tensors& results, const Tensors& cotangents)
@@ -80,9 +81,10 @@ class AttentionRecorder::Backward {
   [[nodiscard]] Tensors cotangents() const {
     const Recorder& r = op_.r_;
     const Tensor& mask = inputs_[kMask];
+    const Layout of_values{repetition(3), true};
     return {r.matmul(logit_cotangents({repetition(1), false}, op_.scale_, op_.dtype_), inputs_[kKey]),
             r.matmul(logit_cotangents({repetition(2), true}, op_.scale_, op_.dtype_), inputs_[kQuery]),
-            r.matmul(weighted({repetition(3), true}, inverse_, op_.dtype_), cotangent_),
+            r.matmul(weighted(of_values, inverse_, op_.dtype_, factors(of_values)), cotangent_),
             is_bias(mask) ? logit_cotangents({repetition(4), false}, 1, mask.dtype()) : Tensor()};
   }
 
@@ -114,6 +116,12 @@ class AttentionRecorder::Backward {
                     r.transpose(widened(r, in.turned ? of_queries : of_keys)));
   }
 
+  // Undefined without dropout.
+  [[nodiscard]] Tensor factors(const Layout& in) const {
+    if (op_.dropout_p_ == 0) return {};
+    return in(op_.factors(in.r, inputs_, matrices(op_.batch_, rows_of(inputs_[kQuery]), rows_of(inputs_[kKey]))));
+  }
+
   // The softmax's terms, times a factor for each query and perhaps one for each term. The masks come last, where a
   // kernel sees that it can skip a block.
   [[nodiscard]] Tensor weighted(const Layout& in, const Tensor& by_query, DType dtype,
@@ -127,7 +135,9 @@ class AttentionRecorder::Backward {
   }
 
   [[nodiscard]] Tensor logit_cotangents(const Layout& in, double factor, DType dtype) const {
-    const Formula spread = Formula(in.r, dots(in, cotangent_, inputs_[kValue])) - in(mean_);
+    Formula of_weights(in.r, dots(in, cotangent_, inputs_[kValue]));
+    if (op_.dropout_p_ > 0) of_weights = of_weights * Formula(in.r, factors(in));
+    const Formula spread = of_weights - in(mean_);
     return weighted(in, in.r.apply(Op::kMultiply, inverse_, argument(factor)), dtype, spread);
   }
 
@@ -141,7 +151,15 @@ class AttentionRecorder::Backward {
   Tensor mean_;
 };
 
-Tensors AttentionRecorder::forward(Tensors inputs, absl::FunctionRef<Tensor(Tensor)> change) const {
+// The tag tells the attention provider that the factors are finite.
+Tensor AttentionRecorder::factors(const Recorder& r, const Tensors& inputs, const Shape& scores) const {
+  Origin origin = r.origin();
+  origin.tag = "dropout";
+  return dropout_factors({r.device(), origin}, {inputs[kSeed], inputs[kCounter], inputs[kFirstDrawn]}, scores,
+                         working_type(dtype_), dropout_p_);
+}
+
+Tensors AttentionRecorder::forward(Tensors inputs) const {
   const DType wide = working_type(dtype_);
   Tensor keys = r_.transpose(for_each_head(r_, std::move(inputs[kKey]), wide, batch_));
   Tensor logits = r_.matmul(for_each_head(r_, std::move(inputs[kQuery]), wide, batch_), std::move(keys));
@@ -158,12 +176,13 @@ Tensors AttentionRecorder::forward(Tensors inputs, absl::FunctionRef<Tensor(Tens
   const Formula total(r_, r_.reduce(Op::kSum, terms, last, true));
   Tensor weights =
       r_.select(r_.broadcast(same(greatest, kHidden), logits.shape()), literal(0), Tensor(terms * (1 / total)));
-  weights = r_.cast(change(std::move(weights)), dtype_);
+  if (dropout_p_ > 0) weights = r_.apply(Op::kMultiply, std::move(weights), factors(r_, inputs, logits.shape()));
+  weights = r_.cast(std::move(weights), dtype_);
   return {r_.matmul(std::move(weights), for_each_head(r_, std::move(inputs[kValue]), dtype_, batch_)), greatest, total};
 }
 
 Tensor AttentionRecorder::record(Tensors inputs) const {
-  const auto body = [this](Tensors given) { return forward(std::move(given), [](Tensor weights) { return weights; }); };
+  const auto body = [this](Tensors given) { return forward(std::move(given)); };
   if (std::ranges::none_of(inputs, is_taped)) return body(std::move(inputs)).front();
 
   // What is repeated here gets its cotangent summed by the rule for views.
@@ -174,14 +193,8 @@ Tensor AttentionRecorder::record(Tensors inputs) const {
   const auto backward = [op = *this](const Tensors& given, const Tensors& results, const Tensors& cotangents) {
     return Backward(op, given, results, cotangents).cotangents();
   };
-  const Region rule{Region::Kind::kShortcut, inputs.size(), backward};
+  const Region rule{Region::Kind::kShortcut, kMask + 1, backward};
   return record_region(rule, std::move(inputs), body, r_.origin()).front();
-}
-
-Tensor AttentionRecorder::record_with(absl::FunctionRef<Tensor(Tensor)> change, Tensors inputs) const {
-  const auto body = [&](Tensors given) { return Tensors{forward(std::move(given), change).front()}; };
-  if (std::ranges::none_of(inputs, is_taped)) return body(std::move(inputs)).front();
-  return record_region({Region::Kind::kCheckpoint}, std::move(inputs), body, r_.origin()).front();
 }
 
 }  // namespace sinter

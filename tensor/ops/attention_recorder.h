@@ -4,8 +4,7 @@
 #include <cstdint>
 #include <utility>
 
-#include "absl/functional/function_ref.h"
-#include "tensor/ops/recorder.h"
+#include "tensor/ops/draw.h"
 #include "tensor/tape.h"
 
 namespace sinter {
@@ -19,28 +18,29 @@ inline Shape matrices(Shape batch, std::int64_t rows, std::int64_t columns) {
   return batch;
 }
 
-/// Its inputs are the query, the key, the value, and a mask that may be undefined.
+/// Its inputs are the query, the key, the value, a mask that may be undefined, and the `DrawSource` of any dropout.
 class AttentionRecorder {
  public:
   /// `dtype` and `batch` are those of the result.
-  AttentionRecorder(const Recorder& r, DType dtype, Shape batch, double scale, bool is_causal)
-      : r_(r), dtype_(dtype), batch_(std::move(batch)), scale_(scale), is_causal_(is_causal) {}
+  AttentionRecorder(const Recorder& r, DType dtype, Shape batch, double scale, bool is_causal, double dropout_p)
+      : r_(r), dtype_(dtype), batch_(std::move(batch)), scale_(scale), is_causal_(is_causal), dropout_p_(dropout_p) {}
 
   [[nodiscard]] Tensor record(Tensors inputs) const;
-  /// The same with `change` applied to the weights. A backward pass computes them again, op by op.
-  [[nodiscard]] Tensor record_with(absl::FunctionRef<Tensor(Tensor)> change, Tensors inputs) const;
 
  private:
   class Backward;
 
   /// The result, and for each query the greatest logit and the total of the terms below that.
-  [[nodiscard]] Tensors forward(Tensors inputs, absl::FunctionRef<Tensor(Tensor)> change) const;
+  [[nodiscard]] Tensors forward(Tensors inputs) const;
+  /// What dropout multiplies the weights by.
+  [[nodiscard]] Tensor factors(const Recorder& r, const Tensors& inputs, const Shape& scores) const;
 
   Recorder r_;
   DType dtype_;
   Shape batch_;
   double scale_;
   bool is_causal_;
+  double dropout_p_;
 };
 
 }  // namespace sinter

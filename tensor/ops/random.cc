@@ -11,8 +11,8 @@
 #include "ir/interpreter/philox.h"
 #include "sinter/nn.h"
 #include "sinter/settings.h"
-#include "tensor/batch_member.h"
 #include "tensor/generator.h"
+#include "tensor/ops/draw.h"
 #include "tensor/ops/promotion.h"
 #include "tensor/tracing.h"
 
@@ -22,12 +22,6 @@ namespace {
 // No draw reaches this counter, so the keys that `split` makes are unrelated to the values that their parent gives.
 constexpr std::uint64_t kSplitCounter = std::numeric_limits<std::uint64_t>::max();
 
-// Which words a draw uses. Those of a traced draw are relative to the generator's state at each call.
-State next_stream(std::optional<Key> key, Tracing* tracing) {
-  if (key) return {key->bits, 0};
-  return tracing != nullptr ? State{.counter = tracing->count_draw()} : generator.take(1);
-}
-
 // A trace would see the generator once, and not at each call.
 void refuse_while_tracing() {
   if (const Tracing* tracing = Tracing::current()) {
@@ -36,75 +30,9 @@ void refuse_while_tracing() {
   }
 }
 
-// The recorder for a draw.
-Recorder recorder_for(const Call& call, std::optional<Key> key, std::optional<Device> device = {}) {
-  const Recorder r = call.composition(device);
-  const Tensor* member = key ? nullptr : BatchMember::index();
-  if (member != nullptr && member->device() != r.device()) {
-    call.fail(ErrorCode::kDeviceMismatch,
-              "under vmap, a draw without a key must be on the device of the batch, " + to_string(member->device()));
-  }
-  return r;
+Tensor scale_and_shift(const Recorder& r, Tensor x, long double scale, long double shift) {
+  return r.apply(Op::kAdd, r.apply(Op::kMultiply, std::move(x), argument(scale)), argument(shift));
 }
-
-// Records one draw. It does so in strict mode, or a contraction would let fusion and the backend change its values.
-class Draw {
- public:
-  // Each element is made of `variates` uniform numbers.
-  Draw(const Recorder& recorder, Shape shape, DType dtype, std::optional<Key> key, int variates)
-      : r_(recorder),
-        shape_(std::move(shape)),
-        dtype_(working_type(dtype)),
-        member_(key ? nullptr : BatchMember::index()),
-        tracing_(key ? nullptr : Tracing::current()),
-        stream_(next_stream(key, tracing_)),
-        variates_(variates) {}
-
-  // Each element's uniform number `variate`, in [0, 1). It is a multiple of 2^-24 in f32, and of 2^-53 in f64.
-  [[nodiscard]] Tensor unit(int variate) const {
-    const int digits = dtype_ == f64 ? std::numeric_limits<double>::digits : std::numeric_limits<float>::digits;
-    const int words = dtype_ == f64 ? 2 : 1;
-    const int per_element = variates_ * words;
-    const int spare_bits = 32 * words - digits;
-    Tensor top = r_.apply(Op::kShiftRight, word(variate * words, per_element), literal(spare_bits));
-    Tensor integer = r_.cast(std::move(top), dtype_);
-    if (words == 2) {
-      integer = r_.apply(Op::kMultiply, std::move(integer), literal(0x1p32));
-      integer = r_.apply(Op::kAdd, std::move(integer), r_.cast(word(variate * words + 1, per_element), dtype_));
-    }
-    return r_.apply(Op::kMultiply, std::move(integer), literal(std::ldexp(1.0, -digits)));
-  }
-
-  [[nodiscard]] Tensor scale_and_shift(Tensor x, long double scale, long double shift) const {
-    return r_.apply(Op::kAdd, r_.apply(Op::kMultiply, std::move(x), argument(scale)), argument(shift));
-  }
-
- private:
-  [[nodiscard]] Tensor word(int index, int per_element) const {
-    Tensor position = r_.iota(shape_);
-    if (member_ != nullptr) {
-      position =
-          r_.apply(Op::kAdd, std::move(position), r_.apply(Op::kMultiply, *member_, argument(element_count(shape_))));
-    }
-    if (per_element != 1) position = r_.apply(Op::kMultiply, std::move(position), literal(per_element));
-    if (index != 0) position = r_.apply(Op::kAdd, std::move(position), literal(index));
-    Tensor seed = r_.scalar_word(stream_.seed, shape_);
-    Tensor counter = r_.scalar_word(stream_.counter, shape_);
-    if (tracing_ != nullptr) tracing_->stand_in_for_generator(seed, counter);
-    return r_.random_bits(std::move(position), std::move(seed), std::move(counter));
-  }
-
-  NumericsScope strict_{{.strict = true}};
-  Recorder r_;
-  Shape shape_;
-  DType dtype_;
-  // Null unless the draw is one member's part of a draw for a whole batch.
-  const Tensor* member_;
-  // Null unless the draw is to be new at each call of a traced function.
-  Tracing* tracing_;
-  State stream_;
-  int variates_;
-};
 
 long double round_to(long double value, DType dtype) { return decode_element(encode_element(value, dtype), dtype); }
 
@@ -154,9 +82,10 @@ Tensor uniform(Shape shape, DType dtype, double low, double high, std::optional<
     call.fail(ErrorCode::kInvalidArgument,
               absl::StrFormat("[%g, %g) is not a finite range of %s", low, high, std::string(name(dtype))));
   }
-  const Recorder r = recorder_for(call, key, device);
-  const Draw draw(r, std::move(shape), dtype, key, 1);
-  Tensor values = r.cast(draw.scale_and_shift(draw.unit(0), end - first, first), dtype);
+  const Recorder r = call.composition(device);
+  const NumericsScope strict(kSameEverywhere);
+  Tensor units = draw_units(r, start_draw(call, r, shape, key), shape, dtype);
+  Tensor values = r.cast(scale_and_shift(r, std::move(units), end - first, first), dtype);
   // Rounding can reach the end of the range, which is not part of it.
   return r.apply(Op::kMinimum, std::move(values), argument(std::max(first, just_below(end, dtype))));
 }
@@ -175,14 +104,16 @@ Tensor normal(Shape shape, DType dtype, double mean, double deviation, std::opti
               absl::StrFormat("the mean (%g) and the deviation (%g) must be finite, and the deviation not negative",
                               mean, deviation));
   }
-  const Recorder r = recorder_for(call, key, device);
-  const Draw draw(r, std::move(shape), dtype, key, 2);
+  const Recorder r = call.composition(device);
+  const NumericsScope strict(kSameEverywhere);
+  const DrawSource source = start_draw(call, r, shape, key);
+  const auto units = [&](int variate) { return draw_units(r, source, shape, dtype, variate, 2); };
   // The Box-Muller transform. The logarithm is of a number in (0, 1].
-  Tensor logarithm = r.apply(Op::kLog, r.apply(Op::kSubtract, literal(1), draw.unit(0)));
+  Tensor logarithm = r.apply(Op::kLog, r.apply(Op::kSubtract, literal(1), units(0)));
   Tensor radius = r.apply(Op::kSqrt, r.apply(Op::kMultiply, std::move(logarithm), literal(-2)));
-  Tensor cosine = r.apply(Op::kCos, r.apply(Op::kMultiply, draw.unit(1), literal(2 * std::numbers::pi)));
+  Tensor cosine = r.apply(Op::kCos, r.apply(Op::kMultiply, units(1), literal(2 * std::numbers::pi)));
   Tensor standard = r.apply(Op::kMultiply, std::move(radius), std::move(cosine));
-  return r.cast(draw.scale_and_shift(std::move(standard), deviation, mean), dtype);
+  return r.cast(scale_and_shift(r, std::move(standard), deviation, mean), dtype);
 }
 
 Tensor normal(Shape shape, DType dtype, Device device, Location location) {
@@ -202,10 +133,8 @@ Tensor dropout(Tensor x, double p, bool training, std::optional<random::Key> key
   }
   if (!training || p == 0) return x;
 
-  const Recorder r = random::recorder_for(call, key);
-  Tensor unit = random::Draw(r, x.shape(), f32, key, 1).unit(0);
-  Tensor scale = r.conform(argument(p < 1 ? 1 / (1 - p) : 0), working_type(dtype), x.shape());
-  Tensor factor = r.select(r.apply(Op::kLess, std::move(unit), argument(p)), literal(0), std::move(scale));
+  const Recorder r = call.composition();
+  Tensor factor = dropout_factors(r, start_draw(call, r, x.shape(), key), x.shape(), working_type(dtype), p);
   return r.cast(r.apply(Op::kMultiply, r.cast(std::move(x), working_type(dtype)), std::move(factor)), dtype);
 }
 

@@ -154,17 +154,27 @@ TEST(CooperativeMatmul, IsNotUsedForADTypeThatTheDeviceLacks) {
   }
 }
 
-TEST(CooperativeMatmul, OutbidsAttentionOnlyWhileTheScoresAreSmall) {
-  const auto providers = [](std::int64_t length) {
-    const Tensor x = random_tensor({8, length, 128}, bf16, 1);
-    const Graph graph = snapshot(std::vector{scaled_dot_product_attention(x, x, x)}).graph;
-    const DeviceProperties device = device_with(kSquare, kSquare);
-    std::set<std::string> names;
-    for (const Step& step : Planner(ProviderRegistry::global(), device).plan(graph).steps) names.insert(step.provider);
-    return names;
+TEST(CooperativeAttention, AndItsBackwardPassFitAnyDevice) {
+  DeviceProperties least = device_with({8, 16, 8}, {}, 16);
+  least.max_shared_bytes = 32 << 10;
+  const auto loss = [](const std::vector<Tensor>& x) {
+    return sum(square(scaled_dot_product_attention(x[0], x[1], x[2])));
   };
-  EXPECT_THAT(providers(4096), Contains("matmul"));
-  EXPECT_THAT(providers(8192), ElementsAre("attention"));
+  const Tensor x = random_tensor({8, 512, 64}, f16, 1);
+  const Graph graph = snapshot(grad(loss)(std::vector{x, x, x})).graph;
+  for (const DeviceProperties& device : {device_with(kSquare, {}), device_with(kSquare, {}, 64), least}) {
+    std::vector<Schedule> schedules;
+    for (const Step& step : Planner(ProviderRegistry::global(), device).plan(graph).steps) {
+      if (step.provider != "attention") continue;
+      const auto kernel = decode<KernelDescription>(step.operation->kernels().at(0));
+      schedules.push_back(kernel.schedule);
+      Module module(device, kernel);
+      EXPECT_THAT(module.operands(Opcode::kMatrixMulAdd, 0), Not(IsEmpty()));
+      EXPECT_LE(module.shared_bytes(), device.max_shared_bytes);
+    }
+    using enum Schedule;
+    EXPECT_THAT(schedules, ElementsAre(kMatrixAttention, kMatrixChain, kMatrixChain, kMatrixChain));
+  }
 }
 
 TEST(CooperativeMatmul, OrdersSharedMemoryInVulkansMemoryModel) {

@@ -56,6 +56,19 @@ testing::AssertionResult splits(const Tensor& result) {
 // Queries and keys that are tiled, streamed, and streamed in parts, on every device.
 constexpr std::pair<std::int64_t, std::int64_t> kEachForm[] = {{70, 300}, {3, 300}, {3, 1100}};
 
+TEST(Attention, DrawsItsDropoutInItsKernel) {
+  for (const auto& [queries, keys] : kEachForm) {
+    const Tensor query = mild({2, queries, 16});
+    const Tensor key = mild({1, keys, 16});
+    const Tensor result = scaled_dot_product_attention(query, key, key, {.dropout_p = 0.25, .enable_gqa = true});
+    EXPECT_EQ(explain(result).segments.size(), 1) << explain(result);
+    EXPECT_TRUE(test::matches_interpreter({result}));
+  }
+  const Tensor x = mild({70, 16});
+  EXPECT_TRUE(fuses(matmul(dropout(softmax(scores_of(x, x)), 0.5), x)));
+  EXPECT_TRUE(is_left_alone(matmul(softmax(scores_of(x, x)) * mild({70, 70}), x)));
+}
+
 TEST(Attention, IsOneKernelInEveryDtypeAtRaggedSizes) {
   for (const DType dtype : {f16, bf16, f32, f64}) {
     EXPECT_TRUE(fuses(scaled_dot_product_attention(mild({2, 53, 19}, dtype), mild({2, 141, 19}, dtype),

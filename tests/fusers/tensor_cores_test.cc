@@ -23,6 +23,8 @@ constexpr double kInfinity = std::numeric_limits<double>::infinity();
 struct Choice {
   int compute_units = 1;
   int variant = 0;
+  /// Whether to generate what a CUDA device without Hopper's instructions gets.
+  bool is_ampere = false;
   /// Whether a step has had such a variant.
   bool exists = false;
 } choice;
@@ -42,6 +44,7 @@ class ChoosingFuser final : public Fuser {
   std::unique_ptr<Operation> build(const Graph& graph, const Segment& segment) override {
     DeviceProperties narrow = device_;
     narrow.compute_units = choice.compute_units;
+    if (choice.is_ampere) narrow.target.architecture = "sm_80";
     std::unique_ptr<Operation> operation = generate_variant(graph, segment, narrow, choice.variant);
     choice.exists |= operation != nullptr;
     return operation ? std::move(operation) : generate_kernels(graph, segment, narrow);
@@ -79,14 +82,16 @@ class TensorCores : public testing::Test {
     set_cache_dir("");
   }
 
-  static bool is_hopper() { return properties(default_device()).target.architecture == "sm_90"; }
+  [[nodiscard]] bool is_hopper() const {
+    return !is_ampere && properties(default_device()).target.architecture == "sm_90";
+  }
 
   /// Calls `check` once for each candidate. It records and evaluates the same ops each time.
   void for_each_candidate(const std::function<std::vector<Tensor>()>& record,
                           const std::function<testing::AssertionResult(const std::vector<Tensor>&)>& check,
                           int compute_units = 4) {
     for (int variant = 0;; ++variant) {
-      choice = {compute_units, variant};
+      choice = {compute_units, variant, is_ampere};
       const std::vector<Tensor> outputs = record();
       const Explanation explanation = explain(outputs);
       if (!choice.exists) {
@@ -108,6 +113,17 @@ class TensorCores : public testing::Test {
     for (const char* phrase : phrases) EXPECT_THAT(summaries, Contains(HasSubstr(phrase)));
   }
 
+  /// For a test of attention, which is then on mma.sync, or on Vulkan on cooperative matrices in any case.
+  void leave_out_hopper(bool does) {
+    if (does && !is_hopper()) GTEST_SKIP() << "the device has no second way";
+    is_ampere = does;
+  }
+
+  void expect_attention(const char* kind) const {
+    EXPECT_THAT(summaries, Contains(HasSubstr((is_hopper() ? "pipelined_" : "matrix_") + std::string(kind))));
+  }
+
+  bool is_ampere = false;
   test::ScopedCacheDir folder;
   test::ScopedLimits no_plans{{.cached_plans = 0}};
   std::set<std::string> summaries;
@@ -211,14 +227,30 @@ TEST_P(Windows, OfAConvolutionMatchTheInterpreter) {
   expect_on_hopper({"of windows"});
 }
 
-class Heads : public TensorCores, public testing::WithParamInterface<int> {};
-INSTANTIATE_TEST_SUITE_P(EachSize, Heads, testing::Values(32, 40, 64, 128, 256));
+class Attending : public TensorCores, public testing::WithParamInterface<bool> {
+  void SetUp() override {
+    TensorCores::SetUp();
+    leave_out_hopper(GetParam());
+  }
+};
+INSTANTIATE_TEST_SUITE_P(EachWay, Attending, testing::Bool());
+
+class Heads : public TensorCores, public testing::WithParamInterface<std::tuple<int, bool>> {
+ protected:
+  void SetUp() override {
+    TensorCores::SetUp();
+    leave_out_hopper(std::get<bool>(GetParam()));
+  }
+
+  const int head = std::get<int>(GetParam());
+  const DType dtype = head == 64 ? f16 : bf16;
+};
+INSTANTIATE_TEST_SUITE_P(EachSize, Heads, testing::Combine(testing::Values(32, 40, 64, 128, 256), testing::Bool()));
 
 TEST_P(Heads, AttendCausallyInGroupsAndUnderAPaddingMask) {
-  const DType dtype = GetParam() == 64 ? f16 : bf16;
-  const Tensor queries = mild({4, 150, GetParam()}, dtype);
-  const Tensor keys = mild({2, 301, GetParam()}, dtype);
-  const Tensor values = mild({2, 301, GetParam()}, dtype);
+  const Tensor queries = mild({4, 150, head}, dtype);
+  const Tensor keys = mild({2, 301, head}, dtype);
+  const Tensor values = mild({2, 301, head}, dtype);
   check_all([&] {
     return std::vector{scaled_dot_product_attention(queries, keys, values, {.is_causal = true, .enable_gqa = true})};
   });
@@ -226,7 +258,7 @@ TEST_P(Heads, AttendCausallyInGroupsAndUnderAPaddingMask) {
   check_all([&] {
     return std::vector{scaled_dot_product_attention(slice(queries, 0, 0, 2), keys, values, {.attn_mask = visible})};
   });
-  expect_on_hopper({"pipelined_attention"});
+  expect_attention("attention");
 }
 
 std::vector<Tensor> attention_gradients(const std::vector<Tensor>& inputs, const AttentionOptions& options) {
@@ -238,40 +270,62 @@ std::vector<Tensor> attention_gradients(const std::vector<Tensor>& inputs, const
 }
 
 // The interpreter's bounds on such a long computation are loose. So this compares with the same gradients in f32.
+auto has_wide_gradients(const std::vector<Tensor>& inputs, const AttentionOptions& options) {
+  std::vector<Tensor> wide;
+  wide.reserve(inputs.size());
+  for (const Tensor& input : inputs) wide.push_back(stored(astype(input, f32)));
+  const std::vector<Tensor> expected = attention_gradients(wide, options);
+  eval(expected);
+  return [expected](const std::vector<Tensor>& found) {
+    eval(found);
+    for (std::size_t i = 0; i < found.size(); ++i) {
+      // A few roundings of the largest in each row.
+      const Tensor allowed =
+          (max(abs(expected[i]), -1, true) + mean(abs(expected[i]))) * (found[i].dtype() == f16 ? 0x1p-7 : 0x1p-4);
+      const auto worst = max(abs(astype(found[i], f32) - expected[i]) / allowed).item<double>();
+      if (!(worst < 1))
+        return testing::AssertionFailure() << "gradient " << i << " errs " << worst << " times too much";
+    }
+    return testing::AssertionSuccess();
+  };
+}
+
 TEST_P(Heads, HaveTheGradientsOfWiderOnes) {
-  const DType dtype = GetParam() == 64 ? f16 : bf16;
   for (const auto& [queries, keys] : {std::pair(301, 301), {150, 392}, {50, 60}}) {
-    const std::vector inputs{mild({4, queries, GetParam()}, dtype), mild({2, keys, GetParam()}, dtype),
-                             mild({2, keys, GetParam()}, dtype), mild({4, queries, GetParam()}, dtype)};
-    std::vector<Tensor> wide;
-    wide.reserve(inputs.size());
-    for (const Tensor& input : inputs) wide.push_back(stored(astype(input, f32)));
+    const std::vector inputs{mild({4, queries, head}, dtype), mild({2, keys, head}, dtype),
+                             mild({2, keys, head}, dtype), mild({4, queries, head}, dtype)};
     AttentionOptions options{.is_causal = true, .enable_gqa = true};
     if (keys == 392) {
       const Tensor lengths = reshape(tensor(std::vector<std::int64_t>{0, 277, 392, 1}, {4}), {4, 1, 1});
       options = {.attn_mask = stored(arange(keys) < lengths), .enable_gqa = true};
     }
-    const std::vector<Tensor> expected = attention_gradients(wide, options);
-    eval(expected);
-    const auto is_close = [&](const std::vector<Tensor>& found) {
-      eval(found);
-      for (std::size_t i = 0; i < found.size(); ++i) {
-        // A few roundings of the largest in each row.
-        const Tensor allowed =
-            (max(abs(expected[i]), -1, true) + mean(abs(expected[i]))) * (dtype == f16 ? 0x1p-7 : 0x1p-4);
-        const auto worst = max(abs(astype(found[i], f32) - expected[i]) / allowed).item<double>();
-        if (!(worst < 1))
-          return testing::AssertionFailure() << "gradient " << i << " errs " << worst << " times too much";
-      }
-      return testing::AssertionSuccess();
-    };
-    for_each_candidate([&] { return attention_gradients(inputs, options); }, is_close);
+    for_each_candidate([&] { return attention_gradients(inputs, options); }, has_wide_gradients(inputs, options));
   }
-  if (GetParam() <= 128) expect_on_hopper({"pipelined_attention", "pipelined_chain"});
+  expect_attention("attention");
+  is_ampere |= head > 128;
+  expect_attention("chain");
+}
+
+TEST_P(Attending, GradientsTakeDropoutAndHeadsOfTwoSizes) {
+  for (const auto& [of_keys, of_values, p] : {std::tuple(64, 64, 0.25), {96, 40, 0.0}, {33, 131, 0.25}}) {
+    const std::vector inputs{mild({2, 150, of_keys}), mild({2, 200, of_keys}), mild({2, 200, of_values}),
+                             mild({2, 150, of_values})};
+    const AttentionOptions options{.dropout_p = p, .is_causal = true, .dropout_key = random::key(1)};
+    for_each_candidate([&] { return attention_gradients(inputs, options); }, has_wide_gradients(inputs, options));
+  }
+  EXPECT_THAT(summaries, testing::IsSupersetOf({HasSubstr("matrix_attention"), HasSubstr("matrix_chain")}));
+}
+
+TEST_P(Attending, ManyKeysAreSplitAndAResultTransposed) {
+  const std::vector x{mild({40, 32}), mild({2100, 32}), mild({2100, 32})};
+  check_all([&] { return std::vector{scaled_dot_product_attention(x[0], x[1], x[2])}; }, 16);
+  EXPECT_THAT(summaries, Contains(HasSubstr(" parts; then ")));
+  const Tensor turned = matrix_transpose(mild({32, 200}));
+  check_all([&] { return std::vector{matrix_transpose(scaled_dot_product_attention(turned, turned, turned))}; });
 }
 
 // The mask hides row 3 or row 290 from most others, in blocks that they may skip.
-TEST_F(TensorCores, GradientsLetSpecialValuesThroughAsTheSeparateOpsDo) {
+TEST_P(Attending, GradientsLetSpecialValuesThroughAsTheSeparateOpsDo) {
   for (const int row : {3, 290}) {
     for (int operand = 0; operand < 4; ++operand) {
       std::vector inputs{mild({300, 8}), mild({300, 8}), mild({300, 8}), mild({300, 8})};
@@ -292,7 +346,7 @@ TEST_F(TensorCores, GradientsLetSpecialValuesThroughAsTheSeparateOpsDo) {
   }
 }
 
-TEST_F(TensorCores, AttentionTakesOneBlockOfKeysABiasAndAWindow) {
+TEST_P(Attending, AttentionTakesOneBlockOfKeysABiasAndAWindow) {
   const auto by_heads = [](std::int64_t tokens) { return moveaxis(mild({3, tokens, 3, 32}), 2, 1); };
   const std::vector few{by_heads(60), by_heads(60), by_heads(60), mild({60, 60})};
   check_all([&] {
@@ -304,11 +358,11 @@ TEST_F(TensorCores, AttentionTakesOneBlockOfKeysABiasAndAWindow) {
     const Tensor scores = matmul(x, matrix_transpose(x)) * 0.125;
     return std::vector{matmul(softmax(where(distance >= 0 && distance < 100, scores, -kInfinity)), x)};
   });
-  expect_on_hopper({"pipelined_attention"});
+  expect_attention("attention");
 }
 
 // The mask hides key 290 from nearly all rows, in a block that they may skip.
-TEST_F(TensorCores, AttentionLetsSpecialValuesThroughAsTheSeparateOpsDo) {
+TEST_P(Attending, AttentionLetsSpecialValuesThroughAsTheSeparateOpsDo) {
   const auto kinds = [](test::Values values) {
     for (auto& value : values) value = std::isfinite(value) ? 0 : value;
     return values;
@@ -328,7 +382,7 @@ TEST_F(TensorCores, AttentionLetsSpecialValuesThroughAsTheSeparateOpsDo) {
   }
 }
 
-TEST_F(TensorCores, AttentionDoesNotOverflowWhereTheResultFits) {
+TEST_P(Attending, AttentionDoesNotOverflowWhereTheResultFits) {
   const Tensor x = mild({300, 8});
   const Tensor large = stored(full({300, 8}, 0x1p126, bf16));
   check_all([&] { return std::vector{scaled_dot_product_attention(x * 0, x, large)}; });

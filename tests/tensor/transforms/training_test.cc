@@ -19,13 +19,12 @@ std::int64_t backward_kernels(const Function& function, const List& point) {
 }
 
 TEST(BackwardPasses, OfSoftmaxNormsAndCrossEntropyTakeAtMostTwoKernels) {
-  for (const DType dtype : {f32, bf16}) {
-    SCOPED_TRACE(name(dtype));
-    // With fewer rows, columns are summed apart.
-    const std::int64_t rows = 512 * std::int64_t{properties(default_device()).compute_units};
-    const Tensor x = random_tensor({rows, 64}, dtype, 1);
-    const Tensor weight = random_tensor({64}, dtype, 2);
-    const Tensor target = random_tensor({rows}, i64, 3, 0, 64);
+  for (const auto& [rows, length, dtype] :
+       {std::tuple(2, 96, f32), {64, 7, bf16}, {300, 64, f32}, {1100, 64, bf16}, {2000, 33, f32}, {20000, 64, f32}}) {
+    SCOPED_TRACE(testing::Message() << rows << " by " << length);
+    const Tensor x = random_tensor({rows, length}, dtype, 1);
+    const Tensor weight = random_tensor({length}, dtype, 2);
+    const Tensor target = random_tensor({rows}, i64, 3, 0, length);
     EXPECT_LE(backward_kernels([](const List& p) { return softmax(p[0]); }, {x}), 2);
     EXPECT_LE(backward_kernels([](const List& p) { return layer_norm(p[0], p[1], p[2]); }, {x, weight, weight}), 2);
     EXPECT_LE(backward_kernels([](const List& p) { return rms_norm(p[0], p[1]); }, {x, weight}), 2);
@@ -91,6 +90,53 @@ TEST(Training, LayersThatShareACausalMaskEachStoreNoScores) {
   };
   const Explanation plan = explain(grad(loss)(List(6, random_tensor({4, 128, 32}, f32, 1))));
   EXPECT_EQ(std::ranges::count(plan.segments, "attention", &ExplainedSegment::provider), 6 * 4) << plan;
+}
+
+TEST(Training, AttentionStoresNoScoresWithDropoutOrAnyHeads) {
+  constexpr std::int64_t kTokens = 1024;
+  for (const auto& [key_size, value_size, dropout_p, dtype] :
+       {std::tuple(32, 32, 0.25, f32), {64, 64, 0.25, bf16}, {256, 256, 0.0, bf16}, {96, 64, 0.0, f16}}) {
+    const List point{random_tensor({2, kTokens, key_size}, dtype, 1),
+                     random_tensor({2, kTokens, value_size}, dtype, 2)};
+    const auto attend = [p = dropout_p](const List& x) {
+      return scaled_dot_product_attention(x[0], x[0], x[1], {.dropout_p = p, .is_causal = true});
+    };
+    const auto expect_no_scores = [](const Explanation& plan) {
+      for (const ExplainedSegment& segment : plan.segments) {
+        for (const NodeId id : segment.outputs) EXPECT_LT(plan.graph[id].elements(), kTokens * kTokens) << plan;
+      }
+    };
+    expect_no_scores(explain(grad([&](const List& x) { return sum(square(attend(x))); })(point)));
+    if (dtype != f32) continue;
+    const auto [result, pullback] = vjp(attend, point);
+    eval(result);
+    expect_no_scores(explain(pullback(result)));
+  }
+}
+
+TEST(Training, ABackwardPassDrawsAttentionsDropoutAgain) {
+  const List point{random_tensor({3, 70, 8}, f32, 1), random_tensor({3, 90, 8}, f32, 2),
+                   random_tensor({3, 90, 5}, f32, 3)};
+  const auto whole = [](const List& x) {
+    return sum(square(scaled_dot_product_attention(x[0], x[1], x[2], {.dropout_p = 0.3, .scale = 0.25})));
+  };
+  const auto by_hand = [](const List& x) {
+    return sum(square(matmul(dropout(softmax(matmul(x[0], matrix_transpose(x[1])) * 0.25), 0.3), x[2])));
+  };
+  const auto expect_alike = [&](const auto& found, const auto& expected) {
+    random::seed(5);
+    const std::vector<List> calls{found(point), found(point)};
+    random::seed(5);
+    for (const List& gradients : calls) {
+      const List wanted = expected(point);
+      for (std::size_t i = 0; i < wanted.size(); ++i) {
+        EXPECT_LT((max(abs(gradients[i] - wanted[i])) / max(abs(wanted[i]))).item<double>(), 1e-5) << i;
+      }
+    }
+  };
+  expect_alike(grad(whole), grad(by_hand));
+  expect_alike(compile(grad(whole)), grad(by_hand));
+  expect_alike(vmap(grad(whole)), vmap(grad(by_hand)));
 }
 
 TEST(Training, AGpuStoresAttentionsResultInOneOrder) {
