@@ -1,11 +1,16 @@
 cmake_minimum_required(VERSION 3.25)
-project(sinter VERSION 0.1.0 LANGUAGES C CXX) # LLVM's package runs C compile checks.
+
+file(STRINGS include/sinter/version.h version REGEX "^#define SINTER_VERSION_")
+list(TRANSFORM version REPLACE ".* " "")
+list(JOIN version . version)
+project(sinter VERSION ${version} LANGUAGES C CXX) # LLVM's package runs C compile checks.
 
 option(SINTER_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(SINTER_BUILD_PROGRAMS "Build the sinter command, the examples and sinter-bench" ${PROJECT_IS_TOP_LEVEL})
 option(SINTER_WERROR "Treat compiler warnings as errors" OFF)
 
 include(cmake/settings.cmake)
+include(cmake/sanitizers.cmake)
 include(cmake/dependencies.cmake)
 include(cmake/precompiled.cmake)
 include(cmake/components.cmake)

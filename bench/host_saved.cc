@@ -73,7 +73,7 @@ struct Start {
 
 Start start(const fs::path& path) {
   st::set_cache_dir("");
-  const st::LoadOptions options{.weights = make_weights(classify::ResNet(classify::kResNet50))};
+  const st::LoadProgramOptions options{.weights = make_weights(classify::ResNet(classify::kResNet50))};
   const Tensor image = make_image();
   st::synchronize();
   Start start;
@@ -98,7 +98,7 @@ fs::path library_path() {
 
 void saved_resnet() {
   std::puts("A saved ResNet-50 in bf16, on one image, in a new process with no cache and its weights on the device");
-  const fs::path path = fs::path(st::cache_dir()) / "resnet50.sinter";
+  const fs::path path = st::cache_dir() / "resnet50.sinter";
   const Logits expected = in_a_child("saving ResNet-50", [&] { return save(path); });
   const auto [least, most] = std::ranges::minmax(expected, {}, [](st::BFloat16 x) { return static_cast<float>(x); });
   if (const float range = static_cast<float>(most) - static_cast<float>(least); !std::isnormal(range)) {

@@ -13,7 +13,6 @@ target_include_directories(sinter_cli PRIVATE ${PROJECT_SOURCE_DIR} ${CMAKE_CURR
 target_link_libraries(sinter_cli PRIVATE sinter::onnx sinter::sinter CLI11::CLI11 nlohmann_json::nlohmann_json)
 # Nothing in these two is timed, and their libraries are slow to optimise.
 set_source_files_properties(json.cc main.cc PROPERTIES COMPILE_OPTIONS -O0)
-set_source_files_properties(main.cc PROPERTIES COMPILE_DEFINITIONS SINTER_VERSION="${PROJECT_VERSION}")
 
 file(RELATIVE_PATH libraries ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
 set_target_properties(sinter_cli PROPERTIES OUTPUT_NAME sinter INSTALL_RPATH "$ORIGIN/${libraries}")

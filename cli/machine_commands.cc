@@ -39,14 +39,14 @@ void list_devices() {
 void show_cache() {
   if (!has_cache()) return;
   const DiskCacheUsage usage = disk_cache_usage();
-  std::cout << "folder  " << printable(cache_dir()) << "\nholds   " << usage_text(usage) << "\nlimit   "
+  std::cout << "folder  " << printable(cache_dir().string()) << "\nholds   " << usage_text(usage) << "\nlimit   "
             << bytes_text(limits().disk_cache_bytes) << '\n';
 }
 
 void clear_cache() {
   if (!has_cache()) return;
   const DiskCacheUsage removed = clear_disk_cache();
-  std::cout << "Removed " << usage_text(removed) << ", from " << printable(cache_dir()) << '\n';
+  std::cout << "Removed " << usage_text(removed) << ", from " << printable(cache_dir().string()) << '\n';
 }
 
 }  // namespace sinter::cli

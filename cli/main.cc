@@ -9,6 +9,7 @@
 #include "CLI/CLI.hpp"
 #include "cli/commands.h"
 #include "cli/text.h"
+#include "sinter/version.h"
 
 namespace sinter::cli {
 namespace {
@@ -104,7 +105,7 @@ std::string_view without_source_line(std::string_view message) {
 
 int dispatch(int argc, char** argv) {
   CLI::App app("Runs, times, explains and compiles tensor models.", "sinter");
-  app.set_version_flag("--version", "sinter " SINTER_VERSION);
+  app.set_version_flag("--version", "sinter " + std::string(version()));
   app.require_subcommand(0, 1)->footer(kExamples);
   Options options;
   add_model_commands(app, options);

@@ -6,6 +6,7 @@
 #include "cli/progress.h"
 #include "cli/text.h"
 #include "sinter/program.h"
+#include "sinter/safetensors.h"
 
 namespace sinter::cli {
 namespace {
@@ -25,7 +26,7 @@ class OnnxModel : public Model {
   }
 
   void save(const Call& call, const std::filesystem::path& path) const override {
-    SaveOptions options;
+    SaveProgramOptions options;
     for (const Port& input : model_.inputs()) {
       if (call.inputs.contains(input.name)) options.input_names.push_back(input.name);
     }
@@ -47,7 +48,8 @@ std::vector<Port> ports_of(const std::vector<std::string>& names, const std::vec
 class SavedProgram : public Model {
  public:
   // No location is given, since the line that loads it would mean nothing to the user.
-  SavedProgram(const std::filesystem::path& path, const LoadOptions& options) : program_(path, options, Location()) {
+  SavedProgram(const std::filesystem::path& path, const LoadProgramOptions& options)
+      : program_(path, options, Location()) {
     if (!program_.why_recompiled().empty()) note("the program was compiled again, since " + program_.why_recompiled());
   }
 
@@ -92,7 +94,7 @@ class SavedProgram : public Model {
 };
 
 std::unique_ptr<Model> load_saved(const Options& options) {
-  LoadOptions load{.device = default_device()};
+  LoadProgramOptions load{.device = default_device()};
   if (!options.weights.empty()) {
     load.weights = load_safetensors(options.weights);
   } else if (const ProgramInfo info = inspect_program(options.model); !info.weights.empty()) {

@@ -14,5 +14,5 @@ install(FILES ${PROJECT_SOURCE_DIR}/LICENSE TYPE DOC)
 install(EXPORT sinter NAMESPACE sinter:: FILE sinterTargets.cmake DESTINATION ${package_dir})
 file(CONFIGURE OUTPUT package/sinterConfig.cmake @ONLY
      CONTENT "include(\"\${CMAKE_CURRENT_LIST_DIR}/sinterTargets.cmake\")\n")
-write_basic_package_version_file(package/sinterConfigVersion.cmake COMPATIBILITY SameMinorVersion)
+write_basic_package_version_file(package/sinterConfigVersion.cmake COMPATIBILITY SameMajorVersion)
 install(DIRECTORY ${PROJECT_BINARY_DIR}/package/ DESTINATION ${package_dir})

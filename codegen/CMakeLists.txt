@@ -21,6 +21,9 @@ add_library(sinter_codegen_mlir OBJECT
   targets/cpu_builder.cc targets/cuda_builder.cc targets/linker.cc targets/llvm_backend.cc targets/vulkan_builder.cc)
 target_include_directories(sinter_codegen_mlir PRIVATE ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include)
 target_include_directories(sinter_codegen_mlir SYSTEM PRIVATE ${MLIR_INCLUDE_DIRS} ${LLVM_INCLUDE_DIRS})
+if(SINTER_SANITIZE) # LLVM's inline functions would poison memory that its libraries then use.
+  target_compile_options(sinter_codegen_mlir PRIVATE -fno-sanitize=all)
+endif()
 target_precompile_headers(sinter_codegen_mlir PRIVATE mlir.h)
 
 add_library(sinter_codegen MODULE
@@ -47,5 +50,6 @@ target_link_libraries(sinter_codegen PRIVATE
   ${llvm_libraries})
 target_precompile_headers(sinter_codegen REUSE_FROM sinter_standard_headers)
 target_link_options(sinter_codegen PRIVATE
-  LINKER:--no-undefined,--gc-sections,--wrap=__cxa_atexit,--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+  ${sinter_no_undefined}
+  LINKER:--gc-sections,--wrap=__cxa_atexit,--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 set_target_properties(sinter_codegen PROPERTIES LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)

@@ -6,9 +6,6 @@ target_include_directories(sinter_reference PUBLIC ${PROJECT_SOURCE_DIR} ${PROJE
 add_library(sinter_conformance SHARED
   cases.cc check.cc claims.cc contract.cc generated_code.cc operands.cc ops.cc quantized.cc report.cc
   $<TARGET_OBJECTS:sinter_interpreter> ../ir/block_format.cc ../ir/index_algebra.cc ../ir/view.cc)
-add_library(sinter::conformance ALIAS sinter_conformance)
+sinter_library(sinter_conformance conformance)
 target_link_libraries(sinter_conformance PUBLIC sinter PRIVATE sinter_reference absl::flat_hash_map Threads::Threads)
 target_precompile_headers(sinter_conformance REUSE_FROM sinter_abseil_headers)
-target_link_options(sinter_conformance PRIVATE LINKER:--no-undefined)
-set_target_properties(sinter_conformance PROPERTIES
-  EXPORT_NAME conformance VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR} INSTALL_RPATH $ORIGIN)

@@ -5,7 +5,7 @@
 
 #include "ir/interpreter/element.h"
 #include "sinter/routing.h"
-#include "tensor/conformance_hooks.h"
+#include "tensor/library_hooks.h"
 
 namespace sinter::conformance {
 namespace {

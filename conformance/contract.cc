@@ -9,7 +9,7 @@
 
 #include "conformance/allocation.h"
 #include "conformance/check.h"
-#include "tensor/conformance_hooks.h"
+#include "tensor/library_hooks.h"
 
 namespace sinter::conformance {
 namespace {

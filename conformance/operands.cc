@@ -4,7 +4,7 @@
 #include <cmath>
 #include <utility>
 
-#include "tensor/conformance_hooks.h"
+#include "tensor/library_hooks.h"
 
 namespace sinter::conformance {
 namespace {

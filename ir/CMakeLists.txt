@@ -15,7 +15,8 @@ add_custom_command(
 
 sinter_component(ir
   SOURCES binary.cc block_format.cc build_id.cc capabilities.cc dtype.cc index_algebra.cc intern.cc kernel.cc lanes.cc
-          named_call.cc op.cc quant_format.cc shape.cc view.cc
+          named_call.cc op.cc quant_format.cc shape.cc version.cc view.cc
   LINKS absl::flat_hash_map absl::flat_hash_set absl::strings absl::str_format)
+set_source_files_properties(version.cc PROPERTIES COMPILE_DEFINITIONS SINTER_VERSION_TEXT="${PROJECT_VERSION}")
 add_subdirectory(graph)
 add_subdirectory(interpreter)

@@ -14,9 +14,6 @@ add_library(sinter_onnx SHARED
   ops/activations.cc ops/arithmetic.cc ops/attention.cc ops/call.cc ops/compositions.cc ops/convolution.cc
   ops/indexing.cc ops/losses.cc ops/norms.cc ops/ops.cc ops/pooling.cc ops/products.cc ops/quantization.cc
   ops/recurrent.cc ops/reductions.cc ops/resize.cc ops/shapes.cc ops/sources.cc ops/windows.cc)
-add_library(sinter::onnx ALIAS sinter_onnx)
+sinter_library(sinter_onnx onnx)
 target_link_libraries(sinter_onnx PUBLIC sinter PRIVATE sinter_onnx_files)
 target_precompile_headers(sinter_onnx REUSE_FROM sinter_abseil_headers)
-target_link_options(sinter_onnx PRIVATE LINKER:--no-undefined)
-set_target_properties(sinter_onnx PROPERTIES
-  EXPORT_NAME onnx VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR} INSTALL_RPATH $ORIGIN)

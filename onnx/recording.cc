@@ -10,7 +10,7 @@
 #include "onnx/network.h"
 #include "onnx/ops/ops.h"
 #include "onnx/wire.h"
-#include "tensor/conformance_hooks.h"
+#include "tensor/library_hooks.h"
 
 namespace sinter::onnx {
 namespace {

@@ -107,14 +107,14 @@ void set_default_device(Device device) {
   assigned_device = device_number(device);
 }
 
-std::string cache_dir() {
+std::filesystem::path cache_dir() {
   const std::lock_guard lock(settings().mutex);
   std::optional<std::string>& folder = settings().cache_dir;
   if (!folder) folder = choose_cache_dir();
   return *folder;
 }
 
-void set_cache_dir(const std::string& folder) {
+void set_cache_dir(const std::filesystem::path& folder) {
   const std::lock_guard lock(settings().mutex);
   settings().cache_dir = folder;
 }

@@ -8,7 +8,7 @@
 #include "conformance/reference/inputs.h"
 #include "ir/interpreter/element.h"
 #include "ir/interpreter/interpreter.h"
-#include "tensor/conformance_hooks.h"
+#include "tensor/library_hooks.h"
 
 namespace sinter::conformance {
 namespace {

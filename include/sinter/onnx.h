@@ -11,7 +11,7 @@
 
 #include "sinter/compile.h"
 #include "sinter/export.h"
-#include "sinter/safetensors.h"
+#include "sinter/named_tensors.h"
 #include "sinter/settings.h"
 #include "sinter/tensor.h"
 

@@ -16,13 +16,13 @@
 #include "sinter/error.h"
 #include "sinter/export.h"
 #include "sinter/insight.h"
-#include "sinter/safetensors.h"
+#include "sinter/named_tensors.h"
 #include "sinter/tensor.h"
 
 namespace sinter {
 
 /// The options of `save_program`.
-struct SaveOptions {
+struct SaveProgramOptions {
   /// Captured tensors that stay out of the file, under the names by which `load_program` is to be given them. Any other
   /// that a function reads is stored.
   NamedTensors left_out;
@@ -36,9 +36,10 @@ struct SaveOptions {
 /// is replaced only once the new one is whole. Throws `kInvalidArgument` if two traces take the same types, if none
 /// reads a tensor that is to be left out, or if the names do not fit.
 SINTER_API void save_program(const std::filesystem::path& path, const std::vector<Traced>& traces,
-                             const SaveOptions& options = {});
+                             const SaveProgramOptions& options = {});
 /// As above, for one signature.
-inline void save_program(const std::filesystem::path& path, const Traced& trace, const SaveOptions& options = {}) {
+inline void save_program(const std::filesystem::path& path, const Traced& trace,
+                         const SaveProgramOptions& options = {}) {
   save_program(path, std::vector{trace}, options);
 }
 
@@ -47,7 +48,7 @@ inline void save_program(const std::filesystem::path& path, const Traced& trace,
 struct ProgramSignature {
   std::vector<TensorType> inputs;
   std::vector<TensorType> outputs;
-  /// One for each: those of `SaveOptions`, or else "input0", "input1", "output0" and so on.
+  /// One for each: those of `SaveProgramOptions`, or else "input0", "input1", "output0" and so on.
   std::vector<std::string> input_names;
   std::vector<std::string> output_names;
 };
@@ -67,7 +68,7 @@ SINTER_API bool is_program_file(const std::filesystem::path& path);
 SINTER_API ProgramInfo inspect_program(const std::filesystem::path& path);
 
 /// The options of `load_program`.
-struct LoadOptions {
+struct LoadProgramOptions {
   /// The weights that were left out, on the program's device. Any others are ignored.
   NamedTensors weights;
   /// Where it is to run. Without it, that is the default device; or, for a program that has tensors on several
@@ -81,7 +82,7 @@ struct LoadOptions {
 class SINTER_API Program {
  public:
   /// As `load_program`.
-  explicit Program(const std::filesystem::path& path, const LoadOptions& options = {},
+  explicit Program(const std::filesystem::path& path, const LoadProgramOptions& options = {},
                    Location location = Location::current());
   /// Moving copies too, so that none is ever empty.
   Program(const Program&) = default;
@@ -119,7 +120,7 @@ class SINTER_API Program {
 /// If that code is for another kind of device, build of Sinter or revision of a provider, the file's graph is compiled
 /// in its place. Throws `kIo`; `kBadFile` with the cause; `kVersionMismatch` for a newer format; `kMissingProvider`;
 /// `kCompilerUnavailable`, saying what differs; and as a call does for a weight that is missing or does not fit.
-inline Program load_program(const std::filesystem::path& path, const LoadOptions& options = {},
+inline Program load_program(const std::filesystem::path& path, const LoadProgramOptions& options = {},
                             Location location = Location::current()) {
   return Program(path, options, location);
 }

@@ -14,14 +14,13 @@
 #include "sinter/device.h"
 #include "sinter/dtype.h"
 #include "sinter/export.h"
+#include "sinter/named_tensors.h"
 #include "sinter/settings.h"
 #include "sinter/shape.h"
 #include "sinter/tensor.h"
 
 namespace sinter {
 
-/// Tensors by name.
-using NamedTensors = std::map<std::string, Tensor, std::less<>>;
 /// The free text that a file may carry beside its tensors.
 using Metadata = std::map<std::string, std::string, std::less<>>;
 

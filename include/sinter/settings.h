@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <filesystem>
 #include <functional>
 #include <string>
 
@@ -18,9 +19,9 @@ SINTER_API void set_default_device(Device device);
 
 /// The folder for plans and kernels: what `set_cache_dir` was given, else SINTER_CACHE_DIR, else `sinter` under
 /// XDG_CACHE_HOME or ~/.cache. If it is empty, nothing is kept on disk.
-SINTER_API std::string cache_dir();
+SINTER_API std::filesystem::path cache_dir();
 /// Sets it from now on. Plans and kernels that are already in memory stay there, and are not copied to it.
-SINTER_API void set_cache_dir(const std::string& folder);
+SINTER_API void set_cache_dir(const std::filesystem::path& folder);
 
 /// What Sinter may use.
 struct Limits {

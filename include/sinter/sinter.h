@@ -1,4 +1,5 @@
-// All of Sinter's public interface, but for the opt-in headers <sinter/cuda_interop.h> and <sinter/dlpack.h>.
+// All of Sinter's public interface, but for the opt-in headers <sinter/cuda_interop.h> and <sinter/dlpack.h>, and those
+// of the other libraries, <sinter/onnx.h> and <sinter/conformance.h>.
 #pragma once
 
 #include "sinter/attention.h"
@@ -33,6 +34,7 @@
 #include "sinter/linalg.h"
 #include "sinter/loss.h"
 #include "sinter/manipulation.h"
+#include "sinter/named_tensors.h"
 #include "sinter/nn.h"
 #include "sinter/npy.h"
 #include "sinter/op.h"
@@ -57,4 +59,5 @@
 #include "sinter/tensor.h"
 #include "sinter/tree.h"
 #include "sinter/upsampling.h"
+#include "sinter/version.h"
 #include "sinter/vmap.h"

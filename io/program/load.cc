@@ -78,7 +78,7 @@ void require_kernels(const Graph& graph) {
 // Its steps are in an order in which nothing reaches a device until all that the file says has been checked.
 class Loader {
  public:
-  Loader(const std::filesystem::path& path, const LoadOptions& options, Location location)
+  Loader(const std::filesystem::path& path, const LoadProgramOptions& options, Location location)
       : file_(path), manifest_(read_manifest(file_)), options_(options), location_(location) {}
 
   LoadedProgram load() {
@@ -176,7 +176,7 @@ class Loader {
 
   ProgramReader file_;
   ManifestT manifest_;
-  const LoadOptions& options_;
+  const LoadProgramOptions& options_;
   Location location_;
   /// These two match the manifest's.
   std::vector<DeviceContext*> devices_;
@@ -202,7 +202,7 @@ ProgramInfo inspect_program(const std::filesystem::path& path) {
   });
 }
 
-LoadedProgram read_program(const std::filesystem::path& path, const LoadOptions& options, Location location) {
+LoadedProgram read_program(const std::filesystem::path& path, const LoadProgramOptions& options, Location location) {
   ProviderScope::check_outside();
   return naming_the_file(path, [&] { return Loader(path, options, location).load(); });
 }

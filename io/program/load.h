@@ -32,7 +32,7 @@ struct LoadedProgram {
 };
 
 /// Throws as `load_program` does.
-LoadedProgram read_program(const std::filesystem::path& path, const LoadOptions& options, Location location);
+LoadedProgram read_program(const std::filesystem::path& path, const LoadProgramOptions& options, Location location);
 
 /// Throws `kDTypeMismatch`, `kShapeMismatch`, `kDeviceMismatch` or `kInvalidArgument` unless the tensor is as expected.
 /// The message is `what`, what it is and must be, and `ending`.

@@ -94,7 +94,7 @@ class Program::Contents {
   LoadedProgram program_;
 };
 
-Program::Program(const std::filesystem::path& path, const LoadOptions& options, Location location)
+Program::Program(const std::filesystem::path& path, const LoadProgramOptions& options, Location location)
     : contents_(std::make_shared<Contents>(read_program(path, options, location))) {}
 
 std::vector<Tensor> Program::operator()(std::span<const Tensor> inputs, Location location) const {

@@ -186,7 +186,8 @@ class ManifestBuilder {
 
 }  // namespace
 
-void save_program(const std::filesystem::path& path, const std::vector<Traced>& traces, const SaveOptions& options) {
+void save_program(const std::filesystem::path& path, const std::vector<Traced>& traces,
+                  const SaveProgramOptions& options) {
   if (traces.empty()) refuse("there is no trace to save");
   ManifestBuilder builder(options.left_out);
   for (const Traced& traced : traces) builder.add(traced);

@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "tensor/conformance_hooks.h"
+#include "tensor/library_hooks.h"
 
 namespace sinter::test {
 namespace {

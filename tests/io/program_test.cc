@@ -209,7 +209,9 @@ TEST_F(ProgramTest, InputsAndOutputsKeepTheirNamesOrElseAreNumbered) {
 
 TEST_F(ProgramTest, NamesThatDoNotFitAreRefused) {
   const Traced traced = compile([](const Tensor& a, const Tensor& b) { return a + b; }).trace(x, w);
-  const auto saving = [&](const SaveOptions& options) { return [&, options] { save_program(path, traced, options); }; };
+  const auto saving = [&](const SaveProgramOptions& options) {
+    return [&, options] { save_program(path, traced, options); };
+  };
   EXPECT_THAT(saving({.input_names = {"a", "b", "c"}}), throws(ErrorCode::kInvalidArgument, "3 names for 2 inputs"));
   EXPECT_THAT(saving({.output_names = {"a", "b"}}), throws(ErrorCode::kInvalidArgument, "2 names for 1 outputs"));
   EXPECT_THAT(saving({.input_names = {"a", "a"}}), throws(ErrorCode::kInvalidArgument, "two inputs have one name"));

@@ -1,4 +1,4 @@
-#include "tensor/conformance_hooks.h"
+#include "tensor/library_hooks.h"
 
 #include "ir/interpreter/interpreter.h"
 #include "runtime/compiler.h"
