@@ -28,20 +28,21 @@ target_precompile_headers(sinter_codegen_mlir PRIVATE mlir.h)
 
 add_library(sinter_codegen MODULE
   compile.cc elementwise.cc exit_handlers.cc merge_rank.cc point.cc storage.cc targets/gpu_builder.cc
-  schedules/accumulators.cc schedules/matmul_tile.cc schedules/online_sum.cc schedules/reduced_walk.cc
-  schedules/row_copy.cc schedules/row_tile.cc schedules/thread_combiner.cc
-  schedules/cooperative_matmul.cc schedules/padded_tile.cc schedules/subgroup_block.cc targets/cuda_matrices.cc
-  schedules/gpu_attention_matrices.cc schedules/gpu_attention_products.cc
-  schedules/cpu_loop.cc schedules/cpu_matmul.cc schedules/cpu_reduction.cc schedules/cpu_thin_matmul.cc
-  schedules/cpu_attention.cc schedules/cpu_slabs.cc schedules/cpu_walk.cc
-  schedules/attention_program.cc schedules/gpu_attention.cc schedules/gpu_attention_streamed.cc
-  schedules/gpu_attention_tiled.cc schedules/gpu_entry_rows.cc schedules/score_program.cc
-  schedules/cpu_chain.cc schedules/cpu_entry_lines.cc schedules/gpu_chain.cc
-  schedules/gpu_loop.cc schedules/gpu_matmul.cc schedules/gpu_reduction.cc schedules/gpu_tile.cc
-  schedules/scan.cc schedules/staged_tile.cc schedules/tensor_core_matmul.cc schedules/warpgroup_matmul.cc
-  targets/hopper.cc schedules/block_entries.cc schedules/block_pipeline.cc schedules/bulk_ring.cc
-  schedules/mask_bounds.cc schedules/pipelined_attention.cc schedules/pipelined_chain.cc
-  schedules/pipelined_matmul.cc schedules/warp_epilogue.cc)
+  targets/cuda_matrices.cc targets/hopper.cc
+  schedules/accumulators.cc schedules/attention_program.cc schedules/matmul_tile.cc schedules/scan.cc
+  schedules/score_program.cc
+  schedules/cpu/attention.cc schedules/cpu/chain.cc schedules/cpu/entry_lines.cc schedules/cpu/loop.cc
+  schedules/cpu/matmul.cc schedules/cpu/reduction.cc schedules/cpu/slabs.cc schedules/cpu/thin_matmul.cc
+  schedules/cpu/walk.cc
+  schedules/gpu/attention.cc schedules/gpu/attention_matrices.cc schedules/gpu/attention_products.cc
+  schedules/gpu/attention_streamed.cc schedules/gpu/attention_tiled.cc schedules/gpu/chain.cc
+  schedules/gpu/cooperative_matmul.cc schedules/gpu/entry_rows.cc schedules/gpu/loop.cc schedules/gpu/matmul.cc
+  schedules/gpu/online_sum.cc schedules/gpu/padded_tile.cc schedules/gpu/reduced_walk.cc schedules/gpu/reduction.cc
+  schedules/gpu/row_copy.cc schedules/gpu/row_tile.cc schedules/gpu/staged_tile.cc schedules/gpu/subgroup_block.cc
+  schedules/gpu/tensor_core_matmul.cc schedules/gpu/thread_combiner.cc schedules/gpu/tile.cc
+  schedules/hopper/block_entries.cc schedules/hopper/block_pipeline.cc schedules/hopper/bulk_ring.cc
+  schedules/hopper/mask_bounds.cc schedules/hopper/pipelined_attention.cc schedules/hopper/pipelined_chain.cc
+  schedules/hopper/pipelined_matmul.cc schedules/hopper/warp_epilogue.cc schedules/hopper/warpgroup_matmul.cc)
 target_link_libraries(sinter_codegen PRIVATE
   sinter_codegen_mlir sinter_codegen_math sinter_ir
   MLIRArithToLLVM MLIRControlFlowToLLVM MLIRMathToLLVM MLIRNVVMToLLVM MLIRSCFToControlFlow

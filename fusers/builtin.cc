@@ -4,7 +4,7 @@
 #include "fusers/cublaslt/kernels.h"
 #include "fusers/elementwise/bid.h"
 #include "fusers/generating_provider.h"
-#include "fusers/kernels/small_rows.h"
+#include "fusers/kernels/lowering/small_rows.h"
 #include "fusers/matmul/bid.h"
 #include "fusers/merged_heads/bid.h"
 #include "fusers/nhwc_relayout/bid.h"

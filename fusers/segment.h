@@ -50,6 +50,11 @@ inline bool widens(const Graph& graph, const Node& node) {
   return node.op == Op::kCast && item_size(node.dtype) > item_size(graph.operand(node).dtype);
 }
 
+/// The dtype in which a backend declares the node's op: that of its values, which in a where follow the condition.
+inline DType declared_dtype(const Graph& graph, const Node& node) {
+  return node.operands.empty() ? node.dtype : graph.operand(node, node.op == Op::kWhere ? 1 : 0).dtype;
+}
+
 /// Whether the node is a concat of fills and at most one other value. It costs its reader a test for each element.
 bool is_pad(const Graph& graph, const Node& node);
 

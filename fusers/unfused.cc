@@ -1,5 +1,6 @@
 #include "fusers/unfused.h"
 
+#include "fusers/segment.h"
 #include "sinter/fusion.h"
 
 namespace sinter {
@@ -16,7 +17,7 @@ class UnfusedFuser final : public Fuser {
       throw Error(ErrorCode::kUnsupported, "no kernel on " + device_.name + " takes " + std::string(node.tag));
     }
     if (!device_.runs_generated_kernels) {
-      const DType dtype = node.operands.empty() ? node.dtype : graph.operand(node, node.op == Op::kWhere ? 1 : 0).dtype;
+      const DType dtype = declared_dtype(graph, node);
       throw Error(ErrorCode::kUnsupported, "the backend \"" + device_.backend + "\" declares " +
                                                std::string(info(node.op).name) + " in " + std::string(name(dtype)) +
                                                ", but no kernel or provider takes it with a result of shape " +

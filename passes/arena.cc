@@ -3,14 +3,13 @@
 #include <algorithm>
 #include <iterator>
 
+#include "runtime/alignment.h"
 #include "runtime/backend.h"
 
 namespace sinter {
 namespace {
 
-std::int64_t aligned(std::int64_t bytes) {
-  return (bytes + kBufferAlignment - 1) / kBufferAlignment * kBufferAlignment;
-}
+std::int64_t aligned(std::int64_t bytes) { return static_cast<std::int64_t>(align_to(bytes, kBufferAlignment)); }
 
 }  // namespace
 

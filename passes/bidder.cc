@@ -4,7 +4,9 @@
 #include <stdexcept>
 
 namespace sinter {
+namespace {
 
+// The message of the exception that is being handled.
 std::string current_exception_text() {
   try {
     throw;
@@ -14,6 +16,8 @@ std::string current_exception_text() {
     return "an exception of an unknown type";
   }
 }
+
+}  // namespace
 
 void blame_provider(std::string_view provider, std::string_view task) {
   const auto failure = [&] {

@@ -19,9 +19,6 @@ struct Bidder {
   std::unique_ptr<Fuser> fuser;
 };
 
-/// The message of the exception that is being handled.
-std::string current_exception_text();
-
 /// Throws `kProviderFailed` in place of the exception that is being handled, unless that is `kUnsupported`.
 [[noreturn]] void blame_provider(std::string_view provider, std::string_view task);
 

@@ -4,14 +4,13 @@
 #include <map>
 
 #include "ir/named_call.h"
+#include "passes/selection/appraiser.h"
 
 namespace sinter {
 namespace {
 
 // Each kind costs one selection over the whole graph. With more, the calls of one op that have a kernel go together.
 constexpr std::size_t kMostKinds = 16;
-// Two sums of the same times differ by far less than this share of either.
-constexpr double kRoundingError = 1e-9;
 
 /// Calls of one op, with the same attributes and types.
 struct Kind {
@@ -108,9 +107,9 @@ Renaming choose_calls(Graph& graph, const Matcher& matcher, absl::FunctionRef<do
     if (verdict.kernel.empty()) continue;
     if (!seconds) seconds = estimate();
     for (const NodeId id : eithers) takes_kernel[id] = true;
-    const double saved = *seconds - estimate();
-    verdict.score = std::abs(saved) <= kRoundingError * *seconds ? 0 : saved;
-    if (verdict.score >= 0) *seconds -= saved;
+    const double with_kernel = estimate();
+    verdict.score = time_saved(*seconds, with_kernel);
+    if (verdict.score >= 0) seconds = with_kernel;
     for (const NodeId id : eithers) takes_kernel[id] = verdict.score >= 0;
   }
   // Rulings come last, so that they change no estimate for other calls.

@@ -37,8 +37,6 @@ struct TileOperand {
   [[nodiscard]] bool runs_along_depth() const { return fast == summed; }
   [[nodiscard]] int fast_size() const { return runs_along_depth() ? depth : size; }
   [[nodiscard]] int slow_size() const { return runs_along_depth() ? size : depth; }
-  /// Where along `dim` the tile of a `kProduct` starts when it stands at `k`.
-  [[nodiscard]] Val start(Dim dim, const Val& k) const { return dim == Dim::kReduced ? k : outer_start; }
 
   ExprId value;
   Dim outer;

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <vector>
 
-#include "codegen/schedules/cpu_walk.h"
+#include "codegen/schedules/cpu/walk.h"
 #include "codegen/schedules/schedules.h"
 #include "codegen/storage.h"
 

@@ -8,6 +8,10 @@
 
 namespace sinter::codegen {
 
+inline constexpr int kWarpSize = 32;
+/// The depth of one matrix instruction.
+inline constexpr int kStep = 16;
+
 /// Registers that keep their value across loops and branches without being part of a state.
 struct Variable {
   const void* opaque = nullptr;

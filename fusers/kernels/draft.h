@@ -5,7 +5,7 @@
 #include <tuple>
 #include <vector>
 
-#include "fusers/kernels/lowering.h"
+#include "fusers/kernels/lowering/scalar_program.h"
 #include "ir/kernel.h"
 #include "ir/tensor_map.h"
 

@@ -1,8 +1,16 @@
-#include "fusers/kernels/packing.h"
-
+// Horizontal fusion: launches of one kernel that do not wait for each other, as a single launch.
 #include <algorithm>
 #include <bit>
 #include <cstring>
+#include <iterator>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "fusers/kernels/scheduling/scheduling.h"
+#include "fusers/kernels/sequence.h"
+#include "fusers/segment.h"
+#include "runtime/backend.h"
+#include "sinter/fusion.h"
 
 namespace sinter {
 namespace {
@@ -42,8 +50,7 @@ std::size_t most_members(const Launch& launch, const DeviceProperties& device) {
   return (device.max_argument_bytes - sizeof(PackHeader)) / launch.arguments.size();
 }
 
-}  // namespace
-
+// Equal for launches that can be packed together. Empty if this one would gain nothing.
 Bytes packing_key(const Launch& launch, const DeviceProperties& device) {
   if (device.target.kind == DeviceKind::kCpu || launch.groups > kMostGroupsPerUnit * device.compute_units ||
       most_members(launch, device) < 2) {
@@ -54,6 +61,7 @@ Bytes packing_key(const Launch& launch, const DeviceProperties& device) {
   return key;
 }
 
+// As few launches as the device's room for arguments allows. All of `members` have the same key.
 std::vector<Launch> pack_launches(std::span<const Launch> members, const DeviceProperties& device) {
   std::vector<Launch> packs;
   while (!members.empty()) {
@@ -62,6 +70,74 @@ std::vector<Launch> pack_launches(std::span<const Launch> members, const DeviceP
     members = members.subspan(count);
   }
   return packs;
+}
+
+// A member's kernels, with its buffers and scalars numbered as in the whole, and its scratch moved up by `offset`.
+KernelSequence renumber(const PackMember& member, const Segment& whole, std::int64_t offset) {
+  const auto in_whole = [&](std::vector<NodeId> Segment::* list, std::int64_t index) {
+    const std::vector<NodeId>& own = member.segment->*list;
+    if (index >= std::ssize(own) || !is_among(whole.*list, own[index])) {
+      throw Error(ErrorCode::kInvalidArgument, "pack_kernels: the whole lacks a buffer or a scalar of a member");
+    }
+    return std::ranges::lower_bound(whole.*list, own[index]) - (whole.*list).begin();
+  };
+  KernelSequence sequence = sequence_of(*member.operation);
+  for (Launch& launch : sequence.launches) {
+    for (std::uint32_t& scalar : launch.scalars) scalar = in_whole(&Segment::scalars, scalar);
+    for (Binding& buffer : launch.buffers) {
+      if (buffer.kind == Binding::Kind::kInput) buffer.index = in_whole(&Segment::inputs, buffer.index);
+      if (buffer.kind == Binding::Kind::kOutput) buffer.index = in_whole(&Segment::outputs, buffer.index);
+      if (buffer.kind == Binding::Kind::kCheck) buffer.index = in_whole(&Segment::checks, buffer.index);
+      if (buffer.kind == Binding::Kind::kScratch) buffer.index += offset;
+    }
+  }
+  for (auto& [input, output] : sequence.overwrites) {
+    input = in_whole(&Segment::inputs, input);
+    output = in_whole(&Segment::outputs, output);
+  }
+  return sequence;
+}
+
+}  // namespace
+
+Bytes kernels_packing_key(const Operation& operation, const DeviceProperties& device) {
+  const KernelSequence& sequence = sequence_of(operation);
+  if (!sequence.is_plain || sequence.copy >= 0) return {};
+  ArchiveWriter key;
+  for (const Launch& launch : sequence.launches) {
+    const Bytes own = launch.members == 0 ? packing_key(launch, device) : Bytes();
+    if (own.empty()) return {};
+    key(own);
+  }
+  return key.take();
+}
+
+std::unique_ptr<Operation> pack_kernels(const Segment& whole, std::span<const PackMember> members,
+                                        const DeviceProperties& device) {
+  const auto key_of = [&](const PackMember& member) { return kernels_packing_key(*member.operation, device); };
+  const Bytes key = members.empty() ? Bytes() : key_of(members.front());
+  if (key.empty() || !std::ranges::all_of(members, [&](const PackMember& member) { return key_of(member) == key; })) {
+    throw Error(ErrorCode::kInvalidArgument, "pack_kernels: the members must have one packing key, which is not empty");
+  }
+  const KernelSequence& first = sequence_of(*members.front().operation);
+  KernelSequence packed{.summary = absl::StrCat(members.size(), " packed, each a ", first.summary)};
+  std::vector<std::vector<Launch>> stages(first.launches.size());
+  std::vector<NodeId> reads;
+  for (const PackMember& member : members) {
+    KernelSequence own = renumber(member, whole, packed.scratch_bytes);
+    packed.scratch_bytes += round_up(own.scratch_bytes, kBufferAlignment);
+    for (std::size_t i = 0; i < stages.size(); ++i) stages[i].push_back(std::move(own.launches[i]));
+    packed.overwrites.insert(packed.overwrites.end(), own.overwrites.begin(), own.overwrites.end());
+    reads.insert(reads.end(), member.segment->inputs.begin(), member.segment->inputs.end());
+  }
+  // Members run in no particular order, so none may overwrite what another reads.
+  std::erase_if(packed.overwrites, [&](const Overwrite& overwrite) {
+    return std::ranges::count(reads, whole.inputs[overwrite.input]) > 1;
+  });
+  for (const std::vector<Launch>& stage : stages) {
+    std::ranges::move(pack_launches(stage, device), std::back_inserter(packed.launches));
+  }
+  return make_operation(std::move(packed));
 }
 
 }  // namespace sinter

@@ -6,11 +6,6 @@
 #include <utility>
 
 #include "absl/container/inlined_vector.h"
-#include "absl/strings/str_cat.h"
-#include "fusers/kernels/packing.h"
-#include "fusers/kernels/scheduling.h"
-#include "fusers/segment.h"
-#include "runtime/backend.h"
 #include "sinter/fusion.h"
 
 namespace sinter {
@@ -79,12 +74,6 @@ class GeneratedKernels final : public Operation {
   KernelSequence sequence_;
 };
 
-const KernelSequence& sequence_of(const Operation& operation) {
-  const auto* generated = dynamic_cast<const GeneratedKernels*>(&operation);
-  if (generated == nullptr) throw Error(ErrorCode::kInvalidArgument, "the operation is not from generate_kernels");
-  return generated->sequence();
-}
-
 bool has_room_for_arguments(const Launch& launch) {
   const std::size_t bytes = launch.arguments.size();
   const std::size_t words = launch.buffers.size() + launch.scalars.size();
@@ -106,36 +95,16 @@ bool fits_its_kernel(const Launch& launch) {
          launch.scalars.size() == members * kernel.scalar_count;
 }
 
-// A member's kernels, with its buffers and scalars numbered as in the whole, and its scratch moved up by `offset`.
-KernelSequence renumber(const PackMember& member, const Segment& whole, std::int64_t offset) {
-  const auto in_whole = [&](std::vector<NodeId> Segment::* list, std::int64_t index) {
-    const std::vector<NodeId>& own = member.segment->*list;
-    if (index >= std::ssize(own) || !is_among(whole.*list, own[index])) {
-      throw Error(ErrorCode::kInvalidArgument, "pack_kernels: the whole lacks a buffer or a scalar of a member");
-    }
-    return std::ranges::lower_bound(whole.*list, own[index]) - (whole.*list).begin();
-  };
-  KernelSequence sequence = sequence_of(*member.operation);
-  for (Launch& launch : sequence.launches) {
-    for (std::uint32_t& scalar : launch.scalars) scalar = in_whole(&Segment::scalars, scalar);
-    for (Binding& buffer : launch.buffers) {
-      if (buffer.kind == Binding::Kind::kInput) buffer.index = in_whole(&Segment::inputs, buffer.index);
-      if (buffer.kind == Binding::Kind::kOutput) buffer.index = in_whole(&Segment::outputs, buffer.index);
-      if (buffer.kind == Binding::Kind::kCheck) buffer.index = in_whole(&Segment::checks, buffer.index);
-      if (buffer.kind == Binding::Kind::kScratch) buffer.index += offset;
-    }
-  }
-  for (auto& [input, output] : sequence.overwrites) {
-    input = in_whole(&Segment::inputs, input);
-    output = in_whole(&Segment::outputs, output);
-  }
-  return sequence;
-}
-
 }  // namespace
 
 std::unique_ptr<Operation> make_operation(KernelSequence sequence) {
   return std::make_unique<GeneratedKernels>(std::move(sequence));
+}
+
+const KernelSequence& sequence_of(const Operation& operation) {
+  const auto* generated = dynamic_cast<const GeneratedKernels*>(&operation);
+  if (generated == nullptr) throw Error(ErrorCode::kInvalidArgument, "the operation is not from generate_kernels");
+  return generated->sequence();
 }
 
 std::unique_ptr<Operation> restore_kernels(ByteView state) {
@@ -165,46 +134,6 @@ bool check_generated_kernels(const Operation& operation) {
     throw Error(ErrorCode::kBadFile, "a step's copy is not one of its launches");
   }
   return true;
-}
-
-Bytes kernels_packing_key(const Operation& operation, const DeviceProperties& device) {
-  const KernelSequence& sequence = sequence_of(operation);
-  if (!sequence.is_plain || sequence.copy >= 0) return {};
-  ArchiveWriter key;
-  for (const Launch& launch : sequence.launches) {
-    const Bytes own = launch.members == 0 ? packing_key(launch, device) : Bytes();
-    if (own.empty()) return {};
-    key(own);
-  }
-  return key.take();
-}
-
-std::unique_ptr<Operation> pack_kernels(const Segment& whole, std::span<const PackMember> members,
-                                        const DeviceProperties& device) {
-  const auto key_of = [&](const PackMember& member) { return kernels_packing_key(*member.operation, device); };
-  const Bytes key = members.empty() ? Bytes() : key_of(members.front());
-  if (key.empty() || !std::ranges::all_of(members, [&](const PackMember& member) { return key_of(member) == key; })) {
-    throw Error(ErrorCode::kInvalidArgument, "pack_kernels: the members must have one packing key, which is not empty");
-  }
-  const KernelSequence& first = sequence_of(*members.front().operation);
-  KernelSequence packed{.summary = absl::StrCat(members.size(), " packed, each a ", first.summary)};
-  std::vector<std::vector<Launch>> stages(first.launches.size());
-  std::vector<NodeId> reads;
-  for (const PackMember& member : members) {
-    KernelSequence own = renumber(member, whole, packed.scratch_bytes);
-    packed.scratch_bytes += round_up(own.scratch_bytes, kBufferAlignment);
-    for (std::size_t i = 0; i < stages.size(); ++i) stages[i].push_back(std::move(own.launches[i]));
-    packed.overwrites.insert(packed.overwrites.end(), own.overwrites.begin(), own.overwrites.end());
-    reads.insert(reads.end(), member.segment->inputs.begin(), member.segment->inputs.end());
-  }
-  // Members run in no particular order, so none may overwrite what another reads.
-  std::erase_if(packed.overwrites, [&](const Overwrite& overwrite) {
-    return std::ranges::count(reads, whole.inputs[overwrite.input]) > 1;
-  });
-  for (const std::vector<Launch>& stage : stages) {
-    std::ranges::move(pack_launches(stage, device), std::back_inserter(packed.launches));
-  }
-  return make_operation(std::move(packed));
 }
 
 }  // namespace sinter

@@ -54,6 +54,12 @@ bool merges_groups(const Graph& graph, const Node& node) {
          regroups(graph, node, node, graph.operand(node));
 }
 
+/// Whether the node is a view whose channels are those of its operand, as a slice, a window or an upsampling is.
+bool keeps_channels(const Graph& graph, const Node& node) {
+  return node.op == Op::kView && has_layout(node) && has_layout(graph.operand(node)) &&
+         node.view().strides[1] == plane(graph.operand(node));
+}
+
 }  // namespace
 
 bool is_in_convolution(const Node& node) { return node.tag.starts_with("conv"); }
@@ -89,11 +95,6 @@ std::int64_t innermost_stride(const View& view) {
 bool turns_channels_last(const Graph& graph, const Node& node) {
   return node.op == Op::kView && has_layout(graph.operand(node)) &&
          innermost_stride(node.view()) == plane(graph.operand(node));
-}
-
-bool keeps_channels(const Graph& graph, const Node& node) {
-  return node.op == Op::kView && has_layout(node) && has_layout(graph.operand(node)) &&
-         node.view().strides[1] == plane(graph.operand(node));
 }
 
 bool is_convolution_result(const Graph& graph, NodeId id) {

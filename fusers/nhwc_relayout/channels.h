@@ -27,9 +27,6 @@ std::int64_t innermost_stride(const View& view);
 /// Whether the node is a view whose innermost axis is its operand's channels.
 bool turns_channels_last(const Graph& graph, const Node& node);
 
-/// Whether the node is a view whose channels are those of its operand, as a slice, a window or an upsampling is.
-bool keeps_channels(const Graph& graph, const Node& node);
-
 /// Whether the node is a view of a convolution's matmul that puts its columns on the channel axis.
 bool is_convolution_result(const Graph& graph, NodeId id);
 

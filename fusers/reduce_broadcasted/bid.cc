@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <vector>
 
-#include "fusers/kernels/small_rows.h"
+#include "fusers/kernels/lowering/small_rows.h"
 #include "sinter/fusion.h"
 
 namespace sinter {

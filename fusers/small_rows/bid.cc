@@ -8,9 +8,9 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
-#include "fusers/kernels/kernel_budget.h"
-#include "fusers/kernels/scheduling.h"
-#include "fusers/kernels/small_rows.h"
+#include "fusers/kernels/growth/kernel_budget.h"
+#include "fusers/kernels/lowering/small_rows.h"
+#include "fusers/kernels/scheduling/scheduling.h"
 #include "fusers/segment.h"
 #include "ir/view.h"
 #include "sinter/cost_model.h"

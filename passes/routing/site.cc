@@ -4,6 +4,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "fusers/segment.h"
 #include "ir/block_format.h"
 
 namespace sinter {
@@ -14,7 +15,7 @@ constexpr double kLaunchesPerWait = 4;
 
 // The dtype in which the device lacks the primitive, if it does.
 std::optional<DType> lacking_dtype(const OpSet& ops, const Graph& graph, const Node& node) {
-  const DType dtype = node.operands.empty() ? node.dtype : graph.operand(node, node.op == Op::kWhere ? 1 : 0).dtype;
+  const DType dtype = declared_dtype(graph, node);
   if (!ops.contains(node.op, dtype)) return dtype;
   const bool converts = node.op == Op::kCast || node.op == Op::kBitcast;
   return converts && !ops.contains(node.op, node.dtype) ? std::optional(node.dtype) : std::nullopt;

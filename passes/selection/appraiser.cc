@@ -57,6 +57,11 @@ std::optional<std::string> find_fault(const Auction& auction, const Offer& offer
   return std::nullopt;
 }
 
+double time_saved(double before, double after) {
+  const double saved = before - after;
+  return std::abs(saved) <= kRoundingError * before ? 0 : saved;
+}
+
 Appraiser::Appraiser(const AuctionState& auction) : auction_(auction), alone_(auction.graph().size()) {
   const Graph& graph = auction.graph();
   for (NodeId id = 0; id < graph.size(); ++id) {
@@ -78,8 +83,7 @@ double Appraiser::score(const Segment& segment, std::span<const NodeId> owned, d
   for (const NodeId id : segment.inputs) {
     if (is_free(id) && auction_.is_open(id)) seconds += alone_[id];
   }
-  const double saved = one_by_one - seconds;
-  return std::abs(saved) <= kRoundingError * one_by_one ? 0 : saved;
+  return time_saved(one_by_one, seconds);
 }
 
 // A node's share is the mean of its open users' shares: 1 for a user that is owned, and 0 for one outside.

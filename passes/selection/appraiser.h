@@ -13,6 +13,9 @@ namespace sinter {
 /// The rule that an offer breaks, if any. Its lists must be in ascending order, without repeats.
 std::optional<std::string> find_fault(const Auction& auction, const Offer& offer);
 
+/// `before - after`, or 0 where they differ only by the rounding of their sums.
+double time_saved(double before, double after);
+
 /// Turns offers into scores.
 class Appraiser {
  public:

@@ -6,7 +6,7 @@
 #include <set>
 #include <vector>
 
-#include "fusers/kernels/cooperative_tiles.h"
+#include "fusers/kernels/scheduling/cooperative_tiles.h"
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
 #include "passes/planner.h"

@@ -1,7 +1,7 @@
 // The kernels that read quantized tensors. tests/io/gguf_test.cc ties the interpreter's decoding to GGML's.
 #include <random>
 
-#include "fusers/kernels/byte_products.h"
+#include "fusers/kernels/rewriting/byte_products.h"
 #include "gmock/gmock.h"
 #include "ir/block_format.h"
 #include "tests/fusers/fusion_check.h"
