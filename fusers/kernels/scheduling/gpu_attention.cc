@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "absl/strings/str_cat.h"
+#include "fusers/kernels/lowering/lowering.h"
 #include "fusers/kernels/rewriting/attention_splitting.h"
 #include "fusers/kernels/scheduling/gpu_sizing.h"
 #include "fusers/kernels/scheduling/pipelined.h"
