@@ -15,13 +15,18 @@ struct Lines {
 
   [[nodiscard]] std::int64_t count() const { return outer * inner; }
   [[nodiscard]] std::int64_t elements() const { return count() * length; }
+  /// The row-major position of an element of a line.
+  [[nodiscard]] std::int64_t at(std::int64_t line, std::int64_t coordinate) const {
+    return (((line / inner * length) + coordinate) * inner) + (line % inner);
+  }
 };
 
-/// The lines of a node's result along its axis.
-inline Lines lines_of(const Node& node) {
-  const std::int64_t length = node.shape[node.axis()];
-  const std::int64_t inner = contiguous_strides(node.shape)[node.axis()];
-  return {node.elements() / (length * inner), length, inner};
+inline Lines lines_of(const Shape& shape, int axis) {
+  return {element_count({shape.begin(), shape.begin() + axis}), shape[axis],
+          element_count({shape.begin() + axis + 1, shape.end()})};
 }
+
+/// The lines of a node's result along its axis.
+inline Lines lines_of(const Node& node) { return lines_of(node.shape, node.axis()); }
 
 }  // namespace sinter

@@ -12,17 +12,13 @@ namespace {
 
 using Elements = std::vector<std::uint64_t>;
 
-std::int64_t position(const Lines& lines, std::int64_t line, std::int64_t coordinate) {
-  return (((line / lines.inner * lines.length) + coordinate) * lines.inner) + (line % lines.inner);
-}
-
 Elements scan(const Lines& lines, DType dtype, const Elements& terms, const Elements& keys) {
   Elements result(terms.size());
   for (std::int64_t line = 0; line < lines.count(); ++line) {
     long double real = 0;
     std::uint64_t integer = 0;
     for (std::int64_t i = 0; i < lines.length; ++i) {
-      const std::int64_t at = position(lines, line, i);
+      const std::int64_t at = lines.at(line, i);
       const bool goes_on = i > 0 && (keys.empty() || keys[at] == keys[at - lines.inner]);
       real = (goes_on ? real : -0.0L) + decode_element(terms[at], dtype);
       integer = (goes_on ? integer : 0) + terms[at];
@@ -36,10 +32,9 @@ Elements argsort(const Lines& lines, DType dtype, const Elements& keys) {
   Elements result(keys.size());
   std::vector<std::pair<std::int64_t, std::int64_t>> order(lines.length);
   for (std::int64_t line = 0; line < lines.count(); ++line) {
-    for (std::int64_t i = 0; i < lines.length; ++i)
-      order[i] = {decode_integer(keys[position(lines, line, i)], dtype), i};
+    for (std::int64_t i = 0; i < lines.length; ++i) order[i] = {decode_integer(keys[lines.at(line, i)], dtype), i};
     std::ranges::sort(order);
-    for (std::int64_t i = 0; i < lines.length; ++i) result[position(lines, line, i)] = order[i].second;
+    for (std::int64_t i = 0; i < lines.length; ++i) result[lines.at(line, i)] = order[i].second;
   }
   return result;
 }
@@ -49,7 +44,7 @@ Elements scatter(const Lines& lines, Elements result, const Elements& indices, c
   for (std::int64_t i = 0; i < given.length; ++i) {
     const std::int64_t coordinate = coordinate_of(indices[i], lines.length, Op::kScatter);
     for (std::int64_t line = 0; line < lines.count(); ++line) {
-      result[position(lines, line, coordinate)] = updates[position(given, line, i)];
+      result[lines.at(line, coordinate)] = updates[given.at(line, i)];
     }
   }
   return result;

@@ -131,7 +131,7 @@ Tensor partial(Op op, const Point& at) {
 
 }  // namespace
 
-Tensor times_partial(const Site& site, std::size_t operand, const Tensor& factor) {
+Tensor times_partial(const StepSite& site, std::size_t operand, const Tensor& factor) {
   const auto& [step, r, operands, result] = site;
   if (step.op == Op::kWhere) {
     return operand == 1 ? r.select(operands[0], factor, literal(0)) : r.select(operands[0], literal(0), factor);

@@ -77,7 +77,7 @@ class BackwardPass {
       sums_[step.operands[0]].add_view(r, type(step.operands[0]).shape, view, std::move(cotangents[0]));
       return;
     }
-    const Site site{step, r, values_.pick(step.operands), values_[step.result]};
+    const StepSite site{step, r, values_.pick(step.operands), values_[step.result]};
     for (std::size_t i = 0; i < step.operands.size(); ++i) {
       if (!takes_cotangent(step, i)) continue;
       const bool turns = step.op == Op::kMatmul && is_transposed_view(step.operands[i]);

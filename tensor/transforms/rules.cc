@@ -13,7 +13,7 @@ namespace {
 
 Tensor zeros_like(const Recorder& r, const Tensor& x) { return r.conform(literal(0), x.dtype(), x.shape()); }
 
-Tensor or_zeros(const Site& site, std::span<const Tensor> tangents, std::size_t operand) {
+Tensor or_zeros(const StepSite& site, std::span<const Tensor> tangents, std::size_t operand) {
   return tangents[operand].defined() ? tangents[operand] : zeros_like(site.r, site.operands[operand]);
 }
 
@@ -33,7 +33,7 @@ Tensor flipped(const Recorder& r, const Tensor& x, int axis) {
 /// The axes of a reduction, and the ways between its operand's shape and its result's.
 class Reduced {
  public:
-  explicit Reduced(const Site& site) : r_(site.r), x_(site.operands[0]), result_(site.result) {
+  explicit Reduced(const StepSite& site) : r_(site.r), x_(site.operands[0]), result_(site.result) {
     for (int axis = 0; axis < x_.ndim(); ++axis) {
       (((site.step.attributes[0] >> axis) & 1) != 0 ? axes_ : kept_).push_back(axis);
     }
@@ -97,7 +97,7 @@ class Reduced {
 
 bool is_pooling(const Tape::Step& step) { return step.origin.tag.starts_with("max_pool"); }
 
-Tensor push_reduction(const Site& site, const Tensor& tangent) {
+Tensor push_reduction(const StepSite& site, const Tensor& tangent) {
   const Reduced reduced(site);
   if (site.step.op == Op::kSum) return reduced.sum(tangent);
   if (site.step.op == Op::kProd) return reduced.sum(reduced.times_others(tangent));
@@ -109,7 +109,7 @@ Tensor push_reduction(const Site& site, const Tensor& tangent) {
   return site.r.cast(reduced.shared_among(chosen, total), terms.dtype());
 }
 
-Tensor pull_reduction(const Site& site, const Tensor& cotangent) {
+Tensor pull_reduction(const StepSite& site, const Tensor& cotangent) {
   const Reduced reduced(site);
   if (site.step.op == Op::kSum) return reduced.repeat(cotangent);
   if (site.step.op == Op::kProd) return reduced.times_others(reduced.repeat(cotangent));
@@ -119,7 +119,7 @@ Tensor pull_reduction(const Site& site, const Tensor& cotangent) {
 }
 
 // Of updates that have one index, only the last is written.
-Tensor pull_updates(const Site& site, const Tensor& cotangent) {
+Tensor pull_updates(const StepSite& site, const Tensor& cotangent) {
   const Recorder& r = site.r;
   const Tensor& indices = site.operands[1];
   const int axis = site.step.axis();
@@ -187,7 +187,7 @@ bool passes_derivative(const Tape& tape, const Tape::Step& step, std::size_t ope
   return tape.values[step.result].type.varies() && dependence_of(step.op) != Dependence::kFlat;
 }
 
-Tensor push_forward(const Site& site, std::span<const Tensor> tangents) {
+Tensor push_forward(const StepSite& site, std::span<const Tensor> tangents) {
   const auto& [step, r, operands, result] = site;
   if (info(step.op).op_class == OpClass::kReduction) return push_reduction(site, tangents[0]);
   switch (step.op) {
@@ -222,7 +222,7 @@ Tensor push_forward(const Site& site, std::span<const Tensor> tangents) {
   }
 }
 
-Tensor pull_back(const Site& site, std::size_t operand, const Tensor& cotangent) {
+Tensor pull_back(const StepSite& site, std::size_t operand, const Tensor& cotangent) {
   const auto& [step, r, operands, result] = site;
   if (info(step.op).op_class == OpClass::kReduction) return pull_reduction(site, cotangent);
   switch (step.op) {
@@ -254,7 +254,7 @@ Tensor pull_back(const Site& site, std::size_t operand, const Tensor& cotangent)
   }
 }
 
-Tensor pull_back_transposed(const Site& site, std::size_t operand, const Tensor& cotangent) {
+Tensor pull_back_transposed(const StepSite& site, std::size_t operand, const Tensor& cotangent) {
   const Recorder& r = site.r;
   return r.transpose(operand == 0 ? r.matmul(site.operands[1], r.transpose(cotangent))
                                   : r.matmul(r.transpose(cotangent), site.operands[0]));

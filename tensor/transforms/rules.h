@@ -22,7 +22,7 @@ Dependence dependence_of(Op op);
 bool passes_derivative(const Tape& tape, const Tape::Step& step, std::size_t operand);
 
 /// A primitive step at the point where it is differentiated.
-struct Site {
+struct StepSite {
   const Tape::Step& step;
   Recorder r;
   Tensors operands;
@@ -30,14 +30,14 @@ struct Site {
 };
 
 /// The result's tangent. One of the operands has one. Throws `kUnsupported` for a named op that has no decomposition.
-Tensor push_forward(const Site& site, std::span<const Tensor> tangents);
+Tensor push_forward(const StepSite& site, std::span<const Tensor> tangents);
 
 /// What the result's cotangent adds to that of an operand. The step is no view.
-Tensor pull_back(const Site& site, std::size_t operand, const Tensor& cotangent);
+Tensor pull_back(const StepSite& site, std::size_t operand, const Tensor& cotangent);
 /// The same for a matmul, computed in transposed order. That suits an operand which is a transposed view.
-Tensor pull_back_transposed(const Site& site, std::size_t operand, const Tensor& cotangent);
+Tensor pull_back_transposed(const StepSite& site, std::size_t operand, const Tensor& cotangent);
 
 /// `factor` times the partial derivative of an elementwise op, which serves both directions.
-Tensor times_partial(const Site& site, std::size_t operand, const Tensor& factor);
+Tensor times_partial(const StepSite& site, std::size_t operand, const Tensor& factor);
 
 }  // namespace sinter

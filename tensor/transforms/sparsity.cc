@@ -4,6 +4,7 @@
 #include <optional>
 #include <utility>
 
+#include "ir/lines.h"
 #include "tensor/lazy_value.h"
 #include "tensor/ops/recorder.h"
 #include "tensor/region.h"
@@ -38,23 +39,6 @@ class Support {
 
  private:
   std::vector<bool> flags_;
-};
-
-/// A shape as three axes: one of its own, and all those before and after it.
-struct Lines {
-  Lines(const Shape& shape, int axis)
-      : outer(count_along(shape, axis_range(0, axis))),
-        extent(shape[axis]),
-        inner(count_along(shape, axis_range(axis + 1, static_cast<int>(shape.size())))) {}
-
-  [[nodiscard]] std::int64_t at(std::int64_t line, std::int64_t place) const {
-    return ((((line / inner) * extent) + place) * inner) + (line % inner);
-  }
-  [[nodiscard]] std::int64_t count() const { return outer * inner; }
-
-  std::int64_t outer;
-  std::int64_t extent;
-  std::int64_t inner;
 };
 
 Reach viewed(const Reach& reach, const View& view) {
@@ -109,7 +93,7 @@ class Passage {
 
   IndexSets::Id unite_line(const Fact& fact, const Lines& lines, std::int64_t line) {
     scratch_.clear();
-    for (std::int64_t place = 0; place < lines.extent; ++place) scratch_.push_back(fact[lines.at(line, place)]);
+    for (std::int64_t place = 0; place < lines.length; ++place) scratch_.push_back(fact[lines.at(line, place)]);
     return sets_.unite(scratch_);
   }
 
@@ -149,21 +133,21 @@ class Passage {
     }
     const Fact rows{.reach = viewed(operand(0).reach, reduced_last)};
     Reach result = nothing();
-    const Lines lines({std::ssize(result), element_count(from) / std::ssize(result)}, 1);
+    const Lines lines = lines_of({std::ssize(result), element_count(from) / std::ssize(result)}, 1);
     for (std::int64_t line = 0; line < lines.count(); ++line) result[line] = unite_line(rows, lines, line);
     return result;
   }
 
   Reach through_concat() {
     Reach result = nothing();
-    const Lines to(shape_, step_.axis());
+    const Lines to = lines_of(shape_, step_.axis());
     std::int64_t first = 0;
     for (std::size_t i = 0; i < step_.operands.size(); ++i) {
-      const Lines from(shape_of(i), step_.axis());
+      const Lines from = lines_of(shape_of(i), step_.axis());
       for (std::int64_t line = 0; line < from.count(); ++line) {
-        for (std::int64_t k = 0; k < from.extent; ++k) result[to.at(line, first + k)] = operand(i)[from.at(line, k)];
+        for (std::int64_t k = 0; k < from.length; ++k) result[to.at(line, first + k)] = operand(i)[from.at(line, k)];
       }
-      first += from.extent;
+      first += from.length;
     }
     return result;
   }
@@ -181,12 +165,12 @@ class Passage {
   Reach through_take() {
     if (!operand(1).reach.empty()) return from_everything();
     Reach result = nothing();
-    const Lines from(shape_of(0), step_.axis());
-    const Lines to(shape_, step_.axis());
-    const std::vector<std::int64_t> places = known_places(from.extent);
+    const Lines from = lines_of(shape_of(0), step_.axis());
+    const Lines to = lines_of(shape_, step_.axis());
+    const std::vector<std::int64_t> places = known_places(from.length);
     for (std::int64_t line = 0; line < to.count(); ++line) {
       const IndexSets::Id any = places.empty() ? unite_line(operand(0), from, line) : IndexSets::kEmpty;
-      for (std::int64_t k = 0; k < to.extent; ++k) {
+      for (std::int64_t k = 0; k < to.length; ++k) {
         result[to.at(line, k)] = places.empty() ? any : operand(0)[from.at(line, places[k])];
       }
     }
@@ -196,15 +180,15 @@ class Passage {
   Reach through_scatter() {
     if (!operand(1).reach.empty()) return from_everything();
     Reach result = operand(0).reach.empty() ? nothing() : operand(0).reach;
-    const Lines from(shape_of(2), step_.axis());
-    const Lines to(shape_, step_.axis());
-    const std::vector<std::int64_t> places = known_places(to.extent);
+    const Lines from = lines_of(shape_of(2), step_.axis());
+    const Lines to = lines_of(shape_, step_.axis());
+    const std::vector<std::int64_t> places = known_places(to.length);
     for (std::int64_t line = 0; line < to.count(); ++line) {
       for (std::int64_t k = 0; k < std::ssize(places); ++k)
         result[to.at(line, places[k])] = operand(2)[from.at(line, k)];
       if (!places.empty()) continue;
       const IndexSets::Id any = unite_line(operand(2), from, line);
-      for (std::int64_t k = 0; k < to.extent; ++k) result[to.at(line, k)] = sets_.unite(result[to.at(line, k)], any);
+      for (std::int64_t k = 0; k < to.length; ++k) result[to.at(line, k)] = sets_.unite(result[to.at(line, k)], any);
     }
     return result;
   }
@@ -215,9 +199,9 @@ class Passage {
     std::vector<std::int64_t> keys;
     if (has_keys && operand(1).known.defined()) keys = operand(1).known.to_vector<std::int64_t>();
     Reach result = operand(0).reach;
-    const Lines lines(shape_, step_.axis());
+    const Lines lines = lines_of(shape_, step_.axis());
     for (std::int64_t line = 0; line < lines.count(); ++line) {
-      for (std::int64_t k = 1; k < lines.extent; ++k) {
+      for (std::int64_t k = 1; k < lines.length; ++k) {
         const std::int64_t here = lines.at(line, k);
         const std::int64_t before = lines.at(line, k - 1);
         if (keys.empty() || keys[here] == keys[before]) result[here] = sets_.unite(result[here], result[before]);
@@ -238,19 +222,19 @@ class Passage {
   void add_factor(std::size_t side, Reach& result) {
     const int last = static_cast<int>(shape_.size()) - 1;
     const int own_axis = side == 0 ? last : last - 1;
-    const Lines own(shape_of(side), own_axis);
-    const Lines other(shape_of(1 - side), side == 0 ? last - 1 : last);
-    const Lines to(shape_, own_axis);
+    const Lines own = lines_of(shape_of(side), own_axis);
+    const Lines other = lines_of(shape_of(1 - side), side == 0 ? last - 1 : last);
+    const Lines to = lines_of(shape_, own_axis);
     const std::int64_t lines_in_matrix = shape_[side == 0 ? last - 1 : last];
     const Support support(operand(1 - side), step_.origin);
     const bool is_full = support.is_full();
     for (std::int64_t line = 0; line < own.count(); ++line) {
       IndexSets::Id reach = is_full ? unite_line(operand(side), own, line) : IndexSets::kEmpty;
-      for (std::int64_t place = 0; place < to.extent; ++place) {
+      for (std::int64_t place = 0; place < to.length; ++place) {
         if (!is_full) {
-          const std::int64_t met = ((line / lines_in_matrix) * to.extent) + place;
+          const std::int64_t met = ((line / lines_in_matrix) * to.length) + place;
           scratch_.clear();
-          for (std::int64_t k = 0; k < own.extent; ++k) {
+          for (std::int64_t k = 0; k < own.length; ++k) {
             if (support[other.at(met, k)]) scratch_.push_back(operand(side)[own.at(line, k)]);
           }
           reach = sets_.unite(scratch_);
