@@ -1,12 +1,9 @@
+// The activations and the softmaxes.
 #include "sinter/nn.h"
 
-#include <algorithm>
-#include <cmath>
-#include <limits>
 #include <numbers>
 #include <utility>
 
-#include "absl/strings/str_format.h"
 #include "tensor/ops/named_op.h"
 #include "tensor/ops/promotion.h"
 #include "tensor/region.h"
@@ -50,42 +47,6 @@ Tensor tanh_gelu(const Recorder& r, const Tensor& x, Op sigmoid) {
 Tensor below_maximum(const Recorder& r, const Tensor& x, const AxisList& axes) {
   return r.apply(Op::kSubtract, x, as_constant(r.reduce(Op::kMax, x, axes, true), r.origin()));
 }
-
-// Checks the arguments of a norm, and returns the axes that it runs over.
-AxisList normalized_axes(const Call& call, const Tensor& x, const Shape& normalized_shape,
-                         std::initializer_list<const Tensor*> parameters, double eps) {
-  const Shape& shape = x.shape();
-  if (normalized_shape.empty() || normalized_shape.size() > shape.size() ||
-      !std::equal(normalized_shape.begin(), normalized_shape.end(), shape.end() - normalized_shape.size())) {
-    call.fail(ErrorCode::kShapeMismatch,
-              "the normalized shape " + to_string(normalized_shape) + " is not that of the input's last axes");
-  }
-  for (const Tensor* parameter : parameters) {
-    if (parameter != nullptr && parameter->shape() != normalized_shape) {
-      call.fail(ErrorCode::kShapeMismatch,
-                "a weight or a bias must have the normalized shape " + to_string(normalized_shape));
-    }
-  }
-  if (!std::isfinite(eps) || eps < 0) {
-    call.fail(ErrorCode::kInvalidArgument, absl::StrFormat("eps (%g) must be finite and not negative", eps));
-  }
-  return axis_range(x.ndim() - static_cast<int>(normalized_shape.size()), x.ndim());
-}
-
-Tensor over_root_mean_square(const Recorder& r, const Tensor& x, const AxisList& axes, double eps) {
-  Tensor mean_square = r.mean(r.apply(Op::kMultiply, x, x), axes, true);
-  return r.apply(Op::kMultiply, x, r.apply(Op::kRsqrt, r.apply(Op::kAdd, std::move(mean_square), argument(eps))));
-}
-
-// `x op parameter`, or `x` if there is no parameter.
-Tensor with_parameter(const Recorder& r, Op op, Tensor x, std::optional<Tensor> parameter) {
-  if (!parameter) return x;
-  Tensor wide = r.cast(std::move(*parameter), x.dtype());
-  return r.apply(op, std::move(x), std::move(wide));
-}
-
-// The shape of a norm's weight. If the weight is undefined, the norm itself says so.
-Shape shape_of(const Tensor& weight) { return weight.defined() ? weight.shape() : Shape{}; }
 
 }  // namespace
 
@@ -150,46 +111,6 @@ Tensor log_softmax(Tensor x, int axis, Location location) {
     return r.apply(Op::kSubtract, shifted, r.apply(Op::kLog, std::move(total)));
   });
   return named.offer(std::move(result), [&] { return OpAttributes{{"axis", axes[0]}}; });
-}
-
-Tensor layer_norm(Tensor x, const Shape& normalized_shape, std::optional<Tensor> weight, std::optional<Tensor> bias,
-                  double eps, Location location) {
-  const Call call("layer_norm", location, {&x, tensor_in(weight), tensor_in(bias)});
-  const AxisList axes = normalized_axes(call, x, normalized_shape, {tensor_in(weight), tensor_in(bias)}, eps);
-  const bool has_weight = weight.has_value();
-  const bool has_bias = bias.has_value();
-  const NamedComposition named("layer_norm", location, {&x, tensor_in(weight), tensor_in(bias)});
-  Tensor result = in_working_type(call, std::move(x), [&](const Recorder& r, const Tensor& wide) {
-    Tensor normal = over_root_mean_square(r, r.apply(Op::kSubtract, wide, r.mean(wide, axes, true)), axes, eps);
-    normal = with_parameter(r, Op::kMultiply, std::move(normal), std::move(weight));
-    return with_parameter(r, Op::kAdd, std::move(normal), std::move(bias));
-  });
-  return named.offer(std::move(result), [&] {
-    return OpAttributes{{"axis", axes[0]}, {"eps", eps}, {"weight", has_weight}, {"bias", has_bias}};
-  });
-}
-
-Tensor layer_norm(Tensor x, Tensor weight, std::optional<Tensor> bias, double eps, Location location) {
-  const Shape normalized_shape = shape_of(weight);
-  return layer_norm(std::move(x), normalized_shape, std::move(weight), std::move(bias), eps, location);
-}
-
-Tensor rms_norm(Tensor x, const Shape& normalized_shape, std::optional<Tensor> weight, std::optional<double> eps,
-                Location location) {
-  const Call call("rms_norm", location, {&x, tensor_in(weight)});
-  const double epsilon =
-      eps.value_or(x.dtype() == f64 ? std::numeric_limits<double>::epsilon() : std::numeric_limits<float>::epsilon());
-  const AxisList axes = normalized_axes(call, x, normalized_shape, {tensor_in(weight)}, epsilon);
-  const NamedComposition named("rms_norm", location, {&x, tensor_in(weight)});
-  Tensor result = in_working_type(call, std::move(x), [&](const Recorder& r, const Tensor& wide) {
-    return with_parameter(r, Op::kMultiply, over_root_mean_square(r, wide, axes, epsilon), std::move(weight));
-  });
-  return named.offer(std::move(result), [&] { return OpAttributes{{"axis", axes[0]}, {"eps", epsilon}}; });
-}
-
-Tensor rms_norm(Tensor x, Tensor weight, std::optional<double> eps, Location location) {
-  const Shape normalized_shape = shape_of(weight);
-  return rms_norm(std::move(x), normalized_shape, std::move(weight), eps, location);
 }
 
 }  // namespace sinter
