@@ -1,6 +1,7 @@
 #include "codegen/ir.h"
 
 #include <algorithm>
+#include <map>
 #include <mutex>
 #include <vector>
 
@@ -9,9 +10,15 @@
 namespace sinter::codegen {
 namespace {
 
+// A context keeps every attribute and type that was ever made in it, so it is retired after this many compilations.
+// That is enough for the cost of a new one not to count.
+constexpr int kMostCompilations = 256;
+
 struct ContextPool {
   std::mutex mutex;
   std::vector<std::unique_ptr<mlir::MLIRContext>> idle;
+  /// Of each context, idle or not, so far.
+  std::map<const mlir::MLIRContext*, int> compilations;
 };
 
 ContextPool& context_pool() {
@@ -38,7 +45,11 @@ ContextLease::ContextLease() {
 ContextLease::~ContextLease() {
   ContextPool& pool = context_pool();
   const std::scoped_lock lock(pool.mutex);
-  pool.idle.push_back(std::move(context_));
+  if (++pool.compilations[context_.get()] < kMostCompilations) {
+    pool.idle.push_back(std::move(context_));
+  } else {
+    pool.compilations.erase(context_.get());
+  }
 }
 
 Ir::Ir()
