@@ -1,0 +1,6 @@
+find_package(Python3 3.10 COMPONENTS Interpreter)
+if(Python3_FOUND)
+  foreach(script IN ITEMS check_includes check_type_names)
+    add_test(NAME ${script} COMMAND Python3::Interpreter -B ${CMAKE_CURRENT_SOURCE_DIR}/${script}_test.py)
+  endforeach()
+endif()
