@@ -48,6 +48,6 @@ add_library(sinter_device_test_main OBJECT device_test_main.cc)
 target_include_directories(sinter_device_test_main PRIVATE ${PROJECT_SOURCE_DIR}/include)
 target_link_libraries(sinter_device_test_main PUBLIC GTest::gtest)
 
-foreach(folder IN ITEMS support ir codegen runtime fusers passes tensor io conformance extension onnx cli examples bench package)
+foreach(folder IN ITEMS support random_graphs ir codegen runtime fusers passes tensor io conformance extension onnx fuzz cli examples bench scripts docs package)
   add_subdirectory(${folder})
 endforeach()

@@ -1,6 +1,8 @@
 // What the reference interpreter says that some tensors ought to be.
 #pragma once
 
+#include <algorithm>
+#include <cmath>
 #include <span>
 #include <string>
 #include <vector>
@@ -19,6 +21,11 @@ class Expectation {
   /// Computes `actual`, and gives a line for each of its first few elements that are too far from those of this output.
   /// tolerance.h says how close they must be. It is empty if they all are.
   [[nodiscard]] std::string mismatches(std::size_t output, const Tensor& actual) const;
+
+  /// How many of the output's elements could be anything, given what the ops before them leave open.
+  [[nodiscard]] std::int64_t open_elements(std::size_t output) const {
+    return std::ranges::count(tolerances_[graph_.outputs[output]], HUGE_VAL);
+  }
 
   /// The graph as it was recorded.
   [[nodiscard]] const Graph& graph() const { return graph_; }

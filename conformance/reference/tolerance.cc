@@ -22,6 +22,9 @@ constexpr double kEitherZero = std::numeric_limits<double>::denorm_min();
 constexpr double kF32MathUlps = 4.5;
 constexpr double kF64MathRelative = 1e-14;
 constexpr double kRoughMathRelative = 0x1p-14;
+// The angles up to which every backend keeps that promise for sin, cos and tan.
+constexpr double kF32LargestAngle = 1e5;
+constexpr double kF64LargestAngle = 1e8;
 
 int fraction_bits(DType dtype) {
   if (is_half(dtype)) return dtype == f16 ? 10 : 7;
@@ -68,6 +71,21 @@ bool may_overflow(long double error, std::int64_t count, DType dtype) {
   return error / summation_error(count, dtype) > greatest;
 }
 
+// Whether a product overflows or underflows on its way in some orders, or may have a zero for a factor of an infinity.
+bool may_leave_range(const Values& factors, const Tolerances& doubts, DType dtype) {
+  long double large = 1;
+  long double small = 1;
+  bool may_be_zero = false;
+  for (std::size_t j = 0; j < factors.size(); ++j) {
+    const long double magnitude = std::abs(factors[j]);
+    may_be_zero |= doubts[j] > 0 && doubts[j] >= magnitude;
+    if (!is_special(magnitude)) (magnitude > 1 ? large : small) *= magnitude;
+  }
+  const long double least = dtype == f64 ? std::numeric_limits<double>::min() : std::numeric_limits<float>::min();
+  const auto is_infinite = [](long double factor) { return std::isinf(factor); };
+  return small < least || large * least > 1 || (may_be_zero && std::ranges::any_of(factors, is_infinite));
+}
+
 bool any_doubt(const Tolerances& doubts) {
   return std::any_of(doubts.begin(), doubts.end(), [](double doubt) { return doubt != 0; });
 }
@@ -82,6 +100,9 @@ class Derivation {
   Derivation(const Graph& graph, std::span<const Bytes> values, bool may_flush)
       : graph_(graph), values_(values), may_flush_(may_flush) {
     for (NodeId id = 0; id < graph.size(); ++id) {
+      const auto is_computed = [&](NodeId operand) { return is_computed_[operand]; };
+      is_computed_.push_back(graph[id].op_class() > OpClass::kMovement ||
+                             std::ranges::any_of(graph[id].operands, is_computed));
       stored.push_back(derive(id));
       allow_for_storage(id);
     }
@@ -165,8 +186,46 @@ class Derivation {
     return most;
   }
 
+  // Whether readers may see a number on either side of `point`, or at it, though the value need not be.
+  [[nodiscard]] bool may_be(NodeId id, std::size_t i, long double point) const {
+    return seen_[id][i] > 0 && std::abs(value(id, i) - point) <= seen_[id][i];
+  }
+
+  // Whether the op jumps or has a pole within the ranges of its operands, so that their ends say nothing.
+  [[nodiscard]] bool may_jump(const Node& node, std::size_t i) const {
+    const NodeId a = node.operands.front();
+    const NodeId b = node.operands.back();
+    const double doubt = seen_[a][i] + (node.operands.size() == 1 ? 0 : seen_[b][i]);
+    switch (node.op) {
+      case Op::kEqual:
+      case Op::kNotEqual:
+        return doubt > kEitherZero && std::abs(value(a, i) - value(b, i)) <= doubt;
+      case Op::kCast:
+        return node.dtype == boolean && doubt > kEitherZero && may_be(a, i, 0);
+      case Op::kRemainder:
+        return doubt > 0 && std::abs(std::remainder(value(a, i), value(b, i))) <=
+                                seen_[a][i] + (seen_[b][i] * std::abs(value(a, i) / value(b, i)));
+      case Op::kDivide:
+      case Op::kFloorDivide:
+        return may_be(b, i, 0);
+      case Op::kPow:
+        return may_be(a, i, 0) || (value(a, i) < 0 && seen_[b][i] > 0);
+      case Op::kTan:
+        return doubt > 0 && std::abs(std::cos(value(a, i))) <= doubt;
+      default:
+        return false;
+    }
+  }
+
+  // Whether the op reads the sign or the payload of a NaN that was computed, which IEEE 754 leaves open.
+  [[nodiscard]] bool reads_bits_of_nan(const Node& node, std::size_t i) const {
+    if (node.op != Op::kBitcast && node.op != Op::kCopysign) return false;
+    return is_computed_[node.operands.back()] && std::isnan(value(node.operands.back(), i));
+  }
+
   [[nodiscard]] double elementwise(NodeId id, std::size_t i) const {
     const Node& node = graph_[id];
+    if (reads_bits_of_nan(node, i) || may_jump(node, i)) return kAnything;
     if (node.op == Op::kWhere && seen_[node.operands[0]][i] == 0) {
       return seen_[node.operands[bits(node.operands[0], i) != 0 ? 1 : 2]][i];
     }
@@ -177,6 +236,11 @@ class Derivation {
     double tolerance = doubt == 0 ? 0 : sensitivity(id, i);
     if (!is_floating(node.dtype)) return tolerance;
 
+    if (node.op == Op::kSin || node.op == Op::kCos || node.op == Op::kTan) {
+      const long double angle = std::abs(value(node.operands[0], i));
+      const bool is_far = std::isfinite(angle) && angle > (node.dtype == f64 ? kF64LargestAngle : kF32LargestAngle);
+      if (is_far || doubt > 1) return node.op == Op::kTan ? kAnything : 2;
+    }
     if (doubt != 0) tolerance += ulp(std::abs(value(id, i)) + tolerance, node.dtype);
     if (is_math_function(node) && !is_special_case(id, i)) tolerance += math_error(error_scale(id, i), node.dtype);
     const bool is_rough = node.op == Op::kRoughExp || node.op == Op::kRoughSigmoid || node.op == Op::kRoughErfc;
@@ -231,15 +295,17 @@ class Derivation {
     }
     if (!is_floating(node.dtype)) return greatest_doubt == 0 ? 0 : kAnything;
     if (node.op == Op::kMax || node.op == Op::kMin) return std::max(greatest_doubt, result == 0 ? kEitherZero : 0);
-    if (!std::ranges::all_of(row, [](long double term) { return std::isfinite(term); })) return 0;
+    if (node.op == Op::kProd && may_leave_range(row, doubts, node.dtype)) return kAnything;
 
     long double total = 0;
     long double grown = 1;
     for (std::size_t j = 0; j < row.size(); ++j) {
+      if (!std::isfinite(row[j])) continue;
       total += doubts[j] + std::abs(row[j]) * summation_error(std::ssize(row), node.dtype);
       grown *= (std::abs(row[j]) + doubts[j]) * (1 + accumulator_epsilon(node.dtype));
     }
     if (may_overflow(total, std::ssize(row), node.dtype)) return kAnything;
+    if (!std::ranges::all_of(row, [](long double term) { return std::isfinite(term); })) return 0;
     return static_cast<double>(node.op == Op::kSum ? total : std::abs(grown - std::abs(result))) +
            ulp(result, node.dtype);
   }
@@ -287,6 +353,23 @@ class Derivation {
     return result;
   }
 
+  // For each result of a matmul, its terms in which an infinity meets what may or may not be a zero.
+  [[nodiscard]] std::vector<double> unsure_infinities(const Node& node) const {
+    std::vector<double> counts(node.elements());
+    for (int side = 0; side < 2; ++side) {
+      std::vector<std::vector<double>> marks(2);
+      for (int k = 0; k < 2; ++k) {
+        const NodeId id = node.operands[k];
+        for (std::size_t i = 0; i < seen_[id].size(); ++i) {
+          marks[k].push_back((k == side ? std::isinf(value(id, i)) : may_be(id, i, 0)) ? 1 : 0);
+        }
+      }
+      if (std::ranges::all_of(marks, any_doubt))
+        std::ranges::transform(counts, run_on(node, marks), counts.begin(), std::plus());
+    }
+    return counts;
+  }
+
   [[nodiscard]] Tolerances multiplied(NodeId id) const {
     const Node& node = graph_[id];
     const NodeId a = node.operands[0];
@@ -297,8 +380,9 @@ class Derivation {
     Tolerances result = run_on(node, {blend(a, summation_error(count, node.dtype), 1), blend(b, 1, 1)});
     const Tolerances from_b =
         any_doubt(seen_[b]) ? run_on(node, {blend(a, 1, 0), seen_[b]}) : Tolerances(result.size());
+    const std::vector<double> unsure = unsure_infinities(node);
     for (std::size_t i = 0; i < result.size(); ++i) {
-      result[i] += from_b[i] + ulp(value(id, i), node.dtype);
+      result[i] += unsure[i] > 0 ? kAnything : from_b[i] + ulp(value(id, i), node.dtype);
       // It is NaN where a zero met an element that could be anything.
       if (std::isnan(result[i]) || may_overflow(result[i], count, node.dtype)) result[i] = kAnything;
     }
@@ -310,6 +394,8 @@ class Derivation {
   bool may_flush_;
   // By node: the tolerances of what its readers see.
   std::vector<Tolerances> seen_;
+  // By node: whether any op but data movement leads to it.
+  std::vector<bool> is_computed_;
 };
 
 }  // namespace

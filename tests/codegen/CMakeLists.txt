@@ -1,2 +1,2 @@
 sinter_device_test(math SOURCES math_test.cc LINKS sinter::sinter)
-sinter_test(offline SOURCES cooperative_test.cc offline_test.cc ../conformance/random_graph.cc LINKS sinter_test_support)
+sinter_test(offline SOURCES cooperative_test.cc offline_test.cc LINKS random_programs)

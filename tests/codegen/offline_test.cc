@@ -12,7 +12,7 @@
 #include "runtime/compiler.h"
 #include "sinter/sinter.h"
 #include "tensor/record.h"
-#include "tests/conformance/random_graph.h"
+#include "tests/random_graphs/generator.h"
 #include "tests/support/inputs.h"
 
 namespace sinter::test {
@@ -102,7 +102,7 @@ std::vector<std::string> assorted_kernels(const Target& target) {
   constexpr std::uint64_t kRandomPrograms = 6;
   std::vector<Tensor> work = assorted_work();
   for (std::uint64_t seed = 0; seed < kRandomPrograms; ++seed) {
-    for (const Tensor& output : record_random_program(seed).outputs) {
+    for (const Tensor& output : record_random_program(seed)) {
       if (output.size() > 0) work.push_back(output);
     }
   }

@@ -5,8 +5,8 @@
 
 #include "gmock/gmock.h"
 #include "runtime/backend.h"
-#include "tests/conformance/random_graph.h"
 #include "tests/extension/host_kernels.h"
+#include "tests/random_graphs/generator.h"
 #include "tests/runtime/throws.h"
 #include "tests/support/reference.h"
 
@@ -281,9 +281,9 @@ TEST_F(Routes, RandomGraphsMatchTheInterpreter) {
   const int graphs = setting != nullptr ? std::stoi(setting) : 12;
   std::size_t moves = 0;
   for (int seed = 0; seed < graphs; ++seed) {
-    const RandomProgram program = record_random_program(seed);
-    moves += explain(program.outputs).moves.size();
-    EXPECT_TRUE(matches_interpreter(program.outputs)) << "seed " << seed;
+    const List outputs = record_random_program(seed);
+    moves += explain(outputs).moves.size();
+    EXPECT_TRUE(Reference(outputs).matches(outputs)) << "seed " << seed;
   }
   EXPECT_GE(moves, graphs);
 }

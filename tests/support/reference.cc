@@ -31,6 +31,8 @@ testing::AssertionResult Reference::matches(std::span<const Tensor> outputs) con
   int wrong = 0;
   for (std::size_t i = 0; i < tensors.size(); ++i) {
     const Node& node = graph()[graph().outputs[i]];
+    comparisons.elements += node.elements();
+    comparisons.open += expected_.open_elements(i);
     const std::string mismatches = expected_.mismatches(i, tensors[i]);
     if (mismatches.empty() || ++wrong > kMostOutputsReported) continue;
     text << "output " << i << ", " << node.tag << (node.tag.empty() ? "" : "'s ") << info(node.op).name << " to "

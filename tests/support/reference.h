@@ -1,6 +1,7 @@
 // Comparing tensors with the reference interpreter.
 #pragma once
 
+#include <atomic>
 #include <span>
 #include <vector>
 
@@ -26,6 +27,13 @@ class Reference {
  private:
   conformance::Expectation expected_;
 };
+
+/// The elements that this process has compared, and those among them that no value would have failed.
+struct Comparisons {
+  std::atomic<std::int64_t> elements;
+  std::atomic<std::int64_t> open;
+};
+inline Comparisons comparisons;
 
 /// Evaluates tensors that are still pending, together, and compares them with the interpreter.
 testing::AssertionResult matches_interpreter(const std::vector<Tensor>& outputs);

@@ -1,0 +1,5 @@
+add_library(random_programs STATIC agreement.cc forms.cc generator.cc program.cc shrinking.cc)
+target_link_libraries(random_programs PUBLIC sinter_test_support)
+target_compile_options(random_programs PRIVATE -O0)
+
+sinter_device_test(random_graphs SOURCES random_graphs_test.cc LINKS random_programs)
