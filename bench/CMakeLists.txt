@@ -13,6 +13,6 @@ add_executable(sinter-bench main.cc)
 target_link_libraries(sinter-bench PRIVATE bench_workloads CLI11::CLI11 nlohmann_json::nlohmann_json)
 target_compile_options(sinter-bench PRIVATE -O0) # Nothing in it is timed, and CLI11 is slow to optimise.
 
-add_executable(sinter-host-bench host_graphs.cc host_main.cc host_saved.cc)
+add_executable(sinter-host-bench host_calls.cc host_graphs.cc host_main.cc host_saved.cc host_start.cc)
 target_include_directories(sinter-host-bench PRIVATE ${PROJECT_SOURCE_DIR})
 target_link_libraries(sinter-host-bench PRIVATE resnet sinter::sinter ${CMAKE_DL_LIBS})

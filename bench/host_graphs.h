@@ -9,6 +9,9 @@
 
 namespace bench {
 
+/// The batch size, where no other is being tried.
+inline constexpr std::int64_t kBatch = 2;
+
 /// Records a number of like blocks on inputs that are stored already, and gives what is to be evaluated.
 using Blocks = std::function<std::vector<sinter::Tensor>(std::int64_t count)>;
 

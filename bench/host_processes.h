@@ -1,4 +1,4 @@
-// Timing work, in this process or in a new one.
+// Doing work in a new process.
 #pragma once
 
 #include <dlfcn.h>
@@ -6,7 +6,6 @@
 #include <unistd.h>
 
 #include <array>
-#include <chrono>
 #include <cstdlib>
 #include <iostream>
 #include <stdexcept>
@@ -14,13 +13,6 @@
 #include <type_traits>
 
 namespace bench {
-
-template <typename Work>
-double seconds(const Work& work) {
-  const auto start = std::chrono::steady_clock::now();
-  work();
-  return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
-}
 
 inline bool compiler_is_loaded() { return dlopen("libsinter_codegen.so", RTLD_LAZY | RTLD_NOLOAD) != nullptr; }
 

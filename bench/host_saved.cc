@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "bench/host_processes.h"
+#include "bench/timing.h"
 #include "examples/classify/resnet.h"
 #include "sinter/sinter.h"
 

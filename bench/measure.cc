@@ -1,20 +1,19 @@
 #include "bench/measure.h"
 
 #include <algorithm>
-#include <chrono>
 #include <ostream>
 #include <stdexcept>
 #include <string>
 #include <vector>
 
 #include "bench/step_times.h"
+#include "bench/timing.h"
 #include "sinter/sinter.h"
 
 namespace bench {
 namespace {
 
 namespace st = sinter;
-using Clock = std::chrono::steady_clock;
 
 // These are the figures of peers/timing.py.
 constexpr double kWarmUpSeconds = 0.5;  // A GPU that has been idle takes a while to raise its clocks.
@@ -31,13 +30,6 @@ constexpr double kMaxRepeats = 200;
 // and events.
 constexpr double kMaxQueuedCalls = 60;
 constexpr double kMaxQueuedLaunches = 720;
-
-double seconds_since(Clock::time_point start) { return std::chrono::duration<double>(Clock::now() - start).count(); }
-
-double median(std::vector<double> values) {
-  std::ranges::sort(values);
-  return values[values.size() / 2];
-}
 
 Tensors make_inputs(const Workload& workload) {
   st::random::seed(0);  // A workload has the same data whichever others ran before it.
@@ -90,18 +82,16 @@ Batch issue(const Workload& workload, const Tensors& inputs, int calls) {
 }
 
 double steady_seconds(const Workload& workload, const Tensors& inputs, std::int64_t kernels_per_call, bool quick) {
-  const auto seconds = [&](int calls) {
+  const auto time = [&](int calls) {
     const Batch batch = issue(workload, inputs, calls);
     const double per_call = batch.seconds_per_call();
     batch.expect_kernels(kernels_per_call);
     return per_call;
   };
   const double batch_seconds = quick ? kQuickBatchSeconds : kBatchSeconds;
-  const int repeats = static_cast<int>(std::clamp(batch_seconds / seconds(kProbeCalls), kMinRepeats, kMaxRepeats));
-  for (double spent = 0; spent < (quick ? kQuickWarmUpSeconds : kWarmUpSeconds);) spent += repeats * seconds(repeats);
-  std::vector<double> times(kBatches);
-  for (double& time : times) time = seconds(repeats);
-  return median(times);
+  const int repeats = static_cast<int>(std::clamp(batch_seconds / time(kProbeCalls), kMinRepeats, kMaxRepeats));
+  for (double spent = 0; spent < (quick ? kQuickWarmUpSeconds : kWarmUpSeconds);) spent += repeats * time(repeats);
+  return median_of(kBatches, [&] { return time(repeats); });
 }
 
 // Work that keeps the device busy while the host fills the queue behind it: one product of square matrices.

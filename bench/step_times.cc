@@ -1,12 +1,13 @@
 #include "bench/step_times.h"
 
-#include <algorithm>
 #include <functional>
 #include <iomanip>
 #include <map>
 #include <ostream>
 #include <sstream>
 #include <string>
+
+#include "bench/timing.h"
 
 namespace bench {
 
@@ -18,10 +19,9 @@ void print_step_times(std::ostream& out, const std::vector<sinter::ProfiledStep>
     seconds_by_kind[kind].push_back(step.seconds);
   }
   std::multimap<double, std::string, std::greater<>> lines;
-  for (auto& [kind, seconds] : seconds_by_kind) {
-    std::ranges::sort(seconds);
+  for (const auto& [kind, seconds] : seconds_by_kind) {
     const double count = static_cast<double>(seconds.size()) / calls;
-    const double median_us = seconds[seconds.size() / 2] * 1e6;
+    const double median_us = median(seconds) * 1e6;
     std::ostringstream line;
     line << std::fixed << std::setprecision(1) << std::setw(10) << count * median_us << " us = " << std::setw(6)
          << count << " x " << std::setw(8) << median_us << "  " << kind << '\n';
