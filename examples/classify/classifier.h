@@ -1,4 +1,4 @@
-// A trained ResNet, from a folder as timm publishes it: config.json and model.safetensors.
+// A trained ResNet, from a folder as timm publishes it: config.json and safetensors.
 #pragma once
 
 #include <array>

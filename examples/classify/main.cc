@@ -1,7 +1,6 @@
 // classify: photos in, their likeliest ImageNet classes out, with ResNet-18 or ResNet-50.
 #include <iomanip>
 #include <iostream>
-#include <map>
 #include <optional>
 #include <stdexcept>
 #include <string>
@@ -9,6 +8,7 @@
 
 #include "CLI/CLI.hpp"
 #include "examples/classify/classifier.h"
+#include "examples/common/options.h"
 #include "sinter/sinter.h"
 
 namespace {
@@ -18,8 +18,7 @@ namespace st = sinter;
 struct Options {
   std::vector<std::string> photos;
   std::string model = "resnet50";
-  std::string device;
-  std::string dtype = "f32";
+  st::DType dtype = st::f32;
   int top = 5;
   bool explain = false;
 };
@@ -34,9 +33,8 @@ std::optional<classify::Image> read_or_report(const std::string& photo) try {
 }
 
 // A photo that cannot be read does not stop the others. Returns whether all were read.
-bool run(const Options& options, st::DType dtype) {
-  if (!options.device.empty()) st::set_default_device(st::Device::parse(options.device));
-  const classify::Classifier classifier(classify::model_folder(options.model), dtype);
+bool run(const Options& options) {
+  const classify::Classifier classifier(classify::model_folder(options.model), options.dtype);
   if (classifier.settings().labels.empty()) {
     std::cerr << "classify: the model's folder has no labels.json, so the classes go by their numbers\n";
   }
@@ -63,7 +61,6 @@ bool run(const Options& options, st::DType dtype) {
 }  // namespace
 
 int main(int argc, char** argv) try {
-  const std::map<std::string, st::DType> dtypes = {{"f32", st::f32}, {"f16", st::f16}, {"bf16", st::bf16}};
   Options options;
   CLI::App app("Prints the likeliest ImageNet classes of each photo, by ResNet-50 or ResNet-18.", "classify");
   app.add_option("photos", options.photos, "JPEG or PNG files")->type_name("FILE")->required();
@@ -73,14 +70,12 @@ int main(int argc, char** argv) try {
   app.add_option("-k,--top", options.top, "How many classes to print")
       ->check(CLI::Range(1, 1000000))
       ->capture_default_str();
-  app.add_option("-d,--device", options.device, "cpu, cuda[:N] or vulkan[:N]; Sinter's default device otherwise");
-  app.add_option("--dtype", options.dtype, "The network's precision")
-      ->check(CLI::IsMember(dtypes))
-      ->capture_default_str();
+  common::add_device_option(app);
+  common::add_dtype_option(app, options.dtype, "The network's precision");
   app.add_flag("--explain", options.explain, "Print the network's plan");
   app.footer("Example: scripts/fetch-model resnet50 && classify tests/examples/data/cat.jpg");
   CLI11_PARSE(app, argc, argv);
-  return run(options, dtypes.at(options.dtype)) ? 0 : 1;
+  return run(options) ? 0 : 1;
 } catch (const std::exception& error) {
   report(error);
   return 1;

@@ -1,11 +1,13 @@
 // The JSON files in a model's folder.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <filesystem>
 #include <optional>
 #include <string>
 #include <utility>
+#include <vector>
 
 #include "examples/common/text.h"
 #include "nlohmann/json.hpp"
@@ -44,6 +46,29 @@ class Settings {
     const auto value = get<double>(key);
     if (value < 1 || value > INT32_MAX || !json_[key].is_number_integer()) fail(key + " is not a possible size");
     return static_cast<std::int64_t>(value);
+  }
+
+  /// The setting `key`, which must be a `T` that `is_valid`. `wanted` says the same in words.
+  template <typename T, typename Valid>
+  [[nodiscard]] T checked(const std::string& key, const std::string& wanted, Valid is_valid) const try {
+    if (!json_.contains(key)) fail(key + " is missing");
+    T value = json_[key].get<T>();
+    if (!is_valid(value)) fail(key + " must be " + wanted);
+    return value;
+  } catch (const Json::exception&) {
+    fail(key + " must be " + wanted);
+  }
+
+  [[nodiscard]] std::string one_of(const std::string& key, const std::vector<std::string>& choices) const {
+    return checked<std::string>(key, "one of " + Json(choices).dump(),
+                                [&](const std::string& value) { return std::ranges::count(choices, value) != 0; });
+  }
+
+  /// The settings in the object `key`.
+  [[nodiscard]] Settings section(const std::string& key) const {
+    Settings part = *this;
+    part.json_ = checked<Json>(key, "an object", [](const Json& value) { return value.is_object(); });
+    return part;
   }
 
   /// Other values belong to other models, whose weights might load and then give wrong results.

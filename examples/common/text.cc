@@ -59,6 +59,15 @@ std::string encode_utf8(std::u32string_view characters) {
   return text;
 }
 
+std::u32string with_line_feeds(std::u32string_view characters) {
+  std::u32string result;
+  for (char32_t previous = 0; const char32_t c : characters) {
+    if (c != '\n' || previous != '\r') result += c == '\r' ? U'\n' : c;
+    previous = c;
+  }
+  return result;
+}
+
 // Files that were joined have a byte order mark at the start of each part.
 bool is_blank(char32_t c) {
   return c <= ' ' || c == kByteOrderMark || utf8proc_category(static_cast<utf8proc_int32_t>(c)) == UTF8PROC_CATEGORY_ZS;
@@ -82,7 +91,7 @@ std::string read_text(std::istream& in, const std::string& source) {
   buffer << in.rdbuf();
   std::string_view rest = buffer.view();
   const bool is_utf16 = rest.starts_with("\xFF\xFE") || rest.starts_with("\xFE\xFF");
-  std::u32string characters = is_utf16 ? take_utf16(rest) : take_utf8(rest);
+  std::u32string characters = with_line_feeds(is_utf16 ? take_utf16(rest) : take_utf8(rest));
   // A NUL means a binary file, or UTF-16 with no mark, which could otherwise pass for UTF-8.
   const auto end = std::ranges::find(characters, U'\0');
   if (!rest.empty() || end != characters.end()) {
@@ -105,9 +114,8 @@ std::string read_text(const std::filesystem::path& path) {
 std::vector<std::string> split_lines(std::string_view text) {
   std::vector<std::string> lines;
   while (!text.empty()) {
-    text.remove_prefix(lines.emplace_back(text.substr(0, text.find_first_of("\r\n"))).size());
-    if (text.starts_with('\r')) text.remove_prefix(1);
-    if (text.starts_with('\n')) text.remove_prefix(1);
+    text.remove_prefix(lines.emplace_back(text.substr(0, text.find('\n'))).size());
+    if (!text.empty()) text.remove_prefix(1);
   }
   return lines;
 }

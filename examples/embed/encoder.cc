@@ -6,7 +6,7 @@
 #include <utility>
 #include <vector>
 
-#include "sinter/safetensors.h"
+#include "examples/common/weights.h"
 #include "sinter/sinter.h"
 
 namespace embed {
@@ -21,17 +21,10 @@ std::size_t padded_length(const Tokens& tokens) {
   return (tokens.size() + kLengthStep - 1) / kLengthStep * kLengthStep;
 }
 
-WeightSource weights_in(const std::filesystem::path& path, st::DType dtype) {
-  return [path, dtype, file = st::SafetensorsFile(path)](const std::string& name, const st::Shape& shape) {
+WeightSource weights_in(const std::filesystem::path& folder, st::DType dtype) {
+  return [dtype, stored = common::Weights(folder)](const std::string& name, const st::Shape& shape) {
     // A checkpoint that has a task's head keeps the encoder under "bert.".
-    const std::string stored = file.contains("bert." + name) ? "bert." + name : name;
-    const st::Tensor weight = file.load(stored);
-    if (weight.shape() != shape || !is_floating(weight.dtype())) {
-      throw st::Error(st::ErrorCode::kBadFile, "tensor \"" + stored + "\" in '" + path.string() + "' is " +
-                                                   file.info(stored).type + " of shape " + to_string(weight.shape()) +
-                                                   ", and config.json calls for floats of shape " + to_string(shape));
-    }
-    st::Tensor converted = st::astype(weight, dtype);
+    st::Tensor converted = stored.load(stored.contains("bert." + name) ? "bert." + name : name, shape, dtype);
     st::eval(converted);  // Once, here: left lazy, the cast would be fused into the first batch's kernels.
     return converted;
   };
@@ -43,7 +36,7 @@ Encoder::Encoder(const std::filesystem::path& folder, st::DType dtype, const Mod
     : device_(st::default_device()),
       width_(static_cast<std::size_t>(settings.bert.hidden_size)),
       tokenizer_(settings.vocabulary, settings.tokenizer),
-      bert_(settings.bert, weights_in(folder / "model.safetensors", dtype)) {}
+      bert_(settings.bert, weights_in(folder, dtype)) {}
 
 st::Tensor Encoder::record(std::span<const Tokens> batch) const {
   const Tokens& longest = *std::ranges::max_element(batch, {}, &Tokens::size);

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "CLI/CLI.hpp"
+#include "examples/common/options.h"
 #include "examples/common/text.h"
 #include "examples/embed/encoder.h"
 #include "sinter/safetensors.h"
@@ -26,8 +27,7 @@ struct Options {
   Sentences sentences;
   std::vector<std::string> files;
   std::string model = embed::default_model_folder();
-  std::string device;
-  std::string dtype = "f32";
+  st::DType dtype = st::f32;
   std::string output;
   int batch_size = embed::kDefaultBatchSize;
   bool explain = false;
@@ -84,10 +84,8 @@ void print_nearest(const Sentences& sentences, const st::Tensor& embeddings) {
 }
 
 void run(const Options& options) {
-  if (!options.device.empty()) st::set_default_device(st::Device::parse(options.device));
   const Sentences sentences = gather_sentences(options);
-  const st::DType dtype = *std::ranges::find(st::kAllDTypes, options.dtype, [](st::DType d) { return name(d); });
-  const embed::Encoder encoder(options.model, dtype);
+  const embed::Encoder encoder(options.model, options.dtype);
 
   std::vector<embed::Tokens> tokens;
   for (const std::string& sentence : sentences) tokens.push_back(encoder.tokenizer().encode(sentence));
@@ -123,10 +121,8 @@ int main(int argc, char** argv) try {
   app.add_option("-m,--model", options.model,
                  "A BERT model's folder; by default, the one that scripts/fetch-model fills")
       ->type_name("FOLDER");
-  app.add_option("-d,--device", options.device, "cpu, cuda[:N] or vulkan[:N]; Sinter's default device otherwise");
-  app.add_option("--dtype", options.dtype, "The model's precision")
-      ->check(CLI::IsMember({"f32", "f16", "bf16"}))
-      ->capture_default_str();
+  common::add_device_option(app);
+  common::add_dtype_option(app, options.dtype, "The model's precision");
   app.add_option("-b,--batch-size", options.batch_size, "Sentences to a batch")
       ->check(CLI::Range(1, 65536))
       ->capture_default_str();

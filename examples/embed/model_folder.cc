@@ -1,11 +1,11 @@
 #include "examples/embed/model_folder.h"
 
 #include <algorithm>
-#include <cstdlib>
 
 #include "examples/common/settings.h"
+#include "examples/common/source_tree.h"
 #include "examples/common/text.h"
-#include "sinter/error.h"
+#include "examples/common/weights.h"
 
 namespace embed {
 namespace {
@@ -13,8 +13,6 @@ namespace {
 namespace fs = std::filesystem;
 using common::Json;
 using common::Settings;
-using sinter::Error;
-using sinter::ErrorCode;
 
 BertConfig read_bert(const Settings& config) {
   config.require("model_type", "bert");
@@ -66,7 +64,9 @@ TokenizerOptions read_tokenizer(const fs::path& folder, const BertConfig& bert) 
 // Recent releases of `transformers` save tokenizer.json and no vocab.txt.
 std::vector<std::string> read_vocabulary(const fs::path& folder) {
   if (fs::exists(folder / "vocab.txt") || !fs::exists(folder / "tokenizer.json")) {
-    return common::split_lines(common::read_text(folder / "vocab.txt"));
+    std::vector<std::string> lines = common::split_lines(common::read_text(folder / "vocab.txt"));
+    while (!lines.empty() && lines.back().empty()) lines.pop_back();  // One further up takes an id, so it stays.
+    return lines;
   }
   const Settings tokenizer(folder / "tokenizer.json");
   try {
@@ -81,18 +81,10 @@ std::vector<std::string> read_vocabulary(const fs::path& folder) {
 
 }  // namespace
 
-fs::path default_model_folder() {
-  if (const char* folder = std::getenv("SINTER_MINILM_DIR"); folder != nullptr && *folder != '\0') return folder;
-  const fs::path relative = "models/all-MiniLM-L6-v2";
-  return fs::exists(relative) ? relative : SINTER_SOURCE_DIR / relative;
-}
+fs::path default_model_folder() { return common::find_in_tree("models/all-MiniLM-L6-v2", "SINTER_MINILM_DIR"); }
 
 ModelSettings read_settings(const fs::path& folder) {
-  for (const char* file : {"config.json", "model.safetensors"}) {
-    if (fs::exists(folder / file)) continue;
-    throw Error(ErrorCode::kIo, "there is no " + std::string(file) + " in '" + folder.string() +
-                                    "'. Run scripts/fetch-model, or name a model's folder with --model");
-  }
+  common::check_fetched(folder, "minilm");
   const Settings config(folder / "config.json");
   const BertConfig bert = read_bert(config);
   require_mean_pooling(folder);

@@ -1,7 +1,6 @@
 // A model as `transformers` stores it: config.json, and its weights in one safetensors file or several.
 #include <algorithm>
 #include <cmath>
-#include <map>
 #include <numbers>
 
 #include "examples/common/settings.h"
@@ -92,17 +91,6 @@ LlamaConfig read_config(const Settings& settings) {
   return config;
 }
 
-std::set<fs::path> weight_files(const fs::path& folder) {
-  const fs::path listing = folder / "model.safetensors.index.json";
-  if (!fs::exists(listing)) return {folder / "model.safetensors"};
-  const Settings index(listing);
-  std::set<fs::path> files;
-  for (const auto& [name, file] : index.get<std::map<std::string, std::string>>("weight_map")) {
-    files.insert(folder / fs::path(file).filename());
-  }
-  return files;
-}
-
 }  // namespace
 
 ModelFiles open_folder(const fs::path& folder) {
@@ -114,16 +102,12 @@ ModelFiles open_folder(const fs::path& folder) {
                    .config = read_config(Settings(folder / "config.json")),
                    .vocabulary = read_vocabulary(folder),
                    .name_of = name_in_folder};
-  std::map<std::string, st::SafetensorsFile> homes;
-  for (const fs::path& path : weight_files(folder)) {
-    const st::SafetensorsFile file(path);
-    for (const std::string& name : file.names()) {
-      homes.emplace(name, file);
-      const bool is_redundant = name.ends_with(".inv_freq") || (files.config.is_tied && name == "lm_head.weight");
-      if (!is_redundant) files.names.insert(name);
-    }
+  const st::SafetensorsFile weights(folder);
+  for (const std::string& name : weights.names()) {
+    const bool is_redundant = name.ends_with(".inv_freq") || (files.config.is_tied && name == "lm_head.weight");
+    if (!is_redundant) files.names.insert(name);
   }
-  files.read = [homes = std::move(homes)](const std::string& name) { return Weight(homes.at(name).load(name)); };
+  files.read = [weights](const std::string& name) { return Weight(weights.load(name)); };
   return files;
 }
 

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "CLI/CLI.hpp"
+#include "examples/common/options.h"
 #include "examples/common/text.h"
 #include "examples/generate/chat.h"
 #include "examples/generate/decoder.h"
@@ -26,8 +27,7 @@ struct Options {
   std::string file = "-";
   std::optional<std::string> system;
   std::string model = generate::default_model();
-  std::string device;
-  std::string dtype = "f32";
+  st::DType dtype = st::f32;
   std::int64_t tokens = 256;
   generate::Sampling sampling;
   std::uint64_t seed = 0;
@@ -74,7 +74,6 @@ double seconds_since(Clock::time_point start) { return std::chrono::duration<dou
 
 void run(const Options& options) {
   const Clock::time_point start = Clock::now();
-  if (!options.device.empty()) st::set_default_device(st::Device::parse(options.device));
   st::random::seed(options.seed);
   generate::ModelFiles files = generate::open_model(options.model);
   files.config.int8_activations = options.int8;
@@ -87,8 +86,7 @@ void run(const Options& options) {
                                 "model's context of " + std::to_string(files.config.context));
   }
 
-  const st::DType dtype = *std::ranges::find(st::kAllDTypes, options.dtype, [](st::DType d) { return name(d); });
-  const generate::Llama network = generate::load_network(files, dtype);
+  const generate::Llama network = generate::load_network(files, options.dtype);
   generate::Decoder decoder(network, given + limit, options.sampling);
   decoder.read(request.prompt);
   decoder.prepare();
@@ -148,10 +146,8 @@ int main(int argc, char** argv) try {
       "A system message in place of the model's own; \"\" for none");
   app.add_flag("--raw", options.raw, "Continue the prompt, even if the model has a chat template");
   app.add_flag("--ignore-end", options.ignore_end, "Go on after the token that ends the reply");
-  app.add_option("-d,--device", options.device, "cpu, cuda[:N] or vulkan[:N]; Sinter's default device otherwise");
-  app.add_option("--dtype", options.dtype, "The precision of the activations and the cache")
-      ->check(CLI::IsMember({"f32", "f16", "bf16"}))
-      ->capture_default_str();
+  common::add_device_option(app);
+  common::add_dtype_option(app, options.dtype, "The precision of the activations and the cache");
   app.add_flag("--int8", options.int8, "Round activations to 8 bits for quantized weights, which is faster on a CPU");
   app.footer("Example: generate \"Why is the sky blue?\"");
   CLI11_PARSE(app, argc, argv);

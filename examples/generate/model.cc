@@ -2,7 +2,8 @@
 
 #include <algorithm>
 #include <cmath>
-#include <cstdlib>
+
+#include "examples/common/source_tree.h"
 
 namespace generate {
 namespace {
@@ -19,11 +20,7 @@ constexpr std::int64_t kMostLayers = 4096;
 
 }  // namespace
 
-fs::path default_model() {
-  if (const char* folder = std::getenv("SINTER_SMOLLM2_DIR"); folder != nullptr && *folder != '\0') return folder;
-  const fs::path relative = "models/SmolLM2-135M-Instruct";
-  return fs::exists(relative) ? relative : SINTER_SOURCE_DIR / relative;
-}
+fs::path default_model() { return common::find_in_tree("models/SmolLM2-135M-Instruct", "SINTER_SMOLLM2_DIR"); }
 
 ModelFiles open_model(const fs::path& path) {
   if (!fs::exists(path)) {

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "CLI/CLI.hpp"
+#include "examples/common/options.h"
 #include "examples/newton/banded.h"
 #include "sinter/sinter.h"
 
@@ -23,7 +24,6 @@ struct Options {
   std::int64_t variables = 10'000;
   std::int64_t iterations = 100'000;
   double start = 2;
-  std::string device;
 };
 
 // Its least value is 0, where every variable is 1.
@@ -53,7 +53,6 @@ Tensor newton_step(const st::Csr& hessian, const Tensor& gradient) {
 }
 
 void minimise(const Options& options) {
-  if (!options.device.empty()) st::set_default_device(st::Device::parse(options.device));
   Tensor x = st::full({options.variables}, options.start, st::f64);
   const st::SparseDerivative hessian = st::sparse_hessian(rosenbrock, x);
   const auto value_and_gradient = st::compile(st::value_and_grad(rosenbrock));
@@ -91,7 +90,7 @@ int main(int argc, char** argv) try {
   app.add_option("--iterations", options.iterations, "The most to try")
       ->check(CLI::Range(0, 1'000'000'000))
       ->capture_default_str();
-  app.add_option("-d,--device", options.device, "cpu, cuda[:N] or vulkan[:N]; Sinter's default device otherwise");
+  common::add_device_option(app);
   CLI11_PARSE(app, argc, argv);
   minimise(options);
 } catch (const std::exception& error) {

@@ -1,31 +1,19 @@
 #include "examples/train/corpus.h"
 
-#include <cerrno>
-#include <fstream>
-#include <iterator>
 #include <random>
 #include <set>
 #include <stdexcept>
-#include <system_error>
 #include <vector>
 
+#include "examples/common/text.h"
 #include "sinter/creation.h"
 
 namespace train {
-namespace {
 
 namespace fs = std::filesystem;
 
-std::string read_file(const fs::path& path) {
-  std::ifstream file(path, std::ios::binary);
-  if (!file) throw std::system_error(errno, std::generic_category(), "cannot read " + path.string());
-  return {std::istreambuf_iterator<char>(file), {}};
-}
-
-}  // namespace
-
-std::string read_text(const fs::path& path) {
-  if (!fs::is_directory(path)) return read_file(path);
+std::string read_corpus(const fs::path& path) {
+  if (!fs::is_directory(path)) return common::read_text(path);
   std::set<fs::path> files;
   for (const fs::directory_entry& entry : fs::directory_iterator(path)) {
     const fs::path extension = entry.path().extension();
@@ -33,7 +21,7 @@ std::string read_text(const fs::path& path) {
   }
   if (files.empty()) throw std::runtime_error("the folder " + path.string() + " has no .md or .txt file");
   std::string text;
-  for (const fs::path& file : files) text += read_file(file);
+  for (const fs::path& file : files) text += common::read_text(file);
   return text;
 }
 

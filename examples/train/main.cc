@@ -6,13 +6,13 @@
 #include <cstdio>
 #include <filesystem>
 #include <iostream>
-#include <map>
 #include <stdexcept>
 #include <string>
 #include <tuple>
 #include <utility>
 
 #include "CLI/CLI.hpp"
+#include "examples/common/options.h"
 #include "examples/train/checkpoint.h"
 #include "examples/train/corpus.h"
 #include "sinter/sinter.h"
@@ -31,7 +31,6 @@ constexpr auto kSaveInterval = std::chrono::minutes(1);
 struct Options {
   std::string text = SINTER_SOURCE_DIR "/docs";
   std::string checkpoint = "train.safetensors";
-  std::string device;
   st::DType dtype = st::f32;
   train::GptConfig config = {.vocabulary = train::kByteValues, .context = 64, .width = 96, .heads = 4, .layers = 2};
   std::uint64_t seed = 0;
@@ -127,13 +126,12 @@ Checkpoint resume(const Options& options, const CLI::App& app) {
 }
 
 void run_all(const Options& options, const CLI::App& app) {
-  if (!options.device.empty()) st::set_default_device(st::Device::parse(options.device));
   if (!std::isfinite(options.rate) || options.rate <= 0) throw std::invalid_argument("--rate must be above 0");
   const bool resumes = std::filesystem::exists(options.checkpoint);
   if (!resumes && options.config.width % options.config.heads != 0) {
     throw std::invalid_argument("--heads must divide --width");
   }
-  const std::string text = train::read_text(options.text);
+  const std::string text = train::read_corpus(options.text);
   Checkpoint run = resumes ? resume(options, app) : train::start(options.config, options.seed);
   if (std::ssize(text) <= run.config.context) {
     throw std::invalid_argument(options.text + " has " + std::to_string(text.size()) +
@@ -174,11 +172,8 @@ int main(int argc, char** argv) try {
   add_count("-n,--steps", options.steps, 0, kMany, "The step to stop at, counting those of earlier runs");
   add_count("-b,--batch-size", options.batch, 1, kLargest, "Stretches of text in a step");
   app.add_option("--rate", options.rate, "The learning rate")->capture_default_str();
-  app.add_option("-d,--device", options.device, "cpu, cuda[:N] or vulkan[:N]; Sinter's default device otherwise");
-  std::string dtype = "f32";
-  app.add_option("--dtype", dtype, "The precision of the passes")
-      ->check(CLI::IsMember({"f32", "bf16"}))
-      ->capture_default_str();
+  common::add_device_option(app);
+  common::add_dtype_option(app, options.dtype, "The precision of the passes", {st::f32, st::bf16});
   add_count("--report-every", options.report_every, 1, kMany, "Print the mean loss of this many steps");
   add_count("--sample", options.sample, 0, kMany, "Bytes to write at the end");
   add_count("--context", options.config.context, 1, kLargest, "Bytes that the model sees");
@@ -188,7 +183,6 @@ int main(int argc, char** argv) try {
   app.add_option("--seed", options.seed, "Decides the first weights and the batches")->capture_default_str();
   app.footer("Ctrl-C saves and stops. Example: train README.md --steps 200");
   CLI11_PARSE(app, argc, argv);
-  options.dtype = dtype == "f32" ? st::f32 : st::bf16;
   run_all(options, app);
 } catch (const std::exception& error) {
   std::cerr << "train: " << error.what() << '\n';

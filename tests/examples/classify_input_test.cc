@@ -13,6 +13,7 @@
 #include "sinter/creation.h"
 #include "sinter/safetensors.h"
 #include "stb_image_write.h"
+#include "tests/examples/fixtures.h"
 #include "tests/runtime/throws.h"
 
 namespace classify {
@@ -20,12 +21,11 @@ namespace {
 
 namespace fs = std::filesystem;
 using namespace std::string_literals;
+using common::data_file;
 using sinter::ErrorCode;
 using sinter::test::throws;
 using testing::ElementsAre;
 using Pixels = std::vector<std::uint8_t>;
-
-fs::path data_file(const char* name) { return fs::path(SINTER_SOURCE_DIR "/tests/examples/data") / name; }
 
 std::string photo_bytes() {
   std::ostringstream bytes;
@@ -75,7 +75,7 @@ class Files : public testing::Test {
     return read_settings(folder);
   }
 
-  fs::path folder = fs::path(testing::TempDir()) / ("classify-" + std::to_string(getpid()));
+  fs::path folder = fs::path(testing::TempDir()) / ("cl\u00e2ssify " + std::to_string(getpid()));
 };
 
 // The photo is a progressive JPEG. Decoders may round in their own ways.
@@ -147,6 +147,11 @@ TEST_F(Files, TheFolderGivesTheFramingAndTheLabels) {
   write("labels.json", R"({"id2label": {"1": "bee", "0": "ant"}})");
   EXPECT_THAT(settings_with().labels, ElementsAre("ant", "bee"));
   EXPECT_THAT(settings_with("{", R"({"label_names": ["no", "yes"],)").labels, ElementsAre("no", "yes"));
+}
+
+TEST_F(Files, JsonMayHaveAByteOrderMarkAndCrlf) {
+  write("labels.json", "\uFEFF{\"id2label\": {\r\n\"0\": \"gu\u00eape\",\r\n\"1\": \"bee\"}}\r\n");
+  EXPECT_THAT(settings_with("{", "\uFEFF{\r\n").labels, ElementsAre("gu\u00eape", "bee"));
 }
 
 TEST_F(Files, ABadFolderIsRefusedWithTheSetting) {

@@ -2,7 +2,6 @@
 // The photo is "Chelsea the cat" by Stefan van der Walt, CC0, from scikit-image's data.
 #include <algorithm>
 #include <cmath>
-#include <cstdlib>
 #include <iostream>
 #include <string>
 #include <vector>
@@ -11,21 +10,15 @@
 #include "gmock/gmock.h"
 #include "sinter/safetensors.h"
 #include "sinter/sinter.h"
+#include "tests/examples/fixtures.h"
 
 namespace classify {
 namespace {
 
-namespace fs = std::filesystem;
 namespace st = sinter;
 
 constexpr double kLogitTolerance = 1e-3;
 constexpr std::int64_t kMostKernels = 60;
-
-fs::path fixture_path() {
-  if (const char* path = std::getenv("SINTER_RESNET50_FIXTURE")) return path;
-  const fs::path relative = "tests/examples/data/resnet50.safetensors";
-  return fs::exists(relative) ? relative : SINTER_SOURCE_DIR / relative;
-}
 
 struct StepCounts {
   // Steps that the image plays no part in.
@@ -69,17 +62,16 @@ std::int64_t expect_logits(const Classifier& classifier, const st::Tensor& input
   return kernels;
 }
 
+class ResNet50 : public testing::Test {
+ protected:
+  void SetUp() override { common::require_model(model_folder("resnet50"), "resnet50"); }
+};
+
 // One test, since a run takes seconds on a software Vulkan device.
-TEST(ResNet50, GivesTheLogitsOfTheReferenceInFewKernels) {
-  const fs::path folder = model_folder("resnet50");
-  if (!fs::exists(folder / "model.safetensors")) {
-    const std::string message = "The model is not in " + folder.string() + ": run scripts/fetch-model resnet50";
-    const char* ci = std::getenv("CI");
-    ASSERT_TRUE(ci == nullptr || std::string(ci) != "true") << message;
-    GTEST_SKIP() << message;
-  }
-  const Classifier classifier(folder);
-  const st::NamedTensors fixture = st::load_safetensors(fixture_path());
+TEST_F(ResNet50, GivesTheLogitsOfTheReferenceInFewKernels) {
+  const Classifier classifier(model_folder("resnet50"));
+  const st::NamedTensors fixture =
+      st::load_safetensors(common::data_file("resnet50.safetensors", "SINTER_RESNET50_FIXTURE"));
   const st::Tensor& pixels = fixture.at("pixels");
   const st::Tensor input =
       classifier.normalize({pixels.shape()[0], pixels.shape()[1], pixels.to_vector<std::uint8_t>()});

@@ -40,6 +40,11 @@ TEST(Text, SentencesAreTheSameHoweverTheFileWasSaved) {
   EXPECT_THAT(sentences_in(""), ElementsAre());
 }
 
+TEST(Text, EveryLineEndBecomesOneLineFeed) {
+  std::istringstream in("a\r\nb\rc\n\r\n\r\rd\r");
+  EXPECT_EQ(common::read_text(in, "input"), "a\nb\nc\n\n\n\nd\n");
+}
+
 TEST(Text, AnotherEncodingIsRefusedWithItsLine) {
   EXPECT_THAT([] { sentences_in("one\ncaf\xE9\n"); },
               ThrowsMessage<sinter::Error>(HasSubstr("input, line 2: not UTF-8")));
@@ -59,7 +64,9 @@ TEST(Tokenizer, FollowsItsOptions) {
 
 class ModelFolder : public testing::Test {
  protected:
-  ModelFolder() : folder(mkdtemp(std::string(fs::temp_directory_path() / "sinter-embed-XXXXXX").data())) { reset(); }
+  ModelFolder() : folder(mkdtemp(std::string(fs::temp_directory_path() / "sinter mod\u00e8le XXXXXX").data())) {
+    reset();
+  }
   ~ModelFolder() override { fs::remove_all(folder); }
 
   // A later key takes the place of an earlier one.
@@ -88,6 +95,13 @@ TEST_F(ModelFolder, TheLengthLimitIsTheMostSpecificOneThatThePositionsAllow) {
   EXPECT_EQ(read_settings(folder).tokenizer.max_length, 20U);
   write("sentence_bert_config.json", R"({"max_seq_length": 12})");
   EXPECT_EQ(read_settings(folder).tokenizer.max_length, 12U);
+}
+
+TEST_F(ModelFolder, ItsFilesMayHaveAByteOrderMarkAndCrlf) {
+  write("config.json", "\uFEFF" + config("\r\n") + "\r\n");
+  write("vocab.txt", "\uFEFF[UNK]\r\n\r\n[CLS]\r\n[SEP]\r\n\r\n");
+  EXPECT_EQ(read_settings(folder).bert.hidden_size, 8);
+  EXPECT_THAT(read_settings(folder).vocabulary, ElementsAre("[UNK]", "", "[CLS]", "[SEP]"));
 }
 
 TEST_F(ModelFolder, TheVocabularyMayComeFromTokenizerJson) {
@@ -120,6 +134,9 @@ TEST_F(ModelFolder, WhatCannotBeRunIsRefusedWithTheCause) {
   }
   EXPECT_THAT([&] { return Encoder(folder / "none"); },
               ThrowsMessage<sinter::Error>(AllOf(HasSubstr("no config.json"), HasSubstr("scripts/fetch-model"))));
+  fs::remove(folder / "model.safetensors");
+  EXPECT_THAT([&] { return Encoder(folder); },
+              ThrowsMessage<sinter::Error>(AllOf(HasSubstr("no safetensors file"), HasSubstr("scripts/fetch-model"))));
 }
 
 }  // namespace

@@ -1,7 +1,6 @@
 // MiniLM against the ids and embeddings of sentence-transformers, which scripts/make_fixtures.py stored.
 #include <algorithm>
 #include <cmath>
-#include <cstdlib>
 #include <iomanip>
 #include <iostream>
 #include <string>
@@ -11,32 +10,21 @@
 #include "examples/embed/encoder.h"
 #include "gtest/gtest.h"
 #include "sinter/safetensors.h"
+#include "tests/examples/fixtures.h"
 
 namespace embed {
 namespace {
 
-namespace fs = std::filesystem;
 namespace st = sinter;
 
 constexpr double kLeastCosine = 0.9999;
 
-fs::path fixture_path() {
-  if (const char* path = std::getenv("SINTER_MINILM_FIXTURE")) return path;
-  const fs::path relative = "tests/examples/data/minilm.safetensors";
-  return fs::exists(relative) ? relative : SINTER_SOURCE_DIR / relative;
-}
-
 class MiniLm : public testing::Test {
  protected:
   void SetUp() override {
-    if (!fs::exists(default_model_folder() / "model.safetensors")) {
-      const char* ci = std::getenv("CI");
-      const std::string message =
-          "The model is not in " + default_model_folder().string() + ": run scripts/fetch-model";
-      if (ci != nullptr && std::string(ci) == "true") FAIL() << message;
-      GTEST_SKIP() << message;
-    }
-    const st::SafetensorsFile fixture(fixture_path());
+    common::require_model(default_model_folder(), "minilm");
+    if (IsSkipped() || HasFatalFailure()) return;
+    const st::SafetensorsFile fixture(common::data_file("minilm.safetensors", "SINTER_MINILM_FIXTURE"));
     width = fixture.info("embeddings").shape[1];
     expected = fixture.load("embeddings").to_vector<float>();
     for (std::size_t i = 0; i < expected.size() / width; ++i) {

@@ -108,6 +108,23 @@ TEST_F(Folder, ReadsATokenizerInSentencePiecesManner) {
   EXPECT_THAT(tokens_of(" aba!"), ElementsAre(0, 3, 3, 1, 6, 3, 5));
 }
 
+TEST_F(Folder, AChatTemplateWithCrlfKeepsItsSystemMessage) {
+  std::ofstream(folder / "chat_template.jinja") << "\uFEFF{{ '<|im_start|>system\r\nBe kind.<|im_end|>\r\n' }}";
+  EXPECT_THAT(text_of(chat_for(open().vocabulary.chat_template, {}, "Hi")),
+              StartsWith("<|im_start|>system\nBe kind.<|im_end|>\n"));
+}
+
+TEST_F(Folder, ItsWeightsMayBeInShards) {
+  std::filesystem::remove(folder / "model.safetensors");
+  sinter::save_safetensors(folder / "one.safetensors", {{"a", sinter::tensor(1.0F)}});
+  sinter::save_safetensors(folder / "two.safetensors", {{"b", sinter::tensor(2.0F)}});
+  std::ofstream(folder / "model.safetensors.index.json")
+      << "\uFEFF{\"weight_map\": {\"a\": \"one.safetensors\",\r\n\"b\": \"two.safetensors\"}}\r\n";
+  const ModelFiles files = open();
+  EXPECT_THAT(files.names, ElementsAre("a", "b"));
+  EXPECT_EQ(std::get<sinter::Tensor>(files.read("b")).item<float>(), 2);
+}
+
 TEST_F(Folder, SlowsTheLongWavesOfLlama31) {
   config["rope_scaling"] = Json::parse(R"({"rope_type": "llama3", "factor": 8, "low_freq_factor": 1,
     "high_freq_factor": 4, "original_max_position_embeddings": 1024})");
@@ -133,7 +150,7 @@ TEST_F(Folder, NamesWhatItCannotRun) {
   expect_refused(tokenizer, "normalizer", {{"type", "NFC"}}, "NFC");
   expect_refused(tokenizer, "model", 3, "tokenizer.json");
   EXPECT_THAT([&] { open_model(folder / "none"); }, fails(ErrorCode::kIo, HasSubstr("--model")));
-  EXPECT_THAT([&] { open_model(path); }, fails(ErrorCode::kBadFile, HasSubstr("not with \"GGUF\"")));
+  EXPECT_THAT([&] { open_model(path); }, fails(ErrorCode::kBadFile, HasSubstr("it is JSON text")));
 }
 
 TEST(Weights, MustAllBeUsedAndOfTheRightShape) {

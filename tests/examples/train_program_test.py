@@ -31,6 +31,17 @@ class TrainTest(unittest.TestCase):
         self.assertLess(losses[-1], 0.3)
         self.assertIn("er, kleiner", output)
 
+    def test_it_learns_the_same_however_the_text_was_saved(self):
+        checkpoints = set()
+        for encoding, newline in [("utf-8", "\n"), ("utf-8-sig", "\r\n"), ("utf-16", "\r")]:
+            folder = self.folder / f"mes données en {encoding}"
+            folder.mkdir()
+            for name in ("été.txt", "un autre.md"):
+                (folder / name).write_text("größer, kleiner\n" * 3, encoding=encoding, newline=newline)
+            self.assertIn("learn 108 bytes", self.train(folder, *SMALL, "--steps=2", "-c", folder / "état 1"))
+            checkpoints.add((folder / "état 1").read_bytes())
+        self.assertEqual(len(checkpoints), 1)
+
     def test_a_run_that_is_interrupted_and_resumed_ends_as_one_that_is_not(self):
         command = [os.environ["SINTER_TRAIN"], *SMALL, "--steps=1000000000"]
         with subprocess.Popen(command, cwd=self.folder, stdout=subprocess.PIPE, text=True) as process:
@@ -46,6 +57,7 @@ class TrainTest(unittest.TestCase):
         self.train(*SMALL, "--steps=1")
         before = self.checkpoint.read_bytes()
         (self.folder / "short").write_text("12345678")
+        (self.folder / "latin").write_bytes("kleiner\ngrößer".encode("latin-1"))
         (self.folder / "foreign").write_bytes(before.replace(b"sinter-train 1", b"sinter-train 9"))
         data = 8 + int.from_bytes(before[:8], "little")
         for name, entry in json.loads(before[8:data]).items():
@@ -55,7 +67,8 @@ class TrainTest(unittest.TestCase):
         for arguments, cause in [
             (["--checkpoint=steps"], "count of steps is negative"),
             (["--checkpoint=positions"], "a mean square of positions is"),
-            (["missing"], "cannot read missing: No such file"),
+            (["missing"], "cannot read 'missing': No such file"),
+            (["latin"], "line 2: not UTF-8"),
             (["short"], "has 8 bytes"),
             (["--width=32"], "was begun with --width 16"),
             (["--rate=1e30", "--batch-size=8"], "not finite"),
