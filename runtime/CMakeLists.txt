@@ -14,6 +14,10 @@ sinter_component(backends
   LINKS sinter_ir absl::cleanup absl::strings TBB::tbb Threads::Threads ${CMAKE_DL_LIBS})
 target_include_directories(sinter_backends SYSTEM PUBLIC ${SINTER_VULKAN_INCLUDE_DIR} ${SINTER_VOLK_DIR})
 set_source_files_properties(${SINTER_VOLK_DIR}/volk.c PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
+if(SINTER_SANITIZE MATCHES thread)
+  set_source_files_properties(cpu/thread_pool.cc PROPERTIES SKIP_PRECOMPILE_HEADERS ON
+    COMPILE_OPTIONS -fno-sanitize=thread COMPILE_DEFINITIONS SINTER_THREAD_SANITIZER)
+endif()
 
 # FlatBuffers and xxHash are used through their headers alone.
 find_package(FlatBuffers REQUIRED CONFIG)
@@ -24,8 +28,8 @@ add_custom_command(
   DEPENDS plan.fbs
   VERBATIM)
 sinter_component(runtime
-  SOURCES check_words.cc compiler.cc device_context.cc disk_store.cc executor.cc kept_copies.cc
-          kernel_cache.cc loans.cc memory_pool.cc profile.cc recording_cache.cc run_log.cc
+  SOURCES check_words.cc compiler.cc device_context.cc disk_store.cc executor.cc expendable_buffers.cc failure.cc
+          kept_copies.cc kernel_cache.cc loans.cc memory_pool.cc plan_check.cc profile.cc recording_cache.cc run_log.cc
           plan_cache.cc plan_file.cc ${CMAKE_CURRENT_BINARY_DIR}/plan_generated.h settings.cc stream.cc submission.cc
   LINKS sinter_backends sinter_ir absl::flat_hash_map absl::flat_hash_set absl::inlined_vector absl::str_format
         absl::strings)

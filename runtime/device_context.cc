@@ -33,7 +33,7 @@ DeviceContext::DeviceContext(Device device, std::unique_ptr<Backend> backend)
       properties_(completed(backend_->properties(), device, capabilities_)),
       memory_(*backend_),
       check_words_(*backend_),
-      kernels_(*backend_),
+      kernels_(*backend_, memory_),
       plans_(properties_, kernels_) {}
 
 DeviceContext* DeviceContext::find(Device device) {

@@ -2,12 +2,12 @@
 
 #include <dirent.h>
 #include <fcntl.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <array>
-#include <atomic>
 #include <cerrno>
 #include <cstring>
 #include <filesystem>
@@ -150,11 +150,26 @@ void sweep(const File& folder, std::int64_t bytes) {
   }
 }
 
+// A write past the process's limit on file sizes would end it with a signal.
+bool may_write(std::size_t file_bytes) {
+  rlimit limit{};
+  return getrlimit(RLIMIT_FSIZE, &limit) != 0 || file_bytes <= limit.rlim_cur;
+}
+
+// A name may be another thread's, or left by a killed process with the same id, as every run of a container has.
+File create_temporary(const File& folder, const std::string& name, std::string& temporary) {
+  for (int attempt = 0;; ++attempt) {
+    temporary = absl::StrCat(name, ".", getpid(), ".", attempt, ".tmp");
+    const int file =
+        openat(folder.get(), temporary.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR | S_IWUSR);
+    if (file >= 0 || errno != EEXIST) return File(file);
+  }
+}
+
 // There is no fsync: an entry that a crash tears fails its checksum.
 void write_entry(const File& folder, const std::string& name, ByteView key, ByteView value) {
-  static constinit std::atomic<std::uint64_t> serial = 0;
-  const std::string temporary = absl::StrCat(name, ".", getpid(), ".", serial++, ".tmp");
-  const File file(openat(folder.get(), temporary.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR | S_IWUSR));
+  std::string temporary;
+  const File file = create_temporary(folder, name, temporary);
   if (file.get() < 0) return;
   const Header header = header_for(key, value);
   const bool written = file.transfer(ByteView(std::as_bytes(std::span(&header, 1))), write) &&
@@ -231,8 +246,9 @@ std::optional<Bytes> DiskStore::load(EntryKind kind, ByteView key) {
 void DiskStore::save(EntryKind kind, ByteView key, ByteView value) {
   const std::string path = cache_dir();
   const std::int64_t limit = limits().disk_cache_bytes;
-  const std::int64_t size = size_on_disk(static_cast<std::int64_t>(sizeof(Header) + key.size() + value.size()));
-  if (size > limit) return;
+  const std::size_t file_bytes = sizeof(Header) + key.size() + value.size();
+  const std::int64_t size = size_on_disk(static_cast<std::int64_t>(file_bytes));
+  if (size > limit || !may_write(file_bytes)) return;
   if (access(path.c_str(), F_OK) != 0) make_private_folders(path);
   const File folder = open_folder(path);
   if (!folder.status_if_private()) return;

@@ -23,18 +23,6 @@ const auto& checked(const Sequence& sequence, int index, const char* what) {
   return sequence[static_cast<std::size_t>(index)];
 }
 
-// Runs `code`, which is `part` of a step, and names the provider in whatever it throws.
-template <typename Code>
-void run_for_provider(const Step& step, const char* part, const char* place, const Code& code) {
-  const ProviderScope scope(place);
-  try {
-    code();
-  } catch (...) {
-    const Failure failure = current_failure(ErrorCode::kProviderFailed);
-    throw Error(failure->code(), absl::StrCat(part, " of provider '", step.provider, "' failed: ", failure->what()));
-  }
-}
-
 // The addresses of a run's places. Reading them all in one loop lets the cache misses overlap.
 class AddressTable {
  public:
@@ -75,7 +63,7 @@ class StepContext final : public RunContext {
   void run_step(std::size_t index) {
     step_ = &plan_->plan.steps[index];
     kernels_ = plan_->kernels[index];
-    run_for_provider(step(), "a step", kInsideRun, [this] { step().operation->run(*this); });
+    with_provider(step().provider, "a step", kInsideRun, [this] { step().operation->run(*this); });
   }
 
   [[nodiscard]] Address input(int index) const override { return addresses_[checked(step().inputs, index, "input")]; }
@@ -109,7 +97,7 @@ class StepContext final : public RunContext {
   void call_on_host(std::function<void()> function) override {
     // The run holds the plan, and so the step, until its work is done.
     queue_->call_on_host([&step = step(), function = std::move(function)] {
-      run_for_provider(step, "a host call", "inside a host call", function);
+      with_provider(step.provider, "a host call", "inside a host call", function);
     });
   }
   void call_with_stream(const std::function<void(void*)>& function) override {
@@ -148,15 +136,13 @@ void find_kept_copies(const Plan& plan, RunMemory& memory) {
   for (const Step& step : plan.steps) {
     if (step.keep_as.empty()) continue;
     const auto sources = sources_of(step, memory);
-    const KeptCopy* copy =
-        std::ranges::count(sources, nullptr) == 0 ? KeptCopies::find(step.keep_as, sources) : nullptr;
-    if (copy == nullptr) continue;
-    memory.results[kept_result(step)] = copy->buffer;
+    if (std::ranges::count(sources, nullptr) != 0) continue;
+    auto [buffer, maker] = KeptCopies::find(step.keep_as, sources);
+    if (buffer == nullptr) continue;
+    memory.results[kept_result(step)] = std::move(buffer);
     memory.ready.resize(plan.results.size());
     memory.ready[kept_result(step)] = true;
-    if (copy->maker != nullptr && std::ranges::count(memory.makers, copy->maker) == 0) {
-      memory.makers.push_back(copy->maker);
-    }
+    if (maker != nullptr && std::ranges::count(memory.makers, maker) == 0) memory.makers.push_back(std::move(maker));
   }
 }
 
@@ -206,6 +192,7 @@ void RunMemory::update_kept_copies(const Plan& plan, const std::shared_ptr<Submi
 
 void Executor::execute(const LoadedPlan& plan, const RunMemory& memory, std::span<const std::uint64_t> scalars,
                        std::span<const MappedMemory> check_words, StepMarks* marks) {
+  steps_begun_ = 0;
   const bool collects = marks == nullptr && recordings_.suits(plan);
   collected_.clear();
   step_ends_.clear();
@@ -215,6 +202,7 @@ void Executor::execute(const LoadedPlan& plan, const RunMemory& memory, std::spa
   for (std::size_t index = 0; index < plan.plan.steps.size(); ++index) {
     const Step& step = plan.plan.steps[index];
     const bool runs = step.keep_as.empty() || !memory.is_ready(kept_result(step));
+    steps_begun_ = index + 1;
     if (runs) context.run_step(index);
     if (collects) step_ends_.push_back(collected_.size());
     if (!runs || marks == nullptr) continue;
@@ -232,7 +220,7 @@ void Executor::enqueue_collected(const LoadedPlan& plan) {
   }
   std::size_t next = 0;
   for (std::size_t index = 0; index < step_ends_.size(); ++index) {
-    run_for_provider(plan.plan.steps[index], "a step", kInsideRun, [&] {
+    with_provider(plan.plan.steps[index].provider, "a step", kInsideRun, [&] {
       for (; next < step_ends_[index]; ++next) {
         const auto [kernel, groups, arguments] = collected_[next];
         queue_->launch(*kernel, groups, arguments);

@@ -59,12 +59,15 @@ class Executor {
   /// `Error`. The steps are timed, and so launched one by one, if `marks` is not null.
   void execute(const LoadedPlan& plan, const RunMemory& memory, std::span<const std::uint64_t> scalars,
                std::span<const MappedMemory> check_words, StepMarks* marks);
+  /// How many steps of the latest run have begun, the one that threw among them.
+  [[nodiscard]] std::size_t steps_begun() const { return steps_begun_; }
 
  private:
   void enqueue_collected(const LoadedPlan& plan);
 
   Queue* queue_;
   RecordingCache recordings_;
+  std::size_t steps_begun_ = 0;
   /// Of the present run, and kept for their capacity: its addresses, its launches, and for each step the number of
   /// those up to its end.
   std::vector<Address> addresses_;

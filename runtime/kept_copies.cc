@@ -27,21 +27,25 @@ bool KeptCopies::Entry::is_for(const Bytes& other_key, std::span<Buffer* const> 
   return key == other_key && std::ranges::equal(sources, buffers, is_same);
 }
 
-const KeptCopy* KeptCopies::find(const Bytes& key, std::span<Buffer* const> sources) {
+KeptCopy KeptCopies::find(const Bytes& key, std::span<Buffer* const> sources) {
   std::vector<Entry>& entries = keeper_among(sources).kept().entries_;
   const auto entry = std::ranges::find_if(entries, [&](const Entry& other) { return other.is_for(key, sources); });
-  if (entry == entries.end()) return nullptr;
-  std::shared_ptr<Submission>& maker = entry->copy.maker;
+  if (entry == entries.end()) return {};
+  std::shared_ptr<Submission>& maker = entry->maker;
   if (maker != nullptr && maker->settled()) {
-    if (maker->failure_of_all() != nullptr) return nullptr;
+    if (maker->failure_of_all() != nullptr) return {};
     maker = nullptr;
   }
-  return &entry->copy;
+  return {entry->copy->buffer(), maker};
 }
 
 void KeptCopies::add(const Bytes& key, std::span<Buffer* const> sources, KeptCopy copy) {
   if (std::ranges::any_of(sources, &Buffer::borrowed)) return;
-  Entry entry{.key = key, .sources = {}, .copy = std::move(copy)};
+  Entry entry{.key = key,
+              .sources = {},
+              .copy = std::make_unique<ExpendableBuffers::Claim>(copy.buffer->pool().expendable(), copy.buffer),
+              .bytes = copy.buffer->bytes(),
+              .maker = std::move(copy.maker)};
   for (Buffer* source : sources) {
     std::shared_ptr<const void>& identity = source->kept().identity_;
     if (identity == nullptr) identity = std::make_shared<char>();
@@ -55,7 +59,7 @@ void KeptCopies::add(const Bytes& key, std::span<Buffer* const> sources, KeptCop
   });
   entries.push_back(std::move(entry));
   std::int64_t bytes = 0;
-  for (const Entry& kept : entries) bytes += kept.copy.buffer->bytes();
+  for (const Entry& kept : entries) bytes += kept.bytes;
   if (entries.size() > kManyCopies && bytes > kMostGrowth * keeper.bytes()) entries.erase(entries.begin());
 }
 

@@ -5,12 +5,11 @@
 #include <span>
 #include <vector>
 
+#include "runtime/expendable_buffers.h"
 #include "runtime/submission.h"
 #include "sinter/operation.h"
 
 namespace sinter {
-
-class Buffer;
 
 /// The result of a step that has a `Step::keep_as`.
 struct KeptCopy {
@@ -21,11 +20,12 @@ struct KeptCopy {
 
 /// Those of one buffer. Only runs use them, and runs that share a buffer are not enqueued at the same moment.
 ///
-/// `sources` are a step's inputs, of which there is at least one. A copy is kept with the largest.
+/// `sources` are a step's inputs, of which there is at least one. A copy is kept with the largest, until its device
+/// runs out of memory.
 class KeptCopies {
  public:
-  /// Null if there is none, or if the run that was to write it is known to have failed.
-  static const KeptCopy* find(const Bytes& key, std::span<Buffer* const> sources);
+  /// It has no buffer if there is none, or if the run that was to write it is known to have failed.
+  static KeptCopy find(const Bytes& key, std::span<Buffer* const> sources);
   /// Does nothing if a source is borrowed, since its owner may change it. A buffer that has far more copies than a
   /// model could use loses its oldest.
   static void add(const Bytes& key, std::span<Buffer* const> sources, KeptCopy copy);
@@ -39,7 +39,10 @@ class KeptCopies {
 
     Bytes key;
     std::vector<std::weak_ptr<const void>> sources;
-    KeptCopy copy;
+    std::unique_ptr<ExpendableBuffers::Claim> copy;
+    std::int64_t bytes = 0;
+    /// As in `KeptCopy`.
+    std::shared_ptr<Submission> maker;
   };
 
   /// Stands for the buffer's present contents. Unlike an address, it cannot recur while an entry refers to it.

@@ -9,7 +9,8 @@
 #include "runtime/compiler.h"
 #include "runtime/counters.h"
 #include "runtime/disk_store.h"
-#include "runtime/submission.h"
+#include "runtime/failure.h"
+#include "runtime/memory_pool.h"
 #include "sinter/settings.h"
 
 namespace sinter {
@@ -30,8 +31,7 @@ void run_in_parallel(std::size_t count, const std::function<void(std::size_t)>& 
       }
     }
   };
-  const auto allowed = static_cast<unsigned>(limits().threads);
-  const std::size_t most = allowed != 0 ? allowed : std::max(std::thread::hardware_concurrency(), 1U);
+  const std::size_t most = compiling_threads();
   try {
     std::vector<std::jthread> threads;
     while (threads.size() < std::min(count, most)) threads.emplace_back(work);
@@ -43,7 +43,24 @@ void run_in_parallel(std::size_t count, const std::function<void(std::size_t)>& 
   }
 }
 
+// A driver keeps kernels in the device's memory, all of which the pool may be holding for reuse.
+template <typename Call>
+auto making_room(MemoryPool& memory, const Call& call) {
+  try {
+    return call();
+  } catch (const Error& error) {
+    if (error.code() != ErrorCode::kOutOfMemory) throw;
+  }
+  memory.empty();
+  return call();
+}
+
 }  // namespace
+
+std::size_t compiling_threads() {
+  const auto allowed = static_cast<unsigned>(limits().threads);
+  return allowed != 0 ? allowed : std::max(std::thread::hardware_concurrency(), 1U);
+}
 
 struct KernelCache::Entry {
   /// Held while the kernel is being made.
@@ -75,7 +92,7 @@ std::vector<SavedKernel> KernelCache::compile_to_save(std::span<const Bytes> des
   std::vector<SavedKernel> saved(descriptions.size());
   run_in_parallel(saved.size(), [&](std::size_t i) {
     KernelBinary generated = compile_kernel(backend_->properties().target, descriptions[i]);
-    saved[i] = {descriptions[i], backend_->finalize(generated)};
+    saved[i] = {descriptions[i], finalize(generated)};
     if (saved[i].finalized.code != generated.code) saved[i].generated = std::move(generated);
     ++counters.kernels_compiled;
   });
@@ -87,10 +104,10 @@ Kernels KernelCache::load_saved(std::span<const SavedKernel> saved) const {
   Kernels kernels(saved.size());
   run_in_parallel(saved.size(), [&](std::size_t i) {
     try {
-      kernels[i] = backend_->load(saved[i].finalized);
+      kernels[i] = load(saved[i].finalized);
     } catch (const Error&) {
       if (saved[i].generated.code.empty()) throw;
-      kernels[i] = backend_->load(backend_->finalize(saved[i].generated));
+      kernels[i] = load(finalize(saved[i].generated));
     }
   });
   return kernels;
@@ -102,6 +119,14 @@ void KernelCache::check_open() const {
                                                  ": the process is exiting, and its driver has shut down");
 }
 
+KernelBinary KernelCache::finalize(const KernelBinary& binary) const {
+  return making_room(*memory_, [&] { return backend_->finalize(binary); });
+}
+
+std::unique_ptr<LoadedKernel> KernelCache::load(const KernelBinary& binary) const {
+  return making_room(*memory_, [&] { return backend_->load(binary); });
+}
+
 void KernelCache::fill(Entry& entry, const Bytes& description) const {
   const std::lock_guard lock(entry.mutex);
   if (entry.ready) return;
@@ -111,14 +136,14 @@ void KernelCache::fill(Entry& entry, const Bytes& description) const {
   const Bytes key = encode(CompileRequest{std::string(build_id()), device.target, description}, device.name);
   if (const std::optional<Bytes> saved = DiskStore::load(EntryKind::kKernel, key)) {
     try {
-      entry.kernel = backend_->load(decode<KernelBinary>(*saved));
+      entry.kernel = load(decode<KernelBinary>(*saved));
     } catch (const Error&) {  // NOLINT(bugprone-empty-catch): another driver's binary, say, is only a miss.
     }
   }
   if (entry.kernel == nullptr) {
-    std::optional<KernelBinary> own = described_binary(description);
-    const KernelBinary binary = backend_->finalize(own ? std::move(*own) : compile_kernel(device.target, description));
-    entry.kernel = backend_->load(binary);
+    const std::optional<KernelBinary> own = described_binary(description);
+    const KernelBinary binary = finalize(own ? *own : compile_kernel(device.target, description));
+    entry.kernel = load(binary);
     ++counters.kernels_compiled;
     DiskStore::global().save(EntryKind::kKernel, key, encode(binary));
   }

@@ -12,12 +12,18 @@
 
 namespace sinter {
 
+class MemoryPool;
+
 using Kernels = std::vector<std::shared_ptr<const LoadedKernel>>;
+
+/// How many kernels are compiled at once.
+std::size_t compiling_threads();
 
 /// The kernels of one device. It may be used from any thread.
 class KernelCache {
  public:
-  explicit KernelCache(Backend& backend) : backend_(&backend) {}
+  /// `memory` is emptied if the driver has no room for a kernel. Both must outlive the cache.
+  KernelCache(Backend& backend, MemoryPool& memory) : backend_(&backend), memory_(&memory) {}
 
   /// The kernel for each description. Those that are missing are made in parallel and only once, however many threads
   /// want them; a thread waits for no kernel but its own. A failure is not remembered.
@@ -36,9 +42,12 @@ class KernelCache {
   struct Entry;
 
   void check_open() const;
+  [[nodiscard]] KernelBinary finalize(const KernelBinary& binary) const;
+  [[nodiscard]] std::unique_ptr<LoadedKernel> load(const KernelBinary& binary) const;
   void fill(Entry& entry, const Bytes& description) const;
 
   Backend* backend_;
+  MemoryPool* memory_;
   LruCache<Entry> entries_;
   std::atomic<bool> closed_ = false;
 };

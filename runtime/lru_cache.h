@@ -12,6 +12,9 @@
 
 namespace sinter {
 
+/// The bytes in a form that Abseil hashes and compares quickly.
+inline std::string_view as_text(ByteView key) { return {reinterpret_cast<const char*>(key.data()), key.size()}; }
+
 /// Keys are compared whole. It may be used from any thread.
 template <typename Value>
 class LruCache {
@@ -52,8 +55,6 @@ class LruCache {
     Bytes key;
     std::shared_ptr<Value> value;
   };
-
-  static std::string_view as_text(ByteView key) { return {reinterpret_cast<const char*>(key.data()), key.size()}; }
 
   std::shared_ptr<Value> touch(ByteView key) {
     // A loop asks for the same key again and again, and comparing it costs less than hashing it.

@@ -48,22 +48,34 @@ std::int64_t MemoryPool::size_class(std::int64_t bytes) {
 
 std::shared_ptr<Buffer> MemoryPool::Batch::allocate(std::int64_t bytes) {
   SizeClass& group = pool_->class_of(size_class(bytes));
-  if (!pool_->choose(group, *stream_)) pool_->throw_out_of_memory(bytes);
+  if (!pool_->choose(group, *stream_)) {
+    lock_.unlock();
+    pool_->expendable_.drop_unused();
+    lock_.lock();
+    if (!pool_->choose(group, *stream_)) pool_->throw_out_of_memory(bytes);
+  }
   auto buffer = std::allocate_shared<Buffer>(SpareAllocator<Buffer>(), group, std::move(group.free.back()), bytes);
   group.free.pop_back();
+  taken_bytes_ += group.size;
   pool_->live_bytes_ += group.size;
   pool_->peak_bytes_ = std::max(pool_->peak_bytes_, pool_->live_bytes_);
   return buffer;
 }
 
-MemoryPool::Batch::~Batch() { add_live_bytes(pool_->live_bytes_ - live_before_); }
+MemoryPool::Batch::~Batch() { add_live_bytes(taken_bytes_); }
+
+void MemoryPool::empty() {
+  expendable_.drop_unused();
+  const std::lock_guard lock(mutex_);
+  trim();
+}
 
 void MemoryPool::throw_out_of_memory(std::int64_t bytes) const {
   const std::int64_t limit = limits().memory_bytes;
-  throw Error(
-      ErrorCode::kOutOfMemory,
-      absl::StrCat("cannot allocate ", bytes, " bytes on ", backend_->properties().name, ", where ", live_bytes_,
-                   " bytes are in use", limit == 0 ? "" : absl::StrCat(" and Limits::memory_bytes is ", limit)));
+  throw Error(ErrorCode::kOutOfMemory,
+              absl::StrCat("cannot allocate ", bytes, " bytes on ", backend_->properties().name, ", where ",
+                           live_bytes_, " bytes are in use of ", reserved_bytes_, " allocated",
+                           limit == 0 ? "" : absl::StrCat(", and Limits::memory_bytes is ", limit)));
 }
 
 // A class is numbered by the position of its size's highest bit, and by the few bits below that.
@@ -160,7 +172,7 @@ void MemoryPool::give_back(SizeClass& group, Block&& block) {
 
 Buffer::~Buffer() {
   if (!borrowed()) {
-    class_->pool->give_back(*class_, std::move(block_));
+    pool().give_back(*class_, std::move(block_));
   } else if (release_) {
     end_loan(std::move(block_.uses), std::move(release_));
   }

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "runtime/backend.h"
+#include "runtime/expendable_buffers.h"
 #include "runtime/in_flight.h"
 #include "runtime/kept_copies.h"
 #include "sinter/small_vector.h"
@@ -27,7 +28,8 @@ class MemoryPool {
   explicit MemoryPool(Backend& backend) : backend_(&backend) {}
 
   /// A buffer that is best written by `stream`. The pool must outlive it. If the device or `Limits::memory_bytes`
-  /// leaves no room, this empties the pool and tries again before it throws `kOutOfMemory`.
+  /// leaves no room, this empties the pool and tries again, then does so without the expendable buffers, and only then
+  /// throws `kOutOfMemory`.
   std::shared_ptr<Buffer> allocate(std::int64_t bytes, const Stream& stream) {
     return Batch(*this, stream).allocate(bytes);
   }
@@ -35,8 +37,7 @@ class MemoryPool {
   /// Several allocations under one lock. The thread must destroy no buffer while it lives.
   class Batch {
    public:
-    Batch(MemoryPool& pool, const Stream& stream)
-        : pool_(&pool), stream_(&stream), lock_(pool.mutex_), live_before_(pool.live_bytes_) {}
+    Batch(MemoryPool& pool, const Stream& stream) : pool_(&pool), stream_(&stream), lock_(pool.mutex_) {}
     ~Batch();
     Batch(const Batch&) = delete;
     Batch& operator=(const Batch&) = delete;
@@ -47,9 +48,15 @@ class MemoryPool {
    private:
     MemoryPool* pool_;
     const Stream* stream_;
-    std::lock_guard<std::mutex> lock_;
-    std::int64_t live_before_;
+    std::unique_lock<std::mutex> lock_;
+    std::int64_t taken_bytes_ = 0;
   };
+
+  /// Gives the device back all that it can, for the sake of an allocation that is the driver's own.
+  void empty();
+
+  /// Those of its buffers that it may take back.
+  [[nodiscard]] ExpendableBuffers& expendable() { return expendable_; }
 
   /// What it has allocated, and no buffer has now.
   std::int64_t idle_bytes() {
@@ -99,6 +106,7 @@ class MemoryPool {
   std::int64_t reserved_bytes_ = 0;
   std::int64_t live_bytes_ = 0;
   std::int64_t peak_bytes_ = 0;
+  ExpendableBuffers expendable_;
 };
 
 /// The owner of one block, or a claim on memory that the caller has lent.
@@ -122,6 +130,8 @@ class Buffer {
   /// Whether the memory is the caller's. It is then not Sinter's to overwrite, and its contents may change between
   /// runs, so nothing that is derived from them may be kept.
   [[nodiscard]] bool borrowed() const { return class_ == nullptr; }
+  /// Of one that is not borrowed.
+  [[nodiscard]] MemoryPool& pool() const { return *class_->pool; }
   /// Has `release` called once this borrowed buffer is destroyed and its uses are done. That may be at once, so the
   /// last reference to the buffer must not be dropped under a lock.
   void set_release(std::function<void()> release) { release_ = std::move(release); }

@@ -6,6 +6,8 @@
 #include "ir/archive.h"
 #include "runtime/counters.h"
 #include "runtime/disk_store.h"
+#include "runtime/plan_check.h"
+#include "runtime/provider_scope.h"
 #include "sinter/settings.h"
 
 namespace sinter {
@@ -90,7 +92,8 @@ std::shared_ptr<const LoadedPlan> with_kernels(Plan plan, const Graph& graph,
   auto loaded = std::make_shared<LoadedPlan>();
   std::vector<Bytes> descriptions;
   for (const Step& step : plan.steps) {
-    std::vector<Bytes> own = step.operation->kernels();
+    std::vector<Bytes> own =
+        with_provider(step.provider, "listing the kernels", kWhilePlanning, [&] { return step.operation->kernels(); });
     loaded->kernels.emplace_back(own.size());
     std::ranges::move(own, std::back_inserter(descriptions));
   }

@@ -1,4 +1,4 @@
-// Plans as bytes, and the check that a plan fits a graph.
+// Plans as bytes.
 #pragma once
 
 #include <cstdint>
@@ -19,9 +19,5 @@ Bytes save_plan(const Plan& plan);
 /// Undoes `save_plan`. Throws `kBadFile` for other bytes or a step that cannot be resolved,
 /// `kVersionMismatch` for one that now needs another amount of scratch, and what `resolver` throws.
 Plan restore_plan(const Bytes& bytes, const Resolver& resolver);
-
-/// Throws `kInternal`, naming the rule, unless every slot, index and offset in the plan is one that a run of `graph`
-/// has, only dead inputs are overwritten, and every output is delivered in a buffer of its size.
-void check_plan(const Plan& plan, const Graph& graph);
 
 }  // namespace sinter

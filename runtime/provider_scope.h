@@ -1,9 +1,11 @@
-// Keeping providers from calling back into the service, which holds its locks or waits for them while their code runs.
+// Calling providers' code. It may throw anything, and must not call back into the service, which holds its locks or
+// waits for it.
 #pragma once
 
 #include <string>
 #include <utility>
 
+#include "runtime/failure.h"
 #include "sinter/error.h"
 
 namespace sinter {
@@ -31,5 +33,29 @@ class ProviderScope {
 
   const char* outer_;
 };
+
+/// Calls `code` in a `ProviderScope`. What it throws becomes `kProviderFailed`, unless it is an `Error`.
+template <typename Code>
+auto with_providers(const char* place, const Code& code) {
+  const ProviderScope scope(place);
+  try {
+    return code();
+  } catch (...) {
+    throw Error(*current_failure(ErrorCode::kProviderFailed));
+  }
+}
+
+/// The same for code that is `part` of one provider's work, which the error then names.
+template <typename Code>
+auto with_provider(const std::string& provider, const char* part, const char* place, const Code& code) {
+  try {
+    return with_providers(place, code);
+  } catch (const Error& error) {
+    throw Error(error.code(), part + (" of provider '" + provider) + "' failed: " + error.what());
+  }
+}
+
+/// The place of all that comes before a plan runs.
+inline constexpr const char* kWhilePlanning = "inside a provider, a fuser or an operation that is being planned";
 
 }  // namespace sinter

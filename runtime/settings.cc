@@ -10,10 +10,8 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
-#include "runtime/assigned_device.h"
 #include "runtime/backend.h"
-#include "runtime/pending_limits.h"
-#include "runtime/tuning_budget.h"
+#include "runtime/hot_settings.h"
 #include "sinter/error.h"
 #include "sinter/routing.h"
 

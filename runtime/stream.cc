@@ -35,6 +35,16 @@ std::vector<Storage> deliver(const Plan& plan, RunMemory& memory, const std::sha
   return delivered;
 }
 
+// Whether one of the plan's first `steps` does.
+bool overwrites_an_input(const Plan& plan, std::size_t steps) {
+  const auto is_an_input = [&](Place place) {
+    if (place.kind != Place::Kind::kResult) return place.kind == Place::Kind::kInput;
+    return plan.results[static_cast<std::size_t>(place.index)].reused_input.has_value();
+  };
+  return std::ranges::any_of(std::span(plan.steps).first(steps),
+                             [&](const Step& step) { return std::ranges::any_of(step.outputs, is_an_input); });
+}
+
 }  // namespace
 
 void Stream::wait_for(const std::shared_ptr<Submission>& submission) {
@@ -148,8 +158,8 @@ std::vector<Storage> Stream::run(const std::shared_ptr<const LoadedPlan>& plan, 
   }
 
   // A run that may have overwritten an input cannot be tried again, so its failure goes to its results instead.
-  const auto overwrites = [](const ResultBuffer& result) { return result.reused_input.has_value(); };
-  if (failure != nullptr && !(started && std::ranges::any_of(plan->plan.results, overwrites))) throw Error(*failure);
+  if (failure != nullptr && !(started && overwrites_an_input(plan->plan, executor_.steps_begun())))
+    throw Error(*failure);
 
   return deliver(plan->plan, memory, submission);
 }

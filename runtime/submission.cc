@@ -1,10 +1,9 @@
 #include "runtime/submission.h"
 
 #include <mutex>
-#include <new>
-#include <sstream>
 
 #include "absl/container/inlined_vector.h"
+#include "absl/strings/str_cat.h"
 #include "runtime/loaded_plan.h"
 
 namespace sinter {
@@ -14,27 +13,13 @@ namespace {
 constinit std::mutex settling_mutex;
 
 Failure index_failure(const IndexCheck& check) {
-  std::ostringstream text;
-  text << (check.tag.empty() ? "take" : check.tag) << ": an index is out of range for axis " << check.axis
-       << ", whose extent is " << check.extent << "; at " << check.location.file_name() << ':' << check.location.line();
-  return std::make_shared<Error>(ErrorCode::kIndexOutOfRange, text.str());
+  return std::make_shared<Error>(
+      ErrorCode::kIndexOutOfRange,
+      absl::StrCat(std::string(check.tag.empty() ? "take" : check.tag), ": an index is out of range for axis ",
+                   check.axis, ", whose extent is ", check.extent, at_location(check.location)));
 }
 
 }  // namespace
-
-Failure current_failure(ErrorCode code) {
-  try {
-    throw;
-  } catch (const Error& error) {
-    return std::make_shared<Error>(error);
-  } catch (const std::bad_alloc&) {
-    return std::make_shared<Error>(ErrorCode::kOutOfMemory, "the host is out of memory");
-  } catch (const std::exception& error) {
-    return std::make_shared<Error>(code, error.what());
-  } catch (...) {
-    return std::make_shared<Error>(code, "an exception that is not a std::exception was thrown");
-  }
-}
 
 void Outcome::wait() const {
   if (submission == nullptr) return;

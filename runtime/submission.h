@@ -10,6 +10,7 @@
 
 #include "runtime/backend.h"
 #include "runtime/check_words.h"
+#include "runtime/failure.h"
 #include "sinter/graph.h"
 
 namespace sinter {
@@ -17,12 +18,6 @@ namespace sinter {
 class Stream;
 class Submission;
 struct LoadedPlan;
-
-/// An error that may be thrown any number of times; null for none.
-using Failure = std::shared_ptr<const Error>;
-
-/// The exception that is being handled. One that is not an `Error` is given `code`.
-Failure current_failure(ErrorCode code);
 
 /// The making of one value: a node of the graph that a submission ran.
 struct Outcome {

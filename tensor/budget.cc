@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "runtime/pending_limits.h"
+#include "runtime/hot_settings.h"
 #include "tensor/capture.h"
 #include "tensor/service.h"
 

@@ -31,6 +31,15 @@ Node node_of(const LazyValue& value) {
           .location = value.origin.location};
 }
 
+Roots pending_on_one_device(std::span<const Tensor> tensors) {
+  Roots roots;
+  for (const Tensor& tensor : tensors) {
+    LazyValue& value = LazyValue::of(tensor);
+    if (value.pending() && (roots.empty() || &value.device == &roots.front()->device)) roots.push_back(&value);
+  }
+  return roots;
+}
+
 Capture::Capture(std::span<LazyValue* const> roots) {
   if (std::ranges::any_of(roots, &LazyValue::traced)) throw Error(ErrorCode::kTracedValue, kTracedValueProblem);
   walk(roots);
@@ -200,11 +209,12 @@ RunArguments Capture::arguments() const {
   return arguments;
 }
 
-std::vector<Storage> Capture::inputs() const {
-  std::vector<Storage> inputs;
-  inputs.reserve(inputs_.size());
-  for (const NodeId id : inputs_) inputs.push_back(entries_[id].value->storage);
-  return inputs;
+OwnedArguments Capture::owned_arguments() const {
+  RunArguments bound = arguments();
+  OwnedArguments owned{.scalars = std::move(bound.scalars), .checks = std::move(bound.checks)};
+  owned.inputs.reserve(inputs_.size());
+  for (const NodeId id : inputs_) owned.inputs.push_back(entries_[id].value->storage);
+  return owned;
 }
 
 GivenResult Capture::place_root(const Plan& plan, const std::shared_ptr<Buffer>& destination) const {

@@ -8,11 +8,17 @@
 #include "absl/container/inlined_vector.h"
 #include "passes/planner.h"
 #include "tensor/lazy_value.h"
+#include "tensor/owned_arguments.h"
 
 namespace sinter {
 
 /// The value as a node, less what depends on the graph: its operands, its slot, and whether it is held or dead.
 Node node_of(const LazyValue& value);
+
+using Roots = absl::InlinedVector<LazyValue*, 4>;
+
+/// The pending values among `tensors` that are on the same device as the first. The caller holds `lazy_graph_mutex`.
+Roots pending_on_one_device(std::span<const Tensor> tensors);
 
 /// It refers to the values without owning them, so `lazy_graph_mutex` must be held for as long as it is used. Replaying
 /// a plan needs only `key`, `arguments` and `commit`: no `Graph` is made.
@@ -28,8 +34,8 @@ class Capture {
   [[nodiscard]] Graph graph() const;
   /// Its buffers refer to those of the values.
   [[nodiscard]] RunArguments arguments() const;
-  /// The inputs, by slot.
-  [[nodiscard]] std::vector<Storage> inputs() const;
+  /// The same, for use once the lock is released.
+  [[nodiscard]] OwnedArguments owned_arguments() const;
   /// The value of a node of `graph()`.
   [[nodiscard]] Tensor tensor(NodeId id) const { return entries_[id].value->handle(); }
   /// The exact number of pending ops, and the bytes that only they keep alive.

@@ -7,7 +7,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "fusers/kernels/sequence.h"
-#include "runtime/plan_file.h"
+#include "runtime/plan_check.h"
 #include "sinter/backend.h"
 #include "sinter/kernel.h"
 

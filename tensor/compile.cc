@@ -4,11 +4,12 @@
 #include <mutex>
 
 #include "absl/strings/str_cat.h"
-#include "runtime/assigned_device.h"
+#include "runtime/hot_settings.h"
 #include "runtime/lru_cache.h"
 #include "runtime/provider_scope.h"
 #include "sinter/settings.h"
 #include "tensor/lazy_value.h"
+#include "tensor/planning.h"
 #include "tensor/tape.h"
 #include "tensor/trace.h"
 
@@ -33,7 +34,7 @@ class TraceCache {
     for (const ArgumentTensor& argument : arguments)
       stand_ins.push_back(tracing.stand_in(*argument.tensor, stand_ins.size()));
     FlatResult result = call(stand_ins);
-    return std::make_shared<Trace>(tracing.finish(std::move(result.tensors)), PlanOptions{.fuse = fusion_enabled()},
+    return std::make_shared<Trace>(tracing.finish(std::move(result.tensors)), current_options(),
                                    std::move(result.tree));
   }
 
@@ -78,9 +79,8 @@ Signature signature_of(const FlatArguments& arguments) {
 
 std::shared_ptr<TraceCache> make_trace_cache(CompileOptions options, Location location) {
   if (options.cached_traces < 1) {
-    throw Error(ErrorCode::kInvalidArgument,
-                absl::StrCat("compile: cached_traces is ", options.cached_traces, ", and must be at least 1; at ",
-                             location.file_name(), ":", location.line()));
+    throw Error(ErrorCode::kInvalidArgument, absl::StrCat("compile: cached_traces is ", options.cached_traces,
+                                                          ", and must be at least 1", at_location(location)));
   }
   return std::make_shared<TraceCache>(options, location);
 }

@@ -7,7 +7,8 @@
 
 #include "ir/archive.h"
 #include "runtime/run_log.h"
-#include "tensor/service.h"
+#include "tensor/lazy_value.h"
+#include "tensor/planning.h"
 
 namespace sinter {
 namespace {

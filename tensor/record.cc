@@ -8,7 +8,7 @@
 #include "sinter/settings.h"
 #include "tensor/budget.h"
 #include "tensor/capture.h"
-#include "tensor/service.h"
+#include "tensor/planning.h"
 
 namespace sinter {
 namespace {
@@ -116,13 +116,13 @@ GraphSnapshot snapshot(std::span<const Tensor> outputs) {
   }
   std::unique_lock lock(lazy_graph_mutex);
   const Capture capture(roots);
-  GraphSnapshot result{.graph = capture.graph(), .scalars = capture.arguments().scalars};
-  const std::vector<Storage> inputs = capture.inputs();
+  const OwnedArguments arguments = capture.owned_arguments();
+  GraphSnapshot result{.graph = capture.graph(), .scalars = arguments.scalars};
   lock.unlock();
 
   result.graph.outputs.resize(outputs.size());
   settle_calls(result.graph, [](NodeId) { return false; });
-  for (const Storage& input : inputs) {
+  for (const Storage& input : arguments.inputs) {
     Bytes& bytes = result.inputs.emplace_back(static_cast<std::size_t>(input.buffer->bytes()));
     roots.front()->device.default_stream().download(bytes, input);
   }

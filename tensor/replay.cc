@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "runtime/loans.h"
+#include "tensor/explaining.h"
 #include "tensor/routed_run.h"
 #include "tensor/service.h"
 
@@ -122,12 +123,17 @@ std::vector<std::uint64_t> Replay::scalars_for(random::State first_draw) const {
   return scalars;
 }
 
-void Replay::run_across_devices(Arguments arguments, random::State first_draw, std::span<Tensor* const> results) const {
+OwnedArguments Replay::owned_arguments(Arguments arguments, random::State first_draw) const {
   evaluate_inputs(arguments);
-  RoutedArguments bound{.scalars = scalars_for(first_draw), .checks = traced_.checks};
+  OwnedArguments owned{.scalars = scalars_for(first_draw), .checks = traced_.checks};
   for (const TracedGraph::Input& input : traced_.inputs)
-    bound.inputs.push_back(storage_of(tensor_of(input, arguments)));
-  std::vector<Storage> outputs = run_routed(*traced_.device, traced_.graph, options_, bound);
+    owned.inputs.push_back(storage_of(tensor_of(input, arguments)));
+  return owned;
+}
+
+void Replay::run_across_devices(Arguments arguments, random::State first_draw, std::span<Tensor* const> results) const {
+  std::vector<Storage> outputs =
+      run_routed(*traced_.device, traced_.graph, options_, owned_arguments(arguments, first_draw));
   for (std::size_t i = 0; i < outputs.size(); ++i) {
     const Node& node = traced_.graph[traced_.graph.outputs[i]];
     *results[traced_.results[i]] = LazyValue::make(*traced_.device, node.dtype, node.shape, std::move(outputs[i]));
@@ -136,22 +142,8 @@ void Replay::run_across_devices(Arguments arguments, random::State first_draw, s
 
 Explanation Replay::explain(Arguments arguments, ExplainOptions wanted) const {
   const PlanOptions options{.fuse = options_.fuse, .optional_kernels = options_.optional_kernels && !is_saved_};
-  RoutedArguments owned{.scalars = scalars_for({}), .checks = traced_.checks};
-  RunArguments bound{.scalars = owned.scalars, .checks = owned.checks};
-  if (wanted.measure) {
-    evaluate_inputs(arguments);
-    owned.inputs.reserve(traced_.inputs.size());  // `bound` refers to its elements.
-    for (const TracedGraph::Input& input : traced_.inputs) {
-      const Storage& storage = owned.inputs.emplace_back(storage_of(tensor_of(input, arguments)));
-      bound.buffers.emplace_back(storage.buffer);
-      if (storage.outcome.submission != nullptr) bound.inputs.emplace_back(input.node, storage.outcome);
-    }
-  }
-  const Graph& graph = traced_.graph;
-  if (is_routed_)
-    return explain_routed(*traced_.device, graph, options, wanted.measure ? &owned : nullptr, wanted.code);
-  return explain_graph(*traced_.device, plan_key(graph, options), graph, options, wanted.measure ? &bound : nullptr,
-                       wanted.code);
+  return explain_graph(*traced_.device, plan_key(traced_.graph, options), traced_.graph, options, wanted,
+                       wanted.measure ? owned_arguments(arguments, {}) : OwnedArguments{});
 }
 
 // While the lock is released for planning, other threads may drop their handles to the arguments, so they are bound

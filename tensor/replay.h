@@ -7,9 +7,9 @@
 #include <vector>
 
 #include "passes/planner.h"
-#include "runtime/stream.h"
 #include "sinter/compile.h"
 #include "sinter/insight.h"
+#include "tensor/owned_arguments.h"
 #include "tensor/tracing.h"
 
 namespace sinter {
@@ -45,6 +45,7 @@ class Replay {
   [[nodiscard]] DeadInputs dead_inputs(Arguments arguments) const;
   void evaluate_inputs(Arguments arguments) const;
   [[nodiscard]] std::vector<std::uint64_t> scalars_for(random::State first_draw) const;
+  [[nodiscard]] OwnedArguments owned_arguments(Arguments arguments, random::State first_draw) const;
   void run_across_devices(Arguments arguments, random::State first_draw, std::span<Tensor* const> results) const;
   [[nodiscard]] const Variant* find_variant(const DeadInputs& dead) const;
   Variant add_variant(const DeadInputs& dead) const;

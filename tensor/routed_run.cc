@@ -9,6 +9,7 @@
 #include "passes/routing/route.h"
 #include "runtime/provider_scope.h"
 #include "sinter/routing.h"
+#include "tensor/explaining.h"
 #include "tensor/service.h"
 
 namespace sinter {
@@ -83,7 +84,7 @@ Storage copy_between(DeviceContext& from, DeviceContext& to, const Storage& sour
 /// The values of one run, each held on each site for as long as something is still to read it there.
 class Traveller {
  public:
-  Traveller(const Journey& journey, PlanOptions options, const RoutedArguments& arguments)
+  Traveller(const Journey& journey, PlanOptions options, const OwnedArguments& arguments)
       : journey_(journey), options_(options), arguments_(arguments) {
     const auto& [graph, parts, last_moves, reasons] = journey.route;
     for (const Part& part : parts) {
@@ -103,11 +104,9 @@ class Traveller {
     DeviceContext& device = *journey_.devices[part.site];
     const auto plan = plan_for(device, plan_key(part.graph, options_), part.graph, options_);
     carry(part.moves);
-    std::vector<Storage> inputs;
-    inputs.reserve(part.inputs.size());
-    for (const NodeId id : part.inputs) inputs.push_back(read(id, part.site));
-    RunArguments bound = bind(part, inputs);
-    before(std::as_const(bound));
+    const OwnedArguments own = arguments_of(part);
+    before(own);
+    RunArguments bound = own.bind(part.graph);
 
     Stream& stream = device.default_stream();
     stream.throttle();
@@ -148,25 +147,20 @@ class Traveller {
     }
   }
 
-  [[nodiscard]] RunArguments bind(const Part& part, const std::vector<Storage>& inputs) const {
-    RunArguments bound;
-    for (const Storage& input : inputs) bound.buffers.emplace_back(input.buffer);
-    for (const std::uint32_t slot : part.scalars) bound.scalars.push_back(arguments_.scalars[slot]);
+  OwnedArguments arguments_of(const Part& part) {
+    OwnedArguments own;
+    for (const NodeId id : part.inputs) own.inputs.push_back(read(id, part.site));
+    for (const std::uint32_t slot : part.scalars) own.scalars.push_back(arguments_.scalars[slot]);
     for (NodeId id = 0; id < part.graph.size(); ++id) {
       const Node& node = part.graph[id];
-      if (checks_indices(node.op)) {
-        bound.checks.push_back(arguments_.checks[part.checks[node.slot()]]);
-        bound.checks.back().node = id;
-      } else if (node.op == Op::kInput && inputs[node.slot()].outcome.submission != nullptr) {
-        bound.inputs.emplace_back(id, inputs[node.slot()].outcome);
-      }
+      if (checks_indices(node.op)) own.checks.emplace_back(arguments_.checks[part.checks[node.slot()]]).node = id;
     }
-    return bound;
+    return own;
   }
 
   const Journey& journey_;
   PlanOptions options_;
-  const RoutedArguments& arguments_;
+  const OwnedArguments& arguments_;
   std::map<std::pair<NodeId, std::size_t>, Value> values_;
 };
 
@@ -214,12 +208,18 @@ bool needs_routing(const Graph& graph, DeviceContext& device, bool optional_kern
   return !site_of(device, optional_kernels).has_all(graph);
 }
 
+void store_held_values(Graph& graph) {
+  for (NodeId id = 0; id < graph.size(); ++id) {
+    if (graph[id].held) graph.outputs.push_back(id);
+  }
+}
+
 std::vector<Storage> run_routed(DeviceContext& home, const Graph& graph, PlanOptions options,
-                                const RoutedArguments& arguments) {
+                                const OwnedArguments& arguments) {
   const Journey journey(home, graph);
   journey.require_allowed();
   Traveller traveller(journey, options, arguments);
-  for (const Part& part : journey.route.parts) traveller.run(part, [](const RunArguments&) {});
+  for (const Part& part : journey.route.parts) traveller.run(part, [](const OwnedArguments&) {});
   return traveller.finish();
 }
 
@@ -231,27 +231,26 @@ void prepare_routed(DeviceContext& home, const Graph& graph, PlanOptions options
   }
 }
 
-Explanation explain_routed(DeviceContext& home, const Graph& graph, PlanOptions options,
-                           const RoutedArguments* measured, bool with_code) {
+Explanation explain_routed(DeviceContext& home, const Graph& graph, PlanOptions options, ExplainOptions wanted,
+                           const OwnedArguments& arguments) {
   const Journey journey(home, graph);
   std::optional<Traveller> traveller;
-  if (measured != nullptr) {
+  if (wanted.measure) {
     journey.require_allowed();
-    traveller.emplace(journey, options, *measured);
+    traveller.emplace(journey, options, arguments);
   }
   Explanation whole{.device = home.properties().name, .routes = journey.route.reasons};
   for (const Part& part : journey.route.parts) {
     DeviceContext& device = *journey.devices[part.site];
-    const auto explain_part = [&](const RunArguments* arguments) {
-      append_part(whole,
-                  explain_graph(device, plan_key(part.graph, options), part.graph, options, arguments, with_code),
+    const auto explain_part = [&](const OwnedArguments& own) {
+      append_part(whole, explain_plan(device, plan_key(part.graph, options), part.graph, options, wanted, own),
                   device.device());
     };
     append_moves(whole, journey, part.moves);
     if (traveller) {
-      traveller->run(part, [&](const RunArguments& arguments) { explain_part(&arguments); });
+      traveller->run(part, explain_part);
     } else {
-      explain_part(nullptr);
+      explain_part({});
     }
   }
   append_moves(whole, journey, journey.route.last_moves);

@@ -12,27 +12,19 @@
 #include "runtime/counters.h"
 #include "runtime/provider_scope.h"
 #include "tensor/code_block.h"
+#include "tensor/planning.h"
 #include "tensor/routed_run.h"
-#include "tensor/service.h"
 #include "tensor/tuning.h"
 
 namespace sinter {
 namespace {
 
-// Calls code that calls providers, whose methods may throw anything.
 template <typename Code>
-auto with_providers(const Code& code) {
+auto saving_or_restoring(const Code& code) {
   ProviderScope::check_outside();
   start_service();
-  const ProviderScope scope("inside a provider, a fuser or an operation that is being saved or restored");
-  try {
-    return code();
-  } catch (...) {
-    throw Error(*current_failure(ErrorCode::kProviderFailed));
-  }
+  return with_providers("inside a provider, a fuser or an operation that is being saved or restored", code);
 }
-
-std::string_view as_text(const Bytes& bytes) { return {reinterpret_cast<const char*>(bytes.data()), bytes.size()}; }
 
 std::vector<StepSizes> sizes_in(const Explanation& explanation) {
   std::vector<StepSizes> steps;
@@ -182,7 +174,7 @@ LoadedCode load_block(const CodeBlock& block, std::span<DeviceContext* const> de
 }  // namespace
 
 CompiledCode compile_code(std::span<DeviceContext* const> devices, std::span<const PlanRequest> requests) {
-  return with_providers([&] {
+  return saving_or_restoring([&] {
     CodeMaker maker(devices);
     for (const PlanRequest& request : requests) maker.add(request);
     return maker.finish();
@@ -194,7 +186,7 @@ LoadedCode load_code(ByteView bytes, std::span<DeviceContext* const> devices, st
   if (block.devices.size() != devices.size() || block.plans.size() != requests.size()) {
     throw Error(ErrorCode::kBadFile, "its code is for other devices or graphs than its manifest has");
   }
-  return with_providers([&] { return load_block(block, devices, requests); });
+  return saving_or_restoring([&] { return load_block(block, devices, requests); });
 }
 
 void require_provider(std::string_view name) {

@@ -6,11 +6,9 @@
 #include <map>
 #include <optional>
 #include <random>
-#include <thread>
 #include <utility>
 
 #include "ir/interpreter/element.h"
-#include "sinter/settings.h"
 
 namespace sinter {
 namespace {
@@ -100,10 +98,7 @@ class DeviceStopwatch final : public Stopwatch {
     return std::chrono::duration<double>(std::chrono::steady_clock::now().time_since_epoch()).count();
   }
 
-  [[nodiscard]] std::size_t compiles_at_once() const override {
-    const auto allowed = static_cast<unsigned>(limits().threads);
-    return allowed != 0 ? allowed : std::max(std::thread::hardware_concurrency(), 1U);
-  }
+  [[nodiscard]] std::size_t compiles_at_once() const override { return compiling_threads(); }
 
   std::vector<Samples> time(std::span<const Trial> trials, double deadline) override {
     compile(trials, deadline);

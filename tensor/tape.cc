@@ -16,8 +16,7 @@ namespace {
 constinit thread_local std::uint8_t current_level = kCompileLevel;
 
 [[noreturn]] void fail(ErrorCode code, const Origin& origin, const char* problem) {
-  throw Error(code, absl::StrCat(std::string(origin.tag), ": ", problem, "; at ", origin.location.file_name(), ":",
-                                 origin.location.line()));
+  throw Error(code, absl::StrCat(std::string(origin.tag), ": ", problem, at_location(origin.location)));
 }
 
 class DeeperLevel {

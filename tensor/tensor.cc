@@ -42,8 +42,7 @@ Tensor Tensor::to(Device device, Location location) const {
 
 void Tensor::fail(ErrorCode code, std::string_view problem, Location location) const {
   std::ostringstream text;
-  text << problem << "; given " << dtype() << ' ' << shape() << "; at " << location.file_name() << ':'
-       << location.line();
+  text << problem << "; given " << dtype() << ' ' << shape() << at_location(location);
   throw Error(code, text.str());
 }
 

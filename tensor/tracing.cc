@@ -163,8 +163,7 @@ Tracing::~Tracing() { innermost = outer_; }
 Tracing* Tracing::current() { return innermost; }
 
 void Tracing::fail(ErrorCode code, std::string_view problem) const {
-  throw Error(code, absl::StrCat(std::string(transform_), ": ", std::string(problem), "; at ", location_.file_name(),
-                                 ":", location_.line()));
+  throw Error(code, absl::StrCat(std::string(transform_), ": ", std::string(problem), at_location(location_)));
 }
 
 Tensor Tracing::stand_in(const Tensor& model, std::size_t argument) {

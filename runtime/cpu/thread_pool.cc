@@ -6,7 +6,26 @@
 #include <oneapi/tbb/parallel_for.h>
 #include <oneapi/tbb/task_arena.h>
 
+#ifdef SINTER_THREAD_SANITIZER
+#include <sanitizer/tsan_interface.h>
+#endif
+
 namespace sinter::cpu {
+namespace {
+
+// ThreadSanitizer cannot see how oneTBB orders its threads, so this file is not instrumented, and tells it the outcome:
+// what comes before a `send` happens before what follows a later `receive`.
+struct Handover {
+#ifdef SINTER_THREAD_SANITIZER
+  void send() { __tsan_release(this); }
+  void receive() { __tsan_acquire(this); }
+#else
+  void send() {}
+  void receive() {}
+#endif
+};
+
+}  // namespace
 
 struct ThreadPool::Arena : tbb::task_arena {
   using task_arena::task_arena;
@@ -25,9 +44,16 @@ void ThreadPool::run(const MappedKernel& kernel, const void* arguments, std::uin
     return;
   }
   using Range = tbb::blocked_range<std::uint32_t>;
-  arena_->execute([&] {
-    tbb::parallel_for(Range(0, groups), [&](const Range& part) { kernel.run(arguments, part.begin(), part.end()); });
-  });
+  Handover work;
+  Handover results;
+  const auto run_part = [&](const Range& part) {
+    work.receive();
+    kernel.run(arguments, part.begin(), part.end());
+    results.send();
+  };
+  work.send();
+  arena_->execute([&] { tbb::parallel_for(Range(0, groups), run_part); });
+  results.receive();
 }
 
 }  // namespace sinter::cpu

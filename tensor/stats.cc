@@ -1,15 +1,10 @@
-#include "sinter/insight.h"
-
+// The statistics of `insight.h`.
 #include <ostream>
 
 #include "runtime/counters.h"
-#include "tensor/service.h"
+#include "sinter/insight.h"
 
 namespace sinter {
-
-Explanation explain(std::span<const Tensor> tensors, ExplainOptions options) {
-  return explain_evaluation(tensors, options);
-}
 
 Stats stats() {
   return {.kernels_launched = counters.kernels_launched,
