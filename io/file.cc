@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <atomic>
 #include <cerrno>
 #include <cstdio>
@@ -13,6 +14,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "io/quote.h"
 #include "sinter/error.h"
 
 namespace sinter {
@@ -52,6 +54,12 @@ void InputFile::read(std::uint64_t offset, std::span<std::byte> destination) con
     destination = destination.subspan(static_cast<std::size_t>(count));
     offset += static_cast<std::uint64_t>(count);
   }
+}
+
+std::string InputFile::read_text(std::uint64_t offset, std::size_t length) const {
+  std::string text(length, '\0');
+  read(offset, std::as_writable_bytes(std::span(text)));
+  return text;
 }
 
 MappedFile::MappedFile(std::filesystem::path path) : file_(std::move(path)) {
@@ -116,6 +124,27 @@ void AtomicOutputFile::commit() {
     fail("write", path_, system_reason());
   }
   temporary_.clear();
+}
+
+std::optional<std::filesystem::path> file_beside(const std::filesystem::path& owner, std::string_view name) {
+  namespace fs = std::filesystem;
+  const fs::path relative(name);
+  if (name.empty() || name.find('\0') != std::string_view::npos || relative.is_absolute() ||
+      std::count(relative.begin(), relative.end(), "..") > 0) {
+    return std::nullopt;
+  }
+  const auto real = [&](const fs::path& path) {
+    std::error_code error;
+    fs::path found = fs::canonical(path, error);
+    if (!error) return found;
+    throw Error(ErrorCode::kIo,
+                absl::StrCat("cannot read ", quote(name), ", which '", owner.string(), "' names: ", error.message()));
+  };
+  const fs::path folder = real(owner.parent_path() / ".");
+  fs::path file = real(folder / relative);
+  const bool is_below = std::ranges::mismatch(folder, file).in1 == folder.end();
+  if (!is_below && file.parent_path() != real(owner).parent_path()) return std::nullopt;
+  return file;
 }
 
 std::vector<std::byte> staging_memory(std::uint64_t bytes, const std::string& what,

@@ -5,8 +5,10 @@
 #include <cstddef>
 #include <cstdint>
 #include <filesystem>
+#include <optional>
 #include <span>
 #include <string>
+#include <string_view>
 #include <vector>
 
 namespace sinter {
@@ -25,6 +27,8 @@ class InputFile {
   [[nodiscard]] std::uint64_t size() const { return size_; }
   /// Fills all of `destination`.
   void read(std::uint64_t offset, std::span<std::byte> destination) const;
+  /// The same as a string. The caller has checked `length` against `size()`.
+  [[nodiscard]] std::string read_text(std::uint64_t offset, std::size_t length) const;
 
  private:
   friend class MappedFile;
@@ -72,6 +76,10 @@ class AtomicOutputFile {
   std::filesystem::path temporary_;
   int descriptor_ = -1;
 };
+
+/// The file that another, `owner`, calls `name`; empty unless it is in the owner's folder or below it. If `owner` is a
+/// link, the folder that it leads to counts too, since a download cache keeps links to files that lie side by side.
+std::optional<std::filesystem::path> file_beside(const std::filesystem::path& owner, std::string_view name);
 
 /// Host memory for the bytes of `what` on their way to or from a file. Throws `kOutOfMemory`.
 std::vector<std::byte> staging_memory(std::uint64_t bytes, const std::string& what, const std::filesystem::path& path);

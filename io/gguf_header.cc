@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "absl/strings/str_cat.h"
+#include "io/bad_file.h"
 #include "io/quote.h"
 
 namespace sinter::gguf {
@@ -12,9 +13,13 @@ namespace {
 constexpr std::string_view kMagic = "GGUF";
 constexpr std::uint64_t kDefaultAlignment = 32;
 constexpr std::uint32_t kMostAxes = 4;
-// Real files have arrays of numbers and strings, and fewer than two million values in all.
+// Real headers have tens of megabytes, a hundred keys, thousands of tensors, and under two million values in flat
+// arrays.
+constexpr std::uint64_t kMostHeaderBytes = std::uint64_t{256} << 20;
+constexpr std::uint64_t kMostKeys = std::uint64_t{1} << 16;
+constexpr std::uint64_t kMostTensors = std::uint64_t{1} << 20;
 constexpr int kDeepestArray = 8;
-constexpr std::uint64_t kMostValues = std::uint64_t{1} << 24;
+constexpr std::uint64_t kMostValues = std::uint64_t{1} << 23;
 // A key's or a name's length, and then a type and a byte, or a rank, a type and an offset.
 constexpr std::uint64_t kShortestPair = 13;
 constexpr std::uint64_t kShortestRecord = 24;
@@ -71,6 +76,8 @@ class Reader {
     const auto pairs = number<std::uint64_t>();
     require_room(tensors, kShortestRecord, "tensors");
     require_room(pairs, kShortestPair, "keys");
+    if (tensors > kMostTensors) refuse(" has ", tensors, " tensors, where the limit is ", kMostTensors);
+    if (pairs > kMostKeys) refuse(" has ", pairs, " keys, where the limit is ", kMostKeys);
     for (std::uint64_t i = 0; i < pairs; ++i) read_pair(i);
     for (std::uint64_t i = 0; i < tensors; ++i) read_record(i);
     place_tensors();
@@ -79,21 +86,20 @@ class Reader {
 
  private:
   template <typename... Words>
-  [[noreturn]] void fail(ErrorCode code, const Words&... words) const {
-    throw Error(code, absl::StrCat("cannot load '", file_.path().string(), "': ", words...));
-  }
-  template <typename... Words>
-  [[noreturn]] void reject(const Words&... words) const {
-    fail(ErrorCode::kBadFile, subject_, words...);
+  [[noreturn]] void refuse(const Words&... words) const {
+    reject(subject_, words...);
   }
 
   void require_room(std::uint64_t count, std::uint64_t bytes_each, const char* what) const {
     if (count <= rest_.size() / bytes_each) return;
-    reject(" has ", count, " ", what, ", and only ", rest_.size(), " bytes are left: the file is truncated or damaged");
+    refuse(" has ", count, " ", what, ", and only ", rest_.size(), " bytes are left: the file is truncated or damaged");
   }
 
   std::span<const std::byte> take(std::uint64_t bytes) {
-    if (bytes > rest_.size()) reject(" is cut short: the file is truncated");
+    if (bytes > rest_.size()) refuse(" is cut short: the file is truncated");
+    if (file_.bytes().size() - rest_.size() + bytes > kMostHeaderBytes) {
+      refuse(" brings the header to more than ", kMostHeaderBytes, " bytes");
+    }
     return std::exchange(rest_, rest_.subspan(bytes)).first(bytes);
   }
 
@@ -113,31 +119,35 @@ class Reader {
   }
 
   void read_version() {
-    if (rest_.empty()) fail(ErrorCode::kBadFile, "the file is empty");
-    const std::string start = characters(std::min(kMagic.size(), rest_.size()));
-    if (!kMagic.starts_with(start)) fail(ErrorCode::kBadFile, "it begins with ", quote(start), ", not with \"GGUF\"");
+    if (rest_.empty()) reject("the file is empty");
+    const std::string_view start(reinterpret_cast<const char*>(rest_.data()), rest_.size());
+    if (const std::string magic = characters(std::min(kMagic.size(), rest_.size())); !kMagic.starts_with(magic)) {
+      reject_impostor(start);
+      reject("it begins with ", quote(magic), ", not with \"GGUF\"");
+    }
     const auto version = number<std::uint32_t>();
-    if (version != 0 && version % 0x10000 == 0) fail(ErrorCode::kUnsupported, "it is big-endian");
+    if (version != 0 && version % 0x10000 == 0) throw Error(ErrorCode::kUnsupported, "it is big-endian");
     if (version != 2 && version != 3) {
-      fail(ErrorCode::kUnsupported, "it has version ", version, " of GGUF, and 2 and 3 are supported");
+      throw Error(ErrorCode::kUnsupported,
+                  absl::StrCat("it has version ", version, " of GGUF, and 2 and 3 are supported"));
     }
     header_.version = static_cast<int>(version);
   }
 
   ValueType value_type() {
     const auto type = number<std::uint32_t>();
-    if (type > static_cast<std::uint32_t>(ValueType::kF64)) reject(" has the unknown value type ", type);
+    if (type > static_cast<std::uint32_t>(ValueType::kF64)) refuse(" has the unknown value type ", type);
     return static_cast<ValueType>(type);
   }
 
   // NOLINTNEXTLINE(misc-no-recursion): to `kDeepestArray`.
   GgufValue::Array array(int depth) {
-    if (depth == kDeepestArray) reject(" has arrays more than ", kDeepestArray, " deep");
+    if (depth == kDeepestArray) refuse(" has arrays more than ", kDeepestArray, " deep");
     const ValueType type = value_type();
     const auto count = number<std::uint64_t>();
     require_room(count, 1, "elements in an array");
     values_ += count;
-    if (values_ > kMostValues) reject(" brings the metadata to more than ", kMostValues, " values");
+    if (values_ > kMostValues) refuse(" brings the metadata to more than ", kMostValues, " values");
     GgufValue::Array elements;
     elements.reserve(count);
     for (std::uint64_t i = 0; i < count; ++i) elements.push_back(value(type, depth + 1));
@@ -181,18 +191,18 @@ class Reader {
     subject_ = absl::StrCat("key number ", index + 1);
     std::string key = text();
     subject_ = "key " + quote(key);
-    if (!header_.metadata.emplace(std::move(key), value(value_type(), 0)).second) reject(" comes twice");
+    if (!header_.metadata.emplace(std::move(key), value(value_type(), 0)).second) refuse(" comes twice");
   }
 
   Shape shape() {
     const auto rank = number<std::uint32_t>();
-    if (rank > kMostAxes) reject(" has ", rank, " axes, and GGUF allows ", kMostAxes);
+    if (rank > kMostAxes) refuse(" has ", rank, " axes, and GGUF allows ", kMostAxes);
     Shape extents;
     std::uint64_t elements = 1;
     for (std::uint32_t axis = 0; axis < rank; ++axis) {
       const auto extent = number<std::uint64_t>();
       if (extent > kMostElements / elements)
-        reject(" has an axis of ", extent, ", which makes it larger than any file");
+        refuse(" has an axis of ", extent, ", which makes it larger than any file");
       elements *= std::max<std::uint64_t>(extent, 1);
       extents.insert(extents.begin(), static_cast<std::int64_t>(extent));
     }
@@ -204,7 +214,7 @@ class Reader {
     if (!tensor.format) return tensor.dtype ? elements * item_size(*tensor.dtype) : 0;
     const int block = block_elements(*tensor.format);
     if (tensor.shape.empty() || tensor.shape.back() % block != 0) {
-      reject(" has shape ", to_string(tensor.shape), ", and ", tensor.type, " needs rows of a multiple of ", block);
+      refuse(" has shape ", to_string(tensor.shape), ", and ", tensor.type, " needs rows of a multiple of ", block);
     }
     return elements / block * block_bytes(*tensor.format);
   }
@@ -218,14 +228,14 @@ class Reader {
     entry.stored.shape = std::move(extents);
     entry.offset = number<std::uint64_t>();
     entry.bytes = bytes_of(entry.stored);
-    if (!header_.entries.emplace(std::move(name), std::move(entry)).second) reject(" comes twice");
+    if (!header_.entries.emplace(std::move(name), std::move(entry)).second) refuse(" comes twice");
   }
 
   [[nodiscard]] std::uint64_t alignment() const {
     const auto found = header_.metadata.find("general.alignment");
     if (found == header_.metadata.end()) return kDefaultAlignment;
     const std::uint32_t given = found->second.as<std::uint32_t>().value_or(0);
-    if (given == 0) fail(ErrorCode::kBadFile, "general.alignment is not a positive 32-bit integer");
+    if (given == 0) reject("general.alignment is not a positive 32-bit integer");
     return given;
   }
 
@@ -239,14 +249,17 @@ class Reader {
     in_order.reserve(header_.entries.size());
     for (auto& named : header_.entries) in_order.push_back(&named);
     std::ranges::sort(in_order, {}, [](const auto* named) { return std::tie(named->second.offset, named->first); });
+    std::uint64_t end = 0;
     for (auto* named : in_order) {
       Entry& entry = named->second;
       subject_ = "tensor " + quote(named->first);
       if (entry.offset > room || entry.bytes > room - entry.offset) {
-        reject(" has ", entry.bytes, " bytes at offset ", entry.offset, ", and the data ends at ", room,
+        refuse(" has ", entry.bytes, " bytes at offset ", entry.offset, ", and the data ends at ", room,
                ": the file is truncated or damaged");
       }
-      if (entry.offset % step != 0) reject(" has the offset ", entry.offset, ", which is no multiple of ", step);
+      if (entry.offset % step != 0) refuse(" has the offset ", entry.offset, ", which is no multiple of ", step);
+      if (entry.bytes != 0 && entry.offset < end) refuse(" overlaps the tensor before it");
+      end = std::max(end, entry.offset + entry.bytes);
       entry.offset += start;
     }
   }
@@ -261,6 +274,8 @@ class Reader {
 
 }  // namespace
 
-Header read_header(const MappedFile& file) { return Reader(file).run(); }
+Header read_header(const MappedFile& file) try { return Reader(file).run(); } catch (const Error& error) {
+  throw Error(error.code(), absl::StrCat("cannot load '", file.path().string(), "': ", error.what()));
+}
 
 }  // namespace sinter::gguf

@@ -4,14 +4,14 @@
 #include <charconv>
 #include <cstring>
 #include <limits>
-#include <span>
 #include <string_view>
 #include <utility>
 
 #include "absl/strings/ascii.h"
-#include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "io/bad_file.h"
+#include "io/quote.h"
 
 namespace sinter::npy {
 namespace {
@@ -22,23 +22,12 @@ constexpr std::string_view kMagic = "\x93NUMPY";
 constexpr std::size_t kVersionEnd = kMagic.size() + 2;
 // The most that version 1 can hold. Only records with thousands of fields need more, and 32 axes need under 1,000.
 constexpr std::uint32_t kMaxHeaderBytes = 65'535;
-constexpr std::size_t kDataAlignment = 64;   // What NumPy pads to.
-constexpr std::size_t kMaxQuotedBytes = 40;  // Longer than any key or simple type.
+constexpr std::size_t kDataAlignment = 64;  // What NumPy pads to.
 
 constexpr std::pair<std::string_view, DType> kTypeCodes[] = {
     {"b1", boolean}, {"u1", u8},  {"i1", i8},  {"i2", i16}, {"u4", u32},
     {"i4", i32},     {"i8", i64}, {"f2", f16}, {"f4", f32}, {"f8", f64},
 };
-
-template <typename... Parts>
-[[noreturn]] void reject(const Parts&... parts) {
-  throw Error(ErrorCode::kBadFile, absl::StrCat(parts...));
-}
-
-std::string quote(std::string_view text) {
-  return absl::StrCat("'", absl::CHexEscape(std::string(text.substr(0, kMaxQuotedBytes))),
-                      text.size() > kMaxQuotedBytes ? "...'" : "'");
-}
 
 // The few Python literals that a header is made of.
 class Scanner {
@@ -111,8 +100,9 @@ class Scanner {
 };
 
 void parse_type(Scanner& scanner, Header& header) {
-  if (scanner.accept("["))
+  if (scanner.accept("[")) {
     throw Error(ErrorCode::kUnsupported, "it holds records, and Sinter has no structured dtypes");
+  }
   const std::string_view type = scanner.string();
   const std::string_view code = type.substr(type.find_first_of("<>|=") == 0 ? 1 : 0);
   if (type.starts_with('>')) header.layout.byte_order = std::endian::big;
@@ -168,18 +158,15 @@ std::string read_text(const InputFile& file, std::uint64_t offset, std::uint64_t
   if (file.size() < offset + length) {
     reject("it is truncated: the header needs ", offset + length, " bytes, and there are ", file.size());
   }
-  std::string text(length, '\0');
-  file.read(offset, std::as_writable_bytes(std::span(text)));
-  return text;
+  return file.read_text(offset, length);
 }
 
 void check_magic(const InputFile& file) {
   if (file.size() == 0) reject("it is empty");
-  const std::string start = read_text(file, 0, std::min<std::uint64_t>(file.size(), kMagic.size()));
-  if (start.starts_with("PK")) reject("it is a zip archive, such as numpy.savez writes; unzip it to get .npy files");
-  if (start.starts_with("\x1F\x8B")) reject("it is compressed with gzip; run gunzip on it");
-  if (start == "versio") reject("it is a Git LFS pointer; run 'git lfs pull' to fetch the file that it stands for");
-  if (!kMagic.starts_with(start)) reject("it begins with ", quote(start), ", not with ", quote(kMagic));
+  const std::string start = read_text(file, 0, std::min<std::uint64_t>(file.size(), kVersionEnd));
+  if (kMagic.starts_with(start.substr(0, kMagic.size()))) return;
+  reject_impostor(start);
+  reject("it begins with ", quote(start), ", not with \"\\x93NUMPY\"");
 }
 
 void check_size(const Header& header, std::uint64_t data_bytes) {

@@ -4,26 +4,21 @@
 #include <bit>
 #include <cstring>
 #include <optional>
-#include <set>
-#include <span>
 #include <tuple>
 #include <utility>
 #include <vector>
 
 #include "absl/strings/str_cat.h"
+#include "io/bad_file.h"
+#include "io/json.h"
 #include "io/quote.h"
-#include "nlohmann/json.hpp"
 
 namespace sinter::safetensors {
 namespace {
 
-using Json = nlohmann::json;
-
 static_assert(std::endian::native == std::endian::little, "lengths and elements are copied as they are stored");
 
 constexpr std::size_t kLengthBytes = sizeof(std::uint64_t);
-constexpr std::uint64_t kMaxHeaderBytes = 100'000'000;  // The format's own limit.
-constexpr std::size_t kMaxDepth = 16;                   // The format needs 3, and readers skip fields they do not know.
 constexpr char kMetadataKey[] = "__metadata__";
 
 struct ElementType {
@@ -39,94 +34,20 @@ constexpr ElementType kElementTypes[] = {
     {"F8_E4M3", 8},       {"F8_E8M0", 8},   {"F8_E4M3FNUZ", 8}, {"F8_E5M2FNUZ", 8},
 };
 
-// How the files begin that people have in place of weights.
-constexpr std::pair<std::string_view, std::string_view> kImpostors[] = {
-    {"version ", "a Git LFS pointer; run 'git lfs pull' to fetch the file that it stands for"},
-    {"PK\x03\x04", "a zip archive, such as torch.save writes; convert the checkpoint to safetensors"},
-    {"\x80\x02", "a pickle, such as torch.save writes; convert the checkpoint to safetensors"},
-    {"\x80\x03", "a pickle; convert it to safetensors"},
-    {"\x80\x04", "a pickle; convert it to safetensors"},
-    {"\x80\x05", "a pickle; convert it to safetensors"},
-    {"GGUF", "a GGUF file"},
-    {"\x93NUMPY", "a NumPy file"},
-    {"<", "a web page; download the file itself"},
-    {"{", "JSON text; name the file that holds the weights"},
-};
-
-template <typename... Parts>
-[[noreturn]] void reject(const Parts&... parts) {
-  throw Error(ErrorCode::kBadFile, absl::StrCat(parts...));
-}
-
-// Finds what building the document would hide or suffer from: a repeated key, and nesting without bound.
-class StructureCheck final : public nlohmann::json_sax<Json> {
- public:
-  bool start_object(std::size_t /*size*/) override { return enter(); }
-  bool start_array(std::size_t /*size*/) override { return enter(); }
-  bool end_object() override { return leave(); }
-  bool end_array() override { return leave(); }
-  bool key(std::string& key) override {
-    if (!keys_.back().insert(key).second) {
-      reject("the header has a duplicate name, ", quote(key), keys_.size() > 1 ? ", in " + quote(section_) : "");
-    }
-    if (keys_.size() == 1) section_ = key;
-    return true;
-  }
-  bool parse_error(std::size_t position, const std::string& /*token*/, const Json::exception& /*error*/) override {
-    reject("the header is not valid JSON in UTF-8, near its byte ", position);
-  }
-  bool null() override { return true; }
-  bool boolean(bool /*value*/) override { return true; }
-  bool number_integer(std::int64_t /*value*/) override { return true; }
-  bool number_unsigned(std::uint64_t /*value*/) override { return true; }
-  bool number_float(double /*value*/, const std::string& /*text*/) override { return true; }
-  bool string(std::string& /*value*/) override { return true; }
-  bool binary(Json::binary_t& /*value*/) override { return true; }
-
- private:
-  bool enter() {
-    if (keys_.size() == kMaxDepth) reject("the header is nested more than ", kMaxDepth, " deep");
-    keys_.emplace_back();
-    return true;
-  }
-  bool leave() {
-    keys_.pop_back();
-    return true;
-  }
-
-  std::vector<std::set<std::string>> keys_;  // Of each object that is open.
-  std::string section_;
-};
-
 std::string read_text(const InputFile& file) {
   if (file.size() == 0) reject("it is empty");
   if (file.size() < kLengthBytes) reject("it is truncated: ", file.size(), " bytes cannot hold a header");
-  std::string start(kLengthBytes, '\0');
-  file.read(0, std::as_writable_bytes(std::span(start)));
+  const std::string start = file.read_text(0, kLengthBytes);
   std::uint64_t length = 0;
   std::memcpy(&length, start.data(), kLengthBytes);
-  if (length > kMaxHeaderBytes) {  // Only then is the start telling: a valid length can begin like a pickle.
-    for (const auto& [magic, kind] : kImpostors) {
-      if (start.starts_with(magic)) reject("it is ", std::string(kind));
-    }
-    reject("the header is too long: ", length, " bytes, where the limit is ", kMaxHeaderBytes);
+  if (length > kMaxJsonBytes) {
+    reject_impostor(start);
+    reject("the header is too long: ", length, " bytes, where the limit is ", kMaxJsonBytes);
   }
   if (length > file.size() - kLengthBytes) {
     reject("it is truncated: the header is ", length, " bytes long, and only ", file.size() - kLengthBytes, " follow");
   }
-  std::string text(length, '\0');
-  file.read(kLengthBytes, std::as_writable_bytes(std::span(text)));
-  return text;
-}
-
-Json parse_object(const std::string& text) {
-  // The parser would take a NUL for the end of the text.
-  if (text.find('\0') != std::string::npos) reject("the header is not valid JSON: it has a NUL byte");
-  StructureCheck check;
-  Json::sax_parse(text, &check);
-  Json object = Json::parse(text);
-  if (!object.is_object()) reject("the header is a JSON ", object.type_name(), ", not an object");
-  return object;
+  return file.read_text(kLengthBytes, length);
 }
 
 Metadata parse_metadata(const Json& object) {
@@ -216,7 +137,7 @@ void require_utf8(const char* role, const std::string& text) {
 
 Header read_header(const InputFile& file) try {
   const std::string text = read_text(file);
-  const Json object = parse_object(text);
+  const Json object = parse_json_object(text, "the header");
   Header header{.data_offset = kLengthBytes + text.size()};
   for (const auto& item : object.items()) {
     if (item.key() == kMetadataKey) {
@@ -233,6 +154,14 @@ Header read_header(const InputFile& file) try {
 }
 
 std::string format_header(const Header& header) {
+  // A tensor is an object with a dtype, two lists and two offsets, besides its extents.
+  constexpr std::size_t kValuesOfTensor = 6;
+  std::size_t values = 2 + header.metadata.size();
+  for (const auto& [name, entry] : header.entries) values += kValuesOfTensor + entry.stored.shape.size();
+  if (values > kMaxJsonValues) {
+    throw Error(ErrorCode::kInvalidArgument,
+                absl::StrCat("the header would have ", values, " values, where the limit is ", kMaxJsonValues));
+  }
   Json object = Json::object();
   for (const auto& [key, value] : header.metadata) {
     require_utf8("metadata key", key);
@@ -250,9 +179,9 @@ std::string format_header(const Header& header) {
   std::string text = object.dump();
   text.resize((text.size() + kLengthBytes - 1) / kLengthBytes * kLengthBytes, ' ');
   const std::uint64_t length = text.size();
-  if (length > kMaxHeaderBytes) {
+  if (length > kMaxJsonBytes) {
     throw Error(ErrorCode::kInvalidArgument,
-                absl::StrCat("names and metadata take ", length, " bytes, where the limit is ", kMaxHeaderBytes));
+                absl::StrCat("names and metadata take ", length, " bytes, where the limit is ", kMaxJsonBytes));
   }
   std::string start(kLengthBytes, '\0');
   std::memcpy(start.data(), &length, kLengthBytes);

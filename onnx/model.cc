@@ -1,6 +1,7 @@
 #include <atomic>
 #include <functional>
 
+#include "io/bad_file.h"
 #include "io/file.h"
 #include "onnx/network.h"
 #include "onnx/ports.h"
@@ -21,7 +22,7 @@ class Model::Contents {
  public:
   Contents(const std::filesystem::path& path, Device on) : device(on) {
     const InputFile file(path);
-    if (file.size() >= kMostFileBytes) throw Error(ErrorCode::kBadFile, "it is larger than Protobuf's 2 GiB");
+    if (file.size() >= kMostFileBytes) reject("it is larger than Protobuf's 2 GiB");
     Bytes bytes = staging_memory(file.size(), "the model", path);
     file.read(0, bytes);
     proto_ = parse_model({reinterpret_cast<const char*>(bytes.data()), bytes.size()});

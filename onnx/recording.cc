@@ -6,14 +6,23 @@
 #include <deque>
 
 #include "absl/strings/str_cat.h"
+#include "io/bad_file.h"
 #include "io/quote.h"
 #include "onnx/network.h"
 #include "onnx/ops/ops.h"
-#include "onnx/wire.h"
 #include "tensor/library_hooks.h"
 
 namespace sinter::onnx {
 namespace {
+
+// Small operands and results can have any amount of work between them, as in a pooling with vast pads.
+constexpr std::int64_t kMostFoldedElements = std::int64_t{1} << 16;
+
+bool is_cheap(const Tensor& x) {
+  if (x.size() == 0) return true;
+  const auto is_small = [](const sinter::Node& node) { return node.elements() <= kMostFoldedElements; };
+  return x.size() <= kMostKnownElements && std::ranges::all_of(hooks::snapshot({&x, 1}).graph.nodes, is_small);
+}
 
 using Values = std::vector<const Value*>;
 
@@ -24,7 +33,7 @@ struct Scope {
     for (const Scope* scope = this; scope != nullptr; scope = scope->outer) {
       if (const auto found = scope->values.find(name); found != scope->values.end()) return found->second;
     }
-    fail_as_damaged("nothing makes the value " + quote(name) + " before it is used");
+    reject("nothing makes the value " + quote(name) + " before it is used");
   }
 
   const Scope* outer = nullptr;
@@ -53,7 +62,7 @@ class Recording {
     }
     Values outputs;
     for (const ValueInfo& output : network.proto->outputs) outputs.push_back(scope.find(output.name));
-    if (std::ranges::count(outputs, nullptr) > 0) fail_as_damaged("a graph has an output that is left out");
+    if (std::ranges::count(outputs, nullptr) > 0) reject("a graph has an output that is left out");
     return outputs;
   }
 
@@ -67,7 +76,7 @@ class Recording {
   Values enter(const Node& node, const Values& operands, const Scope& around) {
     if (node.bodies.size() == 2) {
       if (operands[0] == nullptr || element_count(operands[0]->shape) != 1) {
-        fail_as_damaged(describe(node) + " needs a condition of one element");
+        reject(describe(node) + " needs a condition of one element");
       }
       return walk(node.bodies[operands[0]->numbers()[0] != 0 ? 0 : 1], {&around});
     }
@@ -79,10 +88,10 @@ class Recording {
     return walk(node.bodies[0], std::move(own));
   }
 
-  // Empty unless the results are small.
+  // Empty unless the results are small, and cheap to compute.
   static std::vector<Value> fold(const Node& node, const Values& operands) {
     const Tensors results = node.definition->record(Call(node, operands, Device::cpu()));
-    if (std::ranges::any_of(results, [](const Tensor& x) { return x.size() > kMostKnownElements; })) return {};
+    if (!std::ranges::all_of(results, is_cheap)) return {};
     std::vector<Value> known;
     for (const Tensor& x : results) known.push_back({x.dtype(), x.shape(), {}, hooks::interpret(x)});
     return known;
@@ -99,12 +108,12 @@ class Recording {
     if (made.empty()) {
       for (Tensor& x : node.definition->record(Call(node, operands, device_))) made.push_back(Value::of(std::move(x)));
     }
-    Values results;
-    for (Value& value : made) {
-      value.node = &node;
-      value.operands = operands;
-      results.push_back(keep(std::move(value)));
+    if (made.size() == 1) {
+      made[0].node = &node;
+      made[0].operands = operands;
     }
+    Values results;
+    for (Value& value : made) results.push_back(keep(std::move(value)));
     return results;
   } catch (const Error& error) {
     throw Error(error.code(), absl::StrCat(describe(node), ": ", error.what()));

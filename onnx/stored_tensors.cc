@@ -1,6 +1,5 @@
 #include "onnx/stored_tensors.h"
 
-#include <algorithm>
 #include <bit>
 #include <charconv>
 
@@ -14,8 +13,10 @@
 namespace sinter::onnx {
 namespace {
 
-namespace fs = std::filesystem;
 using Entries = std::map<std::string_view, std::string_view>;
+
+// Tensors may share data, but a short model must not fill the memory with copies of one file.
+constexpr std::uint64_t kMostReadsOfFile = 16;
 
 void add_entry(Entries& entries, std::string_view message) {
   std::string_view key;
@@ -27,15 +28,11 @@ void add_entry(Entries& entries, std::string_view message) {
   entries[key] = value;
 }
 
-bool is_below(const fs::path& file, const fs::path& folder) {
-  return std::ranges::mismatch(folder, file).in1 == folder.end();
-}
-
 class TensorReader {
  public:
-  TensorReader(const TensorProto& tensor, const fs::path& model)
+  TensorReader(const TensorProto& tensor, ExternalData& files)
       : tensor_(tensor),
-        model_(model),
+        files_(files),
         dtype_(*dtype_numbered(tensor.data_type)),
         size_(element_count(tensor.shape) * item_size(dtype_)) {}
 
@@ -68,7 +65,7 @@ class TensorReader {
 
  private:
   [[noreturn]] void refuse(const std::string& problem) const {
-    fail_as_damaged(absl::StrCat("the tensor ", quote(tensor_.name), " ", problem));
+    reject("the tensor ", quote(tensor_.name), " ", problem);
   }
 
   void expect_size(std::uint64_t bytes) const {
@@ -85,37 +82,23 @@ class TensorReader {
     return number;
   }
 
-  // A download cache keeps a model and its data as links to files that lie side by side elsewhere.
-  [[nodiscard]] fs::path locate(std::string_view location) const {
-    const fs::path relative(location);
-    const bool escapes = location.empty() || location.find('\0') != std::string_view::npos || relative.is_absolute() ||
-                         std::count(relative.begin(), relative.end(), "..") > 0;
-    const std::string outside = "has its data in " + quote(location) + ", which is not in the model's folder";
-    if (escapes) refuse(outside);
-    std::error_code error;
-    const fs::path folder = fs::canonical(fs::absolute(model_).parent_path(), error);
-    const fs::path real_model = error ? fs::path() : fs::canonical(model_, error);
-    const fs::path file = error ? fs::path() : fs::canonical(folder / relative, error);
-    if (error) {
-      throw Error(ErrorCode::kIo, absl::StrCat("cannot read ", quote(location), ", the data of the tensor ",
-                                               quote(tensor_.name), ": ", error.message()));
-    }
-    if (!is_below(file, folder) && file.parent_path() != real_model.parent_path()) refuse(outside);
-    return file;
-  }
-
   void read_external(Entries& entries) {
-    const InputFile file(locate(entries["location"]));
+    const std::string location = quote(entries["location"]);
+    const std::optional<std::filesystem::path> path = file_beside(files_.model, entries["location"]);
+    if (!path) refuse("has its data in " + location + ", which is not in the model's folder");
+    const InputFile file(*path);
     const std::uint64_t offset = number_in(entries, "offset", 0);
     expect_size(number_in(entries, "length", size_));
-    if (offset > file.size() || size_ > file.size() - offset)
-      refuse("reaches past the end of " + quote(entries["location"]));
+    if (offset > file.size() || size_ > file.size() - offset) refuse("reaches past the end of " + location);
+    if ((files_.bytes_read[*path] += size_) > kMostReadsOfFile * file.size()) {
+      refuse("and those before it take over 16 times the size of " + location);
+    }
     data_ = staging_memory(size_, quote(tensor_.name), file.path());
     file.read(offset, data_);
   }
 
   const TensorProto& tensor_;
-  const fs::path& model_;
+  ExternalData& files_;
   DType dtype_;
   std::uint64_t size_;
   Bytes data_;
@@ -123,8 +106,8 @@ class TensorReader {
 
 }  // namespace
 
-Value load_tensor(const TensorProto& tensor, const fs::path& model, Device device) {
-  TensorReader reader(tensor, model);
+Value load_tensor(const TensorProto& tensor, ExternalData& external, Device device) {
+  TensorReader reader(tensor, external);
   const ByteView bytes = reader.read();
   Value value{*dtype_numbered(tensor.data_type), tensor.shape};
   const std::int64_t count = element_count(tensor.shape);

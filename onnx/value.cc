@@ -15,6 +15,10 @@ Tensor Value::on(Device device) const {
 }
 
 std::vector<long double> Value::numbers() const {
+  constexpr std::int64_t kMostNumbers = std::int64_t{1} << 26;  // They take 1 GiB.
+  if (element_count(shape) > kMostNumbers) {
+    throw Error(ErrorCode::kUnsupported, "it needs over 2^26 elements on the host, which is not supported");
+  }
   Bytes read;
   if (!known) {
     read.resize(tensor.size() * item_size(dtype));

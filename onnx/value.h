@@ -21,7 +21,8 @@ struct Value {
 
   /// On `device`. A single known number is a fill, which takes no memory.
   [[nodiscard]] Tensor on(Device device) const;
-  /// The elements. Unless they are known this computes them, and throws `kTracedValue` if that cannot be done yet.
+  /// The elements. Unless they are known this computes them, and throws `kTracedValue` if that cannot be done yet,
+  /// and `kUnsupported` for over 2^26.
   [[nodiscard]] std::vector<long double> numbers() const;
   /// The element, if it is known and the only one.
   [[nodiscard]] std::optional<long double> known_number() const;
@@ -31,7 +32,7 @@ struct Value {
   /// On the model's device. A known value may have none.
   Tensor tensor;
   std::optional<Bytes> known;
-  /// What made it, so that an op can recognise the composition that it ends.
+  /// What made it, if it is the only result, so that an op can recognise the composition that it ends.
   const Node* node = nullptr;
   std::vector<const Value*> operands;
 };

@@ -2,16 +2,13 @@
 #pragma once
 
 #include <cstdint>
-#include <string>
 #include <string_view>
 #include <type_traits>
 
+#include "io/bad_file.h"
 #include "protozero/pbf_reader.hpp"
-#include "sinter/error.h"
 
 namespace sinter::onnx {
-
-[[noreturn]] inline void fail_as_damaged(const std::string& cause) { throw Error(ErrorCode::kBadFile, cause); }
 
 /// The field that a message is at. One that is not read is skipped.
 class Field {
@@ -26,7 +23,7 @@ class Field {
         if (!field.is_read_) field.reader_.skip();
       }
     } catch (const protozero::exception&) {
-      fail_as_damaged("it is cut short, or is not in Protobuf's format");
+      reject("it is cut short, or is not in Protobuf's format");
     }
   }
 
@@ -59,7 +56,7 @@ class Field {
   explicit Field(std::string_view message) : reader_(message.data(), message.size()) {}
 
   protozero::pbf_reader& as(Wire type) {
-    if (reader_.wire_type() != type) fail_as_damaged("a field has another type than ONNX's schema gives it");
+    if (reader_.wire_type() != type) reject("a field has another type than ONNX's schema gives it");
     is_read_ = true;
     return reader_;
   }

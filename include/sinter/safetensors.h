@@ -33,11 +33,12 @@ struct StoredTensor {
   Shape shape;
 };
 
-/// An open safetensors file, whose tensors are read only when asked for. Copies share it, and may be used from any
-/// thread. Loaded tensors do not depend on it.
+/// An open safetensors file, or the shards of one checkpoint, whose tensors are read only when asked for. Copies share
+/// it, and may be used from any thread. Loaded tensors do not depend on it.
 class SINTER_API SafetensorsFile {
  public:
-  /// Reads and checks the header. Throws `kIo` if the file cannot be read and `kBadFile` if it is not valid.
+  /// Reads and checks every header. `path` is a safetensors file; an index of shards, whose name ends in ".json"; or a
+  /// folder that has one of these. Throws `kIo` if a file cannot be read and `kBadFile` if it is not valid.
   explicit SafetensorsFile(const std::filesystem::path& path);
 
   /// The tensors' names, sorted.
@@ -45,6 +46,7 @@ class SINTER_API SafetensorsFile {
   [[nodiscard]] bool contains(std::string_view name) const;
   /// Throws `kInvalidArgument` if there is no such tensor.
   [[nodiscard]] const StoredTensor& info(std::string_view name) const;
+  /// Where shards differ on a key, one of their values is kept.
   [[nodiscard]] const Metadata& metadata() const;
 
   /// Copies one tensor to `device`. Throws as `info` does, and `kUnsupported` if Sinter lacks its type.
@@ -57,7 +59,7 @@ class SINTER_API SafetensorsFile {
   std::shared_ptr<const Contents> contents_;
 };
 
-/// Every tensor in the file, on `device`.
+/// Every tensor of `SafetensorsFile(path)`, on `device`.
 SINTER_API NamedTensors load_safetensors(const std::filesystem::path& path, Device device = default_device());
 
 /// Computes the tensors and writes them. An earlier file at `path` is replaced only once the new one is whole, so it

@@ -28,9 +28,6 @@ struct ProgramHeader {
 /// What follows the block that starts at `offset`. It depends on that, so that blocks cannot change places.
 std::uint64_t block_checksum(ByteView block, std::uint64_t offset);
 
-/// Throws `kBadFile`. `load_program` adds the path.
-[[noreturn]] void refuse_program(const std::string& cause);
-
 /// Writes the blocks in order. The file appears whole or not at all.
 class ProgramWriter {
  public:

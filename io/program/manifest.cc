@@ -3,20 +3,24 @@
 #include <algorithm>
 #include <set>
 
-#include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
-#include "io/program/container.h"
+#include "io/bad_file.h"
+#include "io/quote.h"
 #include "ir/intern.h"
+#include "runtime/flat_buffer.h"
 
 namespace sinter::manifest {
 namespace {
 
+// A function has a graph for each device, and reading each graph goes through all of the function's outputs.
+constexpr std::size_t kMostDevices = 256;
+
 void require(bool condition, const char* problem) {
-  if (!condition) refuse_program(std::string("in its manifest, ") + problem);
+  if (!condition) reject("in its manifest, ", problem);
 }
 
 [[noreturn]] void refuse_name(const char* kind, const std::string& name) {
-  refuse_program(absl::StrCat("its manifest has the unknown ", kind, " \"", absl::CHexEscape(name), "\""));
+  reject("its manifest has the unknown ", kind, " ", quote(name));
 }
 
 Op op_named(const std::string& name) {
@@ -30,6 +34,7 @@ class FunctionChecker {
   FunctionChecker(const ManifestT& manifest, const FunctionT& function) : manifest_(manifest), function_(function) {}
 
   void check() const {
+    require(function_.graphs.size() <= kMostDevices, "a function has more than 256 graphs");
     for (const auto& input : function_.inputs) {
       type_of(*input->type);
       require(input->device < manifest_.devices.size(), "an input's device is not there");
@@ -96,6 +101,7 @@ class FunctionChecker {
 
 void check(const ManifestT& manifest) {
   require(!manifest.functions.empty(), "there is no function");
+  require(manifest.devices.size() <= kMostDevices, "there are more than 256 devices");
   for (const auto& device : manifest.devices) require(device->index >= 0, "a device's index is negative");
   std::set<std::string_view> names;
   for (const auto& weight : manifest.weights) {
@@ -104,6 +110,56 @@ void check(const ManifestT& manifest) {
     require(weight->name.empty() || names.insert(weight->name).second, "two weights have one name");
   }
   for (const auto& function : manifest.functions) FunctionChecker(manifest, *function).check();
+}
+
+void count_type(FlatBufferCheck& check, const Type* type) { check.count(type->dtype(), type->shape()); }
+
+void count_names(FlatBufferCheck& check, const flatbuffers::Vector<flatbuffers::Offset<flatbuffers::String>>* names) {
+  if (names == nullptr) return;
+  check.count(names);
+  for (const flatbuffers::String* name : *names) check.count(name);
+}
+
+void count_function(FlatBufferCheck& check, const Function& function) {
+  check.count(function.inputs(), function.outputs(), function.graphs());
+  count_names(check, function.input_names());
+  count_names(check, function.output_names());
+  for (const Input* input : *function.inputs()) count_type(check, input->type());
+  for (const Output* output : *function.outputs()) count_type(check, output->type());
+  for (const Graph* graph : *function.graphs()) {
+    check.count(graph->nodes());
+    for (const Node* node : *graph->nodes()) {
+      check.count(node->op(), node->operands(), node->attributes(), node->tag());
+      count_type(check, node->type());
+    }
+  }
+}
+
+const Manifest& verified(const Bytes& bytes) {
+  FlatBufferCheck check(bytes, "its manifest");
+  // Functions are verified and counted one by one, since the verifier itself would walk a shared list of names for
+  // each.
+  flatbuffers::Verifier parts = check.verifier();
+  check.require(parts.VerifyOffset(0) != 0);
+  const auto& root = *flatbuffers::GetRoot<flatbuffers::Table>(bytes.data());
+  check.require(root.VerifyTableStart(parts) && root.VerifyOffsetRequired(parts, Manifest::VT_FUNCTIONS));
+  const Manifest& manifest = *GetManifest(bytes.data());
+  check.require(parts.VerifyVector(manifest.functions()));
+  for (const Function* function : *manifest.functions()) {
+    check.require(function->Verify(parts));
+    count_function(check, *function);
+  }
+
+  flatbuffers::Verifier whole = check.verifier();
+  check.require(VerifyManifestBuffer(whole));
+  check.count(manifest.build(), manifest.devices(), manifest.weights(), manifest.functions());
+  count_names(check, manifest.providers());
+  for (const Device* device : *manifest.devices()) check.count(device->backend());
+  for (const Weight* weight : *manifest.weights()) {
+    check.count(weight->name());
+    count_type(check, weight->type());
+  }
+  return manifest;
 }
 
 }  // namespace
@@ -116,14 +172,8 @@ Bytes encode(const ManifestT& manifest) {
 }
 
 ManifestT decode(const Bytes& bytes) {
-  const auto* data = reinterpret_cast<const std::uint8_t*>(bytes.data());
-  // The verifier asserts its limit on the size, and does not report it. By default it allows too few tables.
-  const std::size_t size = bytes.size() < FLATBUFFERS_MAX_BUFFER_SIZE ? bytes.size() : 0;
-  constexpr flatbuffers::uoffset_t kMostDepth = 64;
-  flatbuffers::Verifier verifier(data, size, kMostDepth, size / sizeof(flatbuffers::soffset_t));
-  if (!VerifyManifestBuffer(verifier)) refuse_program("its manifest is not well formed");
   ManifestT manifest;
-  GetManifest(data)->UnPackTo(&manifest);
+  verified(bytes).UnPackTo(&manifest);
   check(manifest);
   return manifest;
 }

@@ -4,8 +4,8 @@
 #include <numeric>
 
 #include "absl/strings/str_cat.h"
+#include "io/bad_file.h"
 #include "io/quote.h"
-#include "onnx/wire.h"
 
 namespace sinter::onnx {
 
@@ -15,7 +15,7 @@ std::optional<Call> Call::maker_of(const Value& value, std::string_view op) cons
 }
 
 const Value& Call::value(std::size_t input) const {
-  if (!has(input)) throw Error(ErrorCode::kBadFile, absl::StrCat("its input ", input, " is left out"));
+  if (!has(input)) reject("its input ", input, " is left out");
   return *operands_[input];
 }
 
@@ -33,8 +33,17 @@ std::optional<Tensor> Call::optional(std::size_t input) const {
 
 Integers Call::integers_in(std::size_t input) const {
   require(!is_floating(value(input).dtype), absl::StrCat("its input ", input, " must be of integers"));
+  constexpr std::int64_t kLongestList = 1 << 16;  // Only the sizes of a split outnumber the axes.
+  require(element_count(value(input).shape) <= kLongestList,
+          absl::StrCat("its input ", input, " must have at most ", kLongestList, " elements"));
   const std::vector<long double> numbers = value(input).numbers();
   return {numbers.begin(), numbers.end()};
+}
+
+std::int64_t Call::integer_in(std::size_t input) const {
+  const Integers list = integers_in(input);
+  require(list.size() == 1, absl::StrCat("its input ", input, " must be one integer"));
+  return list[0];
 }
 
 long double Call::number_in(std::size_t input) const {
@@ -43,7 +52,7 @@ long double Call::number_in(std::size_t input) const {
 }
 
 const Attribute& Call::attribute(std::string_view name) const {
-  if (!is_set(name)) fail_as_damaged("it must have the attribute " + quote(name));
+  if (!is_set(name)) reject("it must have the attribute " + quote(name));
   return node_.attributes.find(name)->second;
 }
 
@@ -51,14 +60,14 @@ const Attribute& Call::attribute(std::string_view name) const {
 std::int64_t Call::integer(std::string_view name, std::optional<std::int64_t> otherwise) const {
   if (otherwise && !is_set(name)) return *otherwise;
   const Attribute& found = attribute(name);
-  if (found.integers.size() > 1 || !found.floats.empty()) fail_as_damaged(quote(name) + " must be one integer");
+  if (found.integers.size() > 1 || !found.floats.empty()) reject(quote(name) + " must be one integer");
   return found.integers.empty() ? 0 : found.integers[0];
 }
 
 double Call::real(std::string_view name, double otherwise) const {
   if (!is_set(name)) return otherwise;
   const Attribute& found = attribute(name);
-  if (found.floats.size() > 1 || !found.integers.empty()) fail_as_damaged(quote(name) + " must be one float");
+  if (found.floats.size() > 1 || !found.integers.empty()) reject(quote(name) + " must be one float");
   return found.floats.empty() ? 0 : found.floats[0];
 }
 
@@ -89,6 +98,7 @@ int Call::place(std::int64_t axis, int rank) {
 }
 
 std::vector<int> Call::places(const Integers& axes, int rank) {
+  require(rank <= kMaxRank, "a tensor must have at most 32 axes");
   std::vector<int> found(axes.empty() ? rank : 0);
   std::iota(found.begin(), found.end(), 0);
   for (const std::int64_t axis : axes) {
@@ -99,7 +109,7 @@ std::vector<int> Call::places(const Integers& axes, int rank) {
 }
 
 void Call::require(bool holds, std::string_view rule) {
-  if (!holds) fail_as_damaged(std::string(rule));
+  if (!holds) reject(std::string(rule));
 }
 
 void Call::refuse(std::string_view feature) {

@@ -45,6 +45,7 @@ class Call {
   [[nodiscard]] std::optional<Tensor> optional(std::size_t input) const;
   /// An input's elements on the host.
   [[nodiscard]] Integers integers_in(std::size_t input) const;
+  [[nodiscard]] std::int64_t integer_in(std::size_t input) const;
   [[nodiscard]] long double number_in(std::size_t input) const;
 
   // Attributes. Without a default, one that is left out throws `kBadFile`.

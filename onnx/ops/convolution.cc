@@ -28,9 +28,9 @@ Tensor convolve_volumes(const Tensor& x, const Tensor& weight, const std::option
   Call::require(in[2] >= deep.reach(), "its kernel must not be larger than its padded input");
   const std::int64_t steps = ((in[2] - deep.reach()) / deep.stride) + 1;
   const Strides strides = contiguous_strides(in);
-  const Tensor taps =
-      as_strided(padded, {in[0], steps, in[1], deep.size, in[3], in[4]},
-                 {strides[0], strides[2] * deep.stride, strides[1], strides[2] * deep.dilation, in[4], 1});
+  const Tensor taps = as_strided(padded, {in[0], steps, in[1], deep.size, in[3], in[4]},
+                                 {strides[0], stride_of(steps, strides[2], deep.stride), strides[1],
+                                  stride_of(deep.size, strides[2], deep.dilation), in[4], 1});
   const Shape& filters = weight.shape();
   const Tensor planes = convolve_planes(reshape(taps, {in[0] * steps, in[1] * deep.size, in[3], in[4]}),
                                         reshape(weight, {filters[0], filters[1] * deep.size, filters[3], filters[4]}),

@@ -11,6 +11,7 @@ Tensor gathered(const Call& call) {
   const Tensor x = call[0];
   const int axis = call.axis(x.ndim(), 0);
   const std::int64_t extent = x.shape()[axis];
+  Call::require(is_integer(call.value(1).dtype), "its indices must be integers");
   const std::optional<long double> index = call.value(1).known_number();
   if (!index || !call.value(1).shape.empty() || *index < -extent || *index >= extent) return take(x, call[1], axis);
   const auto first = static_cast<std::int64_t>(*index < 0 ? *index + extent : *index);
@@ -23,7 +24,7 @@ Tensor gathered_elements(const Call& call) { return gather(call[0], call.axis(ca
 // on. Each part is checked against its own axis.
 Tensor positions_of(const Tensor& indices, const Shape& shape, int first) {
   const std::int64_t parts = indices.shape().back();
-  Call::require(first + parts <= std::ssize(shape), "its indices must not name more axes than the data has");
+  Call::require(parts <= std::ssize(shape) - first, "its indices must not name more axes than the data has");
   Tensor positions = zeros({indices.shape().begin(), indices.shape().end() - 1}, i64, indices.device());
   for (int part = 0; part < parts; ++part) {
     const std::int64_t extent = shape[first + part];
@@ -95,9 +96,8 @@ Tensor one_hot(const Call& call) {
 }
 
 Tensors best(const Call& call) {
-  const Integers count = call.integers_in(1);
-  Call::require(count.size() == 1, "its K must be one integer");
-  auto [values, indices] = top_k(call[0], count[0], call.axis(call[0].ndim(), -1), call.flag("largest", true));
+  auto [values, indices] =
+      top_k(call[0], call.integer_in(1), call.axis(call[0].ndim(), -1), call.flag("largest", true));
   return {std::move(values), std::move(indices)};
 }
 

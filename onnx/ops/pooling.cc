@@ -42,8 +42,9 @@ class Pool {
     Strides strides = contiguous_strides(source.shape());
     for (int axis = 2; const Window& window : windows) {
       shape.push_back(window.size);
-      strides.push_back(strides[axis] * window.dilation);
-      strides[axis++] *= window.stride;
+      strides.push_back(stride_of(window.size, strides[axis], window.dilation));
+      strides[axis] = stride_of(shape[axis], strides[axis], window.stride);
+      ++axis;
     }
     const Tensor all = as_strided(source, shape, strides);
     flat.back() = extent_of(shape, x.ndim(), all.ndim());

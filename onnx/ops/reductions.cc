@@ -71,9 +71,7 @@ Tensors position(const Call& call) {
 
 Tensor running_sums(const Call& call) {
   Tensor x = call[0];
-  const Integers named = call.integers_in(1);
-  Call::require(named.size() == 1, "its axis must be one integer");
-  const int axis = Call::place(named[0], x.ndim());
+  const int axis = Call::place(call.integer_in(1), x.ndim());
   if (call.flag("reverse")) x = flip(x, axis);
   if (call.flag("exclusive")) x = slice(pad(x, axis, 1, 0), axis, 0, -1);
   x = astype(cumsum(x, axis), x.dtype());

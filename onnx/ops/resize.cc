@@ -9,7 +9,7 @@ namespace sinter::onnx {
 namespace {
 
 // Of the tables for one axis.
-constexpr double kMostTaps = 1 << 26;
+constexpr double kMostTaps = 1 << 24;
 
 enum Input : std::uint8_t { kData, kRegion, kScales, kSizes };
 
@@ -81,8 +81,11 @@ class Resize {
       Call::require(axis.scale > 0 && axis.length < kMostTaps, "its scales or sizes are out of range");
       // A scale is an f32, and so is its product with an extent: 0.6 of 5 is 3.
       axis.to = static_cast<std::int64_t>(sizes.empty() ? static_cast<float>(axis.length) : axis.length + 0.5);
-      if (!region.empty())
-        axis.start = static_cast<double>(region[i]), axis.end = static_cast<double>(region[count + i]);
+      Call::require(axis.from > 0 || axis.to == 0, "an empty axis cannot grow");
+      if (!region.empty()) {
+        axis.start = static_cast<double>(region[i]);
+        axis.end = static_cast<double>(region[count + i]);
+      }
       Call::require(std::abs(axis.start) + std::abs(axis.end) < kMostTaps, "its roi is out of range");
       axes.push_back(axis);
     }

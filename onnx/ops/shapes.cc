@@ -174,7 +174,7 @@ Tensor space_to_depth(const Call& call) {
 }
 
 Tensor triangle(const Call& call) {
-  const auto diagonal = static_cast<std::int64_t>(call.has(1) ? call.number_in(1) : 0);
+  const std::int64_t diagonal = call.has(1) ? std::clamp(call.integer_in(1), -kFar, kFar) : 0;
   return call.flag("upper", true) ? triu(call[0], diagonal) : tril(call[0], diagonal);
 }
 

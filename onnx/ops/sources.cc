@@ -38,8 +38,7 @@ Tensor size_of(const Call& call) { return tensor(element_count(call.value(0).sha
 Tensor range(const Call& call) {
   const DType dtype = call.value(0).dtype;
   const auto number = [&](std::size_t input) {
-    return is_floating(dtype) ? Number(call.number_in(input))
-                              : Number(static_cast<std::int64_t>(call.number_in(input)));
+    return is_floating(dtype) ? Number(call.number_in(input)) : Number(call.integer_in(input));
   };
   return arange(number(0), number(1), number(2), dtype, call.device());
 }
@@ -51,11 +50,10 @@ Tensor eye_like(const Call& call) {
 }
 
 Tensor cosine_window(const Call& call, double mean, double first, double second) {
-  const Integers size = call.integers_in(0);
-  Call::require(size.size() == 1, "its size must be one integer");
-  const double period = static_cast<double>(size[0]) - (call.flag("periodic", true) ? 0 : 1);
+  const std::int64_t size = call.integer_in(0);
+  const double period = static_cast<double>(size) - (call.flag("periodic", true) ? 0 : 1);
   const DType dtype = call.dtype("output_datatype", f32);
-  const Tensor angles = arange(size[0], working_type(dtype), call.device()) * (2 * std::numbers::pi / period);
+  const Tensor angles = arange(size, working_type(dtype), call.device()) * (2 * std::numbers::pi / period);
   return astype(mean - (cos(angles) * first) + (cos(angles * 2) * second), dtype);
 }
 

@@ -34,4 +34,9 @@ Extents extents_of(const Windows& windows, std::int64_t Window::* member);
 /// The convolution of `call`'s attributes, with operands that may be other than its inputs.
 Tensor convolve(const Call& call, const Tensor& x, const Tensor& weight, const std::optional<Tensor>& bias);
 
+/// The stride of a view's axis that takes `count` elements, `step` apart. A step that is never taken may be vast.
+inline std::int64_t stride_of(std::int64_t count, std::int64_t stride, std::int64_t step) {
+  return count > 1 ? stride * step : stride;
+}
+
 }  // namespace sinter::onnx

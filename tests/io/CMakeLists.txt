@@ -19,5 +19,5 @@ sinter_device_test(program SOURCES program_test.cc program_file_test.cc program_
 target_compile_definitions(program_test PRIVATE SINTER_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 add_dependencies(program_test program_client)
 find_package(FlatBuffers REQUIRED CONFIG)
-target_include_directories(program_test SYSTEM PRIVATE ${PROJECT_BINARY_DIR}/io
+target_include_directories(program_test SYSTEM PRIVATE ${PROJECT_BINARY_DIR}/io ${PROJECT_BINARY_DIR}/runtime
                            $<TARGET_PROPERTY:flatbuffers::flatbuffers,INTERFACE_INCLUDE_DIRECTORIES>)

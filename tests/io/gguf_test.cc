@@ -5,6 +5,7 @@
 
 #include "gmock/gmock.h"
 #include "sinter/sinter.h"
+#include "tests/io/gguf_builder.h"
 #include "tests/io/scratch_folder.h"
 #include "tests/support/errors.h"
 
@@ -13,22 +14,18 @@ namespace {
 
 using test::bytes_of;
 using test::fails;
+using test::gguf::field;
 using testing::AllOf;
 using testing::ElementsAre;
 using testing::HasSubstr;
 
-template <typename T>
-std::string field(T value) {
-  return {reinterpret_cast<const char*>(&value), sizeof value};
-}
-
 class Gguf : public test::ScratchFolder {
  protected:
-  Gguf() : ScratchFolder("model.gguf") {}
+  Gguf() : ScratchFolder("modèle à l'essai.gguf") {}
 
   // Where the string `name` ends in the header.
   [[nodiscard]] std::size_t after(const std::string& name) const {
-    const std::string stored = field<std::uint64_t>(name.size()) + name;
+    const std::string stored = test::gguf::text(name);
     return whole.find(stored) + stored.size();
   }
   void write_with(std::size_t offset, const std::string& bytes) const {
@@ -144,6 +141,26 @@ TEST_F(Gguf, NamesTheTensorOrKeyThatDoesNotFitTheFile) {
   for (const auto& [offset, bytes, subject, cause] : damages) {
     write_with(offset, bytes);
     expect_refused(ErrorCode::kBadFile, subject, cause);
+  }
+}
+
+TEST_F(Gguf, RefusesAHeaderPastALimitEvenIfTheFileHasRoomForIt) {
+  using namespace test::gguf;  // NOLINT(google-build-using-namespace)
+  std::string nested = start(0, 1) + key("k", kArray);
+  for (int depth = 0; depth < 8; ++depth) nested += array(kArray, 1);
+  const std::pair<std::string, std::string> cases[] = {
+      {start((1 << 20) + 1, 0), "tensors, where the limit is 1048576"},
+      {start(0, (1 << 16) + 1), "keys, where the limit is 65536"},
+      {start(0, 1) + key("k", kString) + field<std::uint64_t>(256 << 20), "header to more than 268435456 bytes"},
+      {start(0, 1) + key("k", kArray) + array(0, (1 << 23) + 1), "more than 8388608 values"},
+      {nested, "more than 8 deep"},
+      {start(2, 0) + record("a", {9}, 0, 0) + record("b", {1}, 0, 32), "\"b\" overlaps"},
+      {"version https://git-lfs.github.com/spec/v1\n", "Git LFS pointer"},
+  };
+  for (const auto& [bytes, cause] : cases) {
+    write(bytes);
+    std::filesystem::resize_file(path, 1 << 30);  // The rest is a hole, which takes no room.
+    expect_refused(ErrorCode::kBadFile, "", cause);
   }
 }
 

@@ -129,9 +129,9 @@ TEST_F(Npy, ReadsTheHeadersOfOtherWriters) {
 
 TEST_F(Npy, NamesWhatSinterLacks) {
   const ErrorCode code = ErrorCode::kUnsupported;
-  expect_refused(contents_of(from_numpy("complex")), code, "dtype '<c8'");
+  expect_refused(contents_of(from_numpy("complex")), code, R"(dtype "<c8")");
   expect_refused(contents_of(from_numpy("records")), code, "records");
-  expect_refused(array_of("<u2", "1,", "12"), code, "dtype '<u2'");
+  expect_refused(array_of("<u2", "1,", "12"), code, R"(dtype "<u2")");
   expect_refused(array_of("<V2", "1,", "12"), code, "bfloat16");
   expect_refused(array_of("|O", "1,", "pickle"), code, "pickled");
   expect_refused("\x93NUMPY\4\0"s, code, "version 4.0");
@@ -149,18 +149,19 @@ TEST_F(Npy, NamesWhatIsWrongWithABadFile) {
   expect_refused("PK\3\4", code, "numpy.savez");
   expect_refused("\x1F\x8B\x08", code, "gzip");
   expect_refused("version https://git-lfs.github.com/spec/v1\n", code, "Git LFS");
-  expect_refused("1,2,3\n4,5,6\n", code, "begins with '1,2,3");
+  expect_refused("1,2,3\n4,5,6\n", code, R"(begins with "1,2,3)");
   expect_refused("\x93NUMPY\2\0\xFF\xFF\xFF\xFF"s, code, "too long: 4294967295 bytes");
+  expect_refused("\x93NUMPY\3\0\0\0\1\0"s + std::string(65'536, ' '), code, "too long: 65536 bytes");
 
   expect_refused(array_of("<f4", "1000000, 1000000", "1234"), code, "needs 4000000000000 bytes, and 4 follow");
   expect_refused(array_of("<f4", "4294967296, 4294967296"), code, "too many elements");
   expect_refused(array_of("<f4", "0, 4611686018427387904"), code, "too many elements");
   for (const char* shape : {"-1,", "9223372036854775808,", "None,"})
     expect_refused(array_of("<f4", shape), code, "an extent");
-  expect_refused(array_of("<f4", "1.0,"), code, "should have ')' at '.0,");
-  expect_refused(file_of("{'descr': '<f4', 'shape': ()}"), code, "lacks the key 'fortran_order'");
-  expect_refused(file_of("{'shape': (), 'shape': ()}"), code, "repeats the key 'shape'");
-  expect_refused(file_of("{'order': 'C'}"), code, "unknown key 'order'");
+  expect_refused(array_of("<f4", "1.0,"), code, "should have \")\" at \".0,");
+  expect_refused(file_of("{'descr': '<f4', 'shape': ()}"), code, R"(lacks the key "fortran_order")");
+  expect_refused(file_of("{'shape': (), 'shape': ()}"), code, R"(repeats the key "shape")");
+  expect_refused(file_of("{'order': 'C'}"), code, R"(unknown key "order")");
   expect_refused(file_of("{'fortran_order': 0}"), code, "True or False");
   expect_refused(file_of("{'descr': '<f4"), code, "a string");
   expect_refused(file_of("{} x"), code, "its end");

@@ -5,6 +5,7 @@
 #include "fusers/kernels/sequence.h"
 #include "io/program/container.h"
 #include "io/program/manifest.h"
+#include "plan_generated.h"
 #include "runtime/plan_file.h"
 #include "sinter/sinter.h"
 #include "tensor/code_block.h"
@@ -130,9 +131,18 @@ TEST_F(ProgramFileTest, TheHeaderIsChecked) {
   alter_header([](ProgramHeader& header) { header.format = 0; });
   EXPECT_THAT(loading(), throws(ErrorCode::kBadFile, "no format 0"));
   alter_header([](ProgramHeader& header) { header.manifest_bytes = ~std::uint64_t{0}; });
+  EXPECT_THAT(loading(),
+              throws(ErrorCode::kBadFile, "manifest has 18446744073709551615 bytes, where the limit is 268435456"));
+  alter_header([](ProgramHeader& header) { header.manifest_bytes = header.file_bytes; });
   EXPECT_THAT(loading(), throws(ErrorCode::kBadFile, "ends inside the manifest"));
-  alter_header([](ProgramHeader& header) { header.code_bytes = ~std::uint64_t{0}; });
-  EXPECT_THAT(loading(), throws(ErrorCode::kBadFile, "larger than any file"));
+  alter_header([](ProgramHeader& header) { header.code_bytes = (1 << 30) + 1; });
+  EXPECT_THAT(loading(), throws(ErrorCode::kBadFile, "code has 1073741825 bytes, where the limit is"));
+}
+
+TEST_F(ProgramFileTest, AFileThatCouldNotBeReadIsNotWritten) {
+  const Bytes manifest((256 << 20) + 1);
+  EXPECT_THAT([&] { rewrite(manifest, {}, {}); }, throws(ErrorCode::kInvalidArgument, "the limit is 268435456"));
+  EXPECT_EQ(contents(), whole);
 }
 
 TEST_F(ProgramFileTest, NoByteOfTheManifestCanCauseAnotherError) {
@@ -177,7 +187,50 @@ TEST_F(ProgramFileTest, TheManifestIsChecked) {
   expect_refused("output's node is not there", [](Parts& p) { p.function().outputs[0]->graph = 1; });
   expect_refused("output's node is not there", [](Parts& p) { p.function().outputs[0]->value = 1000; });
   expect_refused("not what its node computes", [](Parts& p) { p.function().outputs[0]->type->shape = {8}; });
+  expect_refused("more than 256 devices", [](Parts& p) {
+    while (p.manifest.devices.size() <= 256) p.manifest.devices.push_back(std::make_unique<manifest::DeviceT>());
+  });
+  expect_refused("more than 256 graphs", [](Parts& p) {
+    while (p.function().graphs.size() <= 256) p.function().graphs.push_back(std::make_unique<manifest::GraphT>());
+  });
   expect_refused("a graph has no output", [](Parts& p) { p.function().outputs.clear(); });
+}
+
+Bytes bytes_in(const flatbuffers::FlatBufferBuilder& builder) {
+  const ByteView bytes = std::as_bytes(std::span(builder.GetBufferPointer(), builder.GetSize()));
+  return {bytes.begin(), bytes.end()};
+}
+
+// Unpacked, each of these would take the square of its size.
+TEST(FlatBuffers, AManifestOrAPlanThatSharesItsPartsIsRefused) {
+  const auto manifest_of = [](std::size_t copies) {
+    flatbuffers::FlatBufferBuilder builder;
+    const manifest::FunctionT empty;
+    const std::vector functions(copies, manifest::Function::Pack(builder, &empty));
+    const std::vector providers(copies, builder.CreateString(std::string(copies, 'p')));
+    const std::vector<flatbuffers::Offset<manifest::Device>> devices;
+    const std::vector<flatbuffers::Offset<manifest::Weight>> weights;
+    FinishManifestBuffer(builder,
+                         manifest::CreateManifestDirect(builder, "", &providers, &devices, &weights, &functions));
+    return bytes_in(builder);
+  };
+  EXPECT_EQ(manifest::decode(manifest_of(1)).functions.size(), 1);
+  EXPECT_THAT([&] { manifest::decode(manifest_of(1000)); }, throws(ErrorCode::kBadFile, "not well formed"));
+
+  const auto restored = [](std::size_t copies) {
+    flatbuffers::FlatBufferBuilder builder;
+    const std::vector<std::uint8_t> bytes(1000);
+    const std::vector<saved::Place> places;
+    const std::vector<std::uint32_t> slots;
+    const std::vector steps(
+        copies, saved::CreateStepDirect(builder, "", 0, &bytes, &places, &places, &slots, &slots, 0, &bytes));
+    const std::vector<saved::ResultBuffer> results;
+    const std::vector<saved::Delivery> deliveries;
+    FinishPlanBuffer(builder, saved::CreatePlanDirect(builder, &steps, &results, &deliveries, 0, &slots));
+    return restore_plan(bytes_in(builder), [](auto, auto, auto) { return make_operation({}); });
+  };
+  EXPECT_EQ(restored(1).steps.size(), 1);
+  EXPECT_THAT([&] { restored(1000); }, throws(ErrorCode::kBadFile, "not well formed"));
 }
 
 TEST_F(ProgramFileTest, ThePlansAreChecked) {
@@ -246,6 +299,19 @@ TEST_F(ProgramFileTest, ABinaryThatTheDriverRefusesIsMadeAgainFromItsSourceOrEls
                 spoil(p);
               }),
               HasSubstr("the driver refuses its code"));
+}
+
+// docs/programs.md says how to make the next one.
+TEST(ProgramFormat, EveryFormatHasAWholeFileThatLoads) {
+  for (std::uint64_t format = 1; format <= kProgramFormat; ++format) {
+    const std::filesystem::path file = reference_file("format_" + std::to_string(format) + ".sinter");
+    const std::string bytes = contents_of(file);
+    ProgramHeader header;
+    ASSERT_GT(bytes.size(), sizeof header) << file << " is missing";
+    std::memcpy(&header, bytes.data(), sizeof header);
+    EXPECT_EQ(header.format, format);
+    EXPECT_NO_THROW(load_program(file, {{{"bias", tensor({1.F, -1.F})}}})) << file;
+  }
 }
 
 TEST(ProgramFormat, TheNamesOfTheFirstFormatAreStillKnown) {

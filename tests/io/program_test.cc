@@ -16,7 +16,7 @@ std::vector<float> floats(const Tensor& x) { return x.to_vector<float>(); }
 
 class ProgramTest : public ScratchFolder {
  protected:
-  ProgramTest() : ScratchFolder("f.sinter") {}
+  ProgramTest() : ScratchFolder("mon modèle.sinter") {}
 
   // The loaded program must do without the planner and the compiler.
   Program reload(const std::vector<Traced>& traces, const NamedTensors& left_out = {}) {

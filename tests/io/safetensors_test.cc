@@ -51,7 +51,7 @@ fs::path reference_file() { return test::reference_file("dtypes.safetensors"); }
 
 class Safetensors : public test::ScratchFolder {
  protected:
-  Safetensors() : ScratchFolder("weights.safetensors") {}
+  Safetensors() : ScratchFolder("poids d'été (1).safetensors") {}
 };
 
 TEST_F(Safetensors, ReadsWhatThePythonPackageWrote) {
@@ -152,6 +152,8 @@ TEST_F(Safetensors, NamesTheFileAndTheCauseWhenItIsBad) {
   const std::string four = entry("a", "U8", "4", "0,4");
   std::string too_many_axes = "1";
   for (int axis = 0; axis < kMaxRank; ++axis) too_many_axes += ",1";
+  std::string too_many_values = "0";
+  for (int doubling = 0; doubling < 22; ++doubling) too_many_values += "," + too_many_values;
   const std::pair<std::string, std::string> cases[] = {
       {"", "it is empty"},
       {"abc", "truncated"},
@@ -168,6 +170,8 @@ TEST_F(Safetensors, NamesTheFileAndTheCauseWhenItIsBad) {
       {file_of("{}\0junk"s), "NUL"},
       {file_of("[]"), "not an object"},
       {file_of("{\"a\":" + std::string(100'000, '[')), "nested"},
+      {file_of("{\"a\":" + std::string(16, '[') + std::string(16, ']') + "}"), "nested more than 16 deep"},
+      {file_of("{\"a\":[" + too_many_values + "]}"), "more than 4194304 values"},
       {file_of("{" + four + "," + four + "}", "1234"), "duplicate name, \"a\""},
       {file_of(R"({"w":{"shape":[],"shape":[]}})"), R"(duplicate name, "shape", in "w")"},
       {file_of(R"({"__metadata__":[]})"), "__metadata__ is not an object"},
@@ -212,10 +216,9 @@ TEST_F(Safetensors, ReadsAndWritesOnlyRegularFiles) {
               fails(ErrorCode::kIo, AllOf(HasSubstr(path.string()), HasSubstr("No such file"))));
   EXPECT_THAT([&] { save_safetensors(path / "below", {}); }, fails(ErrorCode::kIo, HasSubstr("No such file")));
   ASSERT_EQ(mkfifo(path.c_str(), S_IRWXU), 0);
-  for (const auto& kind : {std::pair(folder, "a folder"), std::pair(path, "not a regular file")}) {
-    EXPECT_THAT([&] { load_safetensors(kind.first); }, fails(ErrorCode::kIo, HasSubstr(kind.second)));
-    EXPECT_THAT([&] { save_safetensors(kind.first, {}); }, fails(ErrorCode::kIo, HasSubstr(kind.second)));
-  }
+  EXPECT_THAT([&] { load_safetensors(path); }, fails(ErrorCode::kIo, HasSubstr("not a regular file")));
+  EXPECT_THAT([&] { save_safetensors(path, {}); }, fails(ErrorCode::kIo, HasSubstr("not a regular file")));
+  EXPECT_THAT([&] { save_safetensors(folder, {}); }, fails(ErrorCode::kIo, HasSubstr("a folder")));
 }
 
 TEST_F(Safetensors, AFailedSaveLeavesTheEarlierFileAndNothingElse) {
@@ -230,6 +233,13 @@ TEST_F(Safetensors, AFailedSaveLeavesTheEarlierFileAndNothingElse) {
               fails(ErrorCode::kInvalidArgument, HasSubstr("\"u\"")));
   EXPECT_THAT([&] { save_safetensors(path, {{"a", x}, {"b", take(x, tensor({5000}))}}); },
               fails(ErrorCode::kIndexOutOfRange, HasSubstr("take")));
+
+  Shape deepest;
+  deepest.resize(kMaxRank, 1);
+  NamedTensors too_many{{"", tensor({1.F}, deepest)}};
+  while (too_many.size() < 111'000) too_many.emplace(std::to_string(too_many.size()), too_many.at(""));
+  EXPECT_THAT([&] { save_safetensors(path, too_many); },
+              fails(ErrorCode::kInvalidArgument, HasSubstr("limit is 4194304")));
 
   // A limit on the size of files stands in for a full disk.
   rlimit before{};
@@ -253,6 +263,108 @@ TEST_F(Safetensors, ReplacingAFileKeepsItsPermissionsAndLinks) {
   EXPECT_TRUE(fs::is_symlink(folder / "link"));
   EXPECT_TRUE(SafetensorsFile(path).contains("x"));
   EXPECT_EQ(fs::status(path).permissions(), fs::perms::owner_read | fs::perms::owner_write);
+}
+
+class Shards : public test::ScratchFolder {
+ protected:
+  Shards() : ScratchFolder("model.safetensors.index.json") {
+    save_safetensors(folder / kFirst, {{"a", tensor({1})}, {"c", tensor({3})}}, {{"format", "pt"}});
+    save_safetensors(folder / kSecond, {{"b", tensor({2})}}, {{"format", "pt"}});
+    write(index());
+  }
+
+  // As transformers writes it.
+  static std::string index(const std::string& shard_of_b = kSecond) {
+    return "{\n  \"metadata\": {\n    \"total_size\": 12\n  },\n  \"weight_map\": {\n    \"a\": \"" + kFirst +
+           "\",\n    \"b\": \"" + shard_of_b + "\",\n    \"c\": \"" + kFirst + "\"\n  }\n}\n";
+  }
+  static std::string values_in(const fs::path& checkpoint) {
+    std::string values;
+    for (const auto& [name, x] : load_safetensors(checkpoint)) values += name + std::to_string(x.item<int>());
+    return values;
+  }
+  void expect_refused(const std::string& text, ErrorCode code, const std::string& cause) const {
+    write(text);
+    EXPECT_THAT([&] { return SafetensorsFile(path); }, fails(code, AllOf(HasSubstr(path.string()), HasSubstr(cause))));
+  }
+
+  static inline const std::string kFirst = "model-00001-of-00002.safetensors";
+  static inline const std::string kSecond = "model-00002-of-00002.safetensors";
+};
+
+TEST_F(Shards, AreOneFileThroughTheirIndexOrTheirFolder) {
+  EXPECT_EQ(values_in(path), "a1b2c3");
+  EXPECT_EQ(values_in(folder), "a1b2c3");
+  const SafetensorsFile file(folder);
+  EXPECT_THAT(file.names(), ElementsAre("a", "b", "c"));
+  EXPECT_EQ(file.info("b").type, "I32");
+  EXPECT_EQ(file.metadata(), (Metadata{{"format", "pt"}}));
+  EXPECT_THAT([&] { return file.load("d"); },
+              fails(ErrorCode::kInvalidArgument, HasSubstr("index.json' has no tensor")));
+}
+
+TEST_F(Shards, AnIndexMayHaveAByteOrderMarkAndCarriageReturnsAndAccents) {
+  fs::rename(folder / kSecond, folder / "deuxième partie");
+  std::string text = "\xEF\xBB\xBF";
+  for (const char c : index("deuxi\\u00e8me partie")) text += c == '\n' ? "\r\n" : std::string(1, c);
+  write(text);
+  EXPECT_EQ(values_in(path), "a1b2c3");
+}
+
+TEST_F(Shards, TheIndexChoosesBetweenCopiesAndHidesNoTensor) {
+  save_safetensors(folder / kSecond, {{"b", tensor({2})}, {"c", tensor({9})}, {"d", tensor({4})}});
+  EXPECT_EQ(values_in(path), "a1b2c3d4");
+  save_safetensors(folder / kFirst, {{"a", tensor({1})}, {"c", tensor({3})}, {"d", tensor({5})}});
+  expect_refused(index(), ErrorCode::kBadFile, "does not list tensor \"d\"");
+}
+
+TEST_F(Shards, MayBeLinksIntoADownloadCacheButOtherwiseStayInTheFolder) {
+  const fs::path snapshot = folder / "snapshot";
+  fs::create_directory(snapshot);
+  for (const fs::path& name : {fs::path(kFirst), fs::path(kSecond), path.filename()})
+    fs::create_symlink(".." / name, snapshot / name);
+  EXPECT_EQ(values_in(snapshot), "a1b2c3");
+
+  path = snapshot / path.filename();
+  fs::remove(path);
+  for (const std::string& shard : {kSecond, "../" + kSecond, (folder / kSecond).string(), ""s, "a\\u0000b"s}) {
+    expect_refused(R"({"weight_map": {"b": ")" + shard + "\"}}", ErrorCode::kBadFile, "not in the index's folder");
+  }
+}
+
+TEST_F(Shards, ABadIndexIsNamedWithTheCause) {
+  expect_refused(index("absent"), ErrorCode::kIo, "\"absent\"");
+  expect_refused(index(kFirst), ErrorCode::kBadFile, "puts tensor \"b\" in");
+  expect_refused(R"({"hidden_size": 8})", ErrorCode::kBadFile, "no object \"weight_map\"");
+  expect_refused(R"({"weight_map": {"a": 1}})", ErrorCode::kBadFile, "not a string");
+  expect_refused("\xFF\xFE{\0}\0"s, ErrorCode::kBadFile, "UTF-16");
+  expect_refused("{\"a\":" + std::string(100'000, '['), ErrorCode::kBadFile, "nested");
+  std::string entries = R"("": ")" + kFirst + '"';
+  for (int i = 0; i < 4096; ++i) {
+    std::string spelling;  // Of the same file, another way each time.
+    for (int bit = 0; bit < 12; ++bit) spelling += (i >> bit & 1) != 0 ? "./" : ".//";
+    entries.append(",\"" + std::to_string(i) + "\":\"").append(spelling + kFirst + '"');
+  }
+  expect_refused("{\"weight_map\": {" + entries + "}}", ErrorCode::kBadFile, "more than 4096 shards");
+  fs::resize_file(path, 100'000'001);
+  EXPECT_THAT([&] { return SafetensorsFile(path); }, fails(ErrorCode::kBadFile, HasSubstr("too long")));
+}
+
+TEST_F(Shards, AFolderStandsForItsOnlyCheckpoint) {
+  const auto opening = [&] { return SafetensorsFile(folder); };
+  fs::rename(path, folder / "diffusion.safetensors.index.json");
+  EXPECT_EQ(values_in(folder), "a1b2c3");
+  fs::remove(folder / "diffusion.safetensors.index.json");
+  fs::rename(folder / kSecond, folder / ".hidden.safetensors");
+  EXPECT_THAT(opening, fails(ErrorCode::kIo, HasSubstr("and no index")));
+  fs::remove(folder / kFirst);
+  EXPECT_THAT(opening, fails(ErrorCode::kIo, HasSubstr("no safetensors file")));
+  save_safetensors(folder / "x.safetensors", {{"x", tensor({7})}});
+  EXPECT_EQ(values_in(folder), "x7");
+  save_safetensors(folder / "y.safetensors", {});
+  EXPECT_THAT(opening, fails(ErrorCode::kIo, HasSubstr("name one")));
+  save_safetensors(folder / "model.safetensors", {{"m", tensor({8})}});
+  EXPECT_EQ(values_in(folder), "m8");
 }
 
 }  // namespace

@@ -2,70 +2,23 @@
 #include <fstream>
 
 #include "gmock/gmock.h"
-#include "protozero/pbf_writer.hpp"
 #include "sinter/onnx.h"
 #include "sinter/sinter.h"
+#include "tests/onnx/builder.h"
 
 namespace sinter::onnx {
 namespace {
 
 namespace fs = std::filesystem;
-using Names = std::vector<std::string>;
 using testing::AllOf;
 using testing::ElementsAre;
 using testing::HasSubstr;
-
-// A message is its fields, one after another. The numbers are those of onnx.proto.
-std::string field(std::uint32_t number, const std::string& bytes) {
-  std::string out;
-  protozero::pbf_writer(out).add_string(number, bytes);
-  return out;
-}
-
-std::string integer(std::uint32_t number, std::int64_t value) {
-  std::string out;
-  protozero::pbf_writer(out).add_int64(number, value);
-  return out;
-}
-
-std::string real(std::uint32_t number, float value) {
-  std::string out;
-  protozero::pbf_writer(out).add_float(number, value);
-  return out;
-}
-
-std::string node(const std::string& op, const Names& inputs, const std::string& output, const std::string& rest = "") {
-  std::string out = field(4, op) + field(2, output) + rest;
-  for (const std::string& input : inputs) out += field(1, input);
-  return out;
-}
-
-std::string step(const std::string& op, const Names& inputs, const std::string& output, const std::string& rest = "") {
-  return field(1, node(op, inputs, output, rest));
-}
-
-std::string attribute(const std::string& name, const std::string& value) { return field(5, field(1, name) + value); }
-std::string number(const std::string& name, float value) {
-  return field(5, field(8, name) + integer(2, 1) + real(4, value));
-}
-
-// Of f32. An extent of 0 is the dynamic "n".
-std::string input(const std::string& name, const Shape& shape) {
-  std::string axes;
-  for (const std::int64_t extent : shape) axes += field(1, extent == 0 ? field(2, "n") : integer(1, extent));
-  return field(11, field(1, name) + field(2, field(1, integer(1, 1) + field(2, axes))));
-}
 
 class Models : public testing::Test {
  protected:
   void SetUp() override { fs::create_directories(folder / "model"); }
   void TearDown() override { fs::remove_all(folder); }
 
-  // Its output is "y".
-  static std::string file_of(const std::string& graph, const std::string& rest = "") {
-    const std::string output = field(12, field(1, "y") + field(2, field(1, integer(1, 1))));
-    return integer(1, 10) + field(7, graph + output) + rest + field(8, integer(2, 17));
-  }
   [[nodiscard]] Model open(const std::string& bytes) const {
     std::ofstream(folder / "model/a.onnx", std::ios::binary) << bytes;
     return Model(folder / "model/a.onnx");
@@ -82,7 +35,7 @@ class Models : public testing::Test {
     return error_of(code, [&] { return open(bytes); });
   }
 
-  fs::path folder = fs::path(testing::TempDir()) / ("sinter onnx " + std::to_string(getpid()));
+  fs::path folder = fs::path(testing::TempDir()) / ("modèles onnx " + std::to_string(getpid()));
 };
 
 TEST_F(Models, ArithmeticOnDynamicShapesLaunchesNothing) {
@@ -128,16 +81,15 @@ TEST_F(Models, EveryUnsupportedOpIsListed) {
 
 TEST_F(Models, ExternalDataIsReadOnlyFromTheModelsFolder) {
   const auto file = [](const std::string& location, const std::string& offset = "4") {
-    const std::string entries =
-        field(13, field(1, "location") + field(2, location)) + field(13, field(1, "offset") + field(2, offset));
-    return file_of(field(5, field(8, "w") + integer(2, 1) + integer(14, 1) + entries) + step("Neg", {"w"}, "y"));
+    return file_of(external("w", location, offset) + step("Neg", {"w"}, "y"));
   };
   const float data[] = {1, 2};
-  for (const char* name : {"model/data", "other"}) {
+  for (const char* name : {"model/data", "model/poids d'été.bin", "other"}) {
     std::ofstream(folder / name, std::ios::binary).write(reinterpret_cast<const char*>(data), sizeof data);
   }
   fs::create_symlink(folder / "other", folder / "model/link");
   EXPECT_EQ(open(file("data"))({})[0].item<float>(), -2);
+  EXPECT_EQ(open(file("./poids d'été.bin"))({})[0].item<float>(), -2);
   for (const std::string& location : Names{"../other", folder / "other", "link", std::string("data\0x", 6)}) {
     EXPECT_THAT(refusal(ErrorCode::kBadFile, file(location)), HasSubstr("not in the model's folder"));
   }
@@ -151,6 +103,66 @@ TEST_F(Models, AnyPartOfAFileIsNoModel) {
     EXPECT_THAT(refusal(ErrorCode::kBadFile, whole.substr(0, size)), HasSubstr("is no valid ONNX model"));
   }
   EXPECT_THAT(refusal(ErrorCode::kBadFile, "<html></html>"), HasSubstr("is no valid ONNX model"));
+}
+
+std::string repeated(const std::string& text, std::size_t count) {
+  std::string all;
+  while (count-- > 0) all += text;
+  return all;
+}
+
+// Each function calls the one before it twice, so the first one's body is expanded 2^levels times.
+std::string doubling(const std::string& body, int levels) {
+  std::string functions = field(25, field(1, "f0") + field(7, body));
+  for (int level = 1; level <= levels; ++level) {
+    const std::string call = field(7, node("f" + std::to_string(level - 1), {}, ""));
+    functions += field(25, field(1, "f" + std::to_string(level)) + repeated(call, 2));
+  }
+  return file_of(step("f" + std::to_string(levels), {}, "y"), functions);
+}
+
+TEST_F(Models, AFilePastALimitIsRefusedAsItIsOpened) {
+  std::string nested;
+  for (int depth = 0; depth < 33; ++depth) nested = step("If", {"c"}, "y", attribute("then_branch", field(6, nested)));
+  std::ofstream(folder / "model/data") << "1234";
+  const std::pair<std::string, std::string> cases[] = {
+      {file_of(input("x", std::vector<std::int64_t>(33, 1))), "over 32 axes"},
+      {file_of(field(5, repeated(integer(1, 1), 33))), "over 32 axes"},
+      {file_of(field(5, integer(1, 1 << 24) + integer(1, (1 << 24) + 1))), "over 2^48 elements"},
+      {file_of(field(5, integer(1, std::int64_t{1} << 40) + integer(2, 1))), "has 0 bytes"},
+      {file_of(nested), "nested more than 32 deep"},
+      {file_of(repeated(field(2, ""), 1 << 22)), "over 2^22 fields"},
+      {file_of(step("Neg", {}, "y", attribute("list", field(8, std::string(1 << 22, 1))))), "over 2^22 fields"},
+      {doubling(node("Neg", {"a"}, "b"), 30), "over 2^20 nodes"},
+      {doubling(node("Neg", {std::string(1 << 20, 'a')}, "b"), 10), "over 512 MiB"},
+      {doubling(node("Neg", {"a"}, "b", attribute("text", field(4, std::string(1 << 20, 'a')))), 10), "over 512 MiB"},
+      {file_of(repeated(external("w", "data", "0"), 17)), "over 16 times the size"},
+      {"version https://git-lfs.github.com/spec/v1\n", "Git LFS pointer"},
+  };
+  for (const auto& [bytes, cause] : cases) EXPECT_THAT(refusal(ErrorCode::kBadFile, bytes), HasSubstr(cause));
+  fs::resize_file(folder / "model/a.onnx", std::uintmax_t{1} << 31);
+  EXPECT_THAT(error_of(ErrorCode::kBadFile, [&] { return Model(folder / "model/a.onnx"); }), HasSubstr("2 GiB"));
+}
+
+TEST_F(Models, NothingVastIsWorkedOutOnTheHost) {
+  const auto recorded = [&](const std::string& graph) { return open(file_of(graph)).record({})[0]; };
+  const std::string vast = list("shape", {std::int64_t{1} << 40}) + step("ConstantOfShape", {"shape"}, "vast");
+  EXPECT_THAT(error_of(ErrorCode::kUnsupported, [&] { return recorded(vast + step("NonZero", {"vast"}, "y")); }),
+              HasSubstr("over 2^26 elements"));
+  const std::string as_shape =
+      vast + step("Cast", {"vast"}, "s", attribute("to", integer(3, 7))) + step("Reshape", {"shape", "s"}, "y");
+  EXPECT_THAT(error_of(ErrorCode::kBadFile, [&] { return recorded(as_shape); }), HasSubstr("at most 65536 elements"));
+  const std::string axes =
+      list("a", {1}) + step("Unsqueeze", {"a"}, "y", list_attribute("axes", std::vector<std::int64_t>(32)));
+  EXPECT_THAT(error_of(ErrorCode::kBadFile, [&] { return recorded(axes); }), HasSubstr("at most 32 axes"));
+
+  // Its operand and its result have one element, and its window 2^40.
+  const std::string window =
+      list_attribute("kernel_shape", {1 << 20, 1 << 20}) + list_attribute("pads", {(1 << 20) - 1, (1 << 20) - 1, 0, 0});
+  EXPECT_EQ(recorded(number("a", 1) + list("s", {1, 1, 1, 1}) + step("Reshape", {"a", "s"}, "x") +
+                     step("MaxPool", {"x"}, "y", window))
+                .shape(),
+            (Shape{1, 1, 1, 1}));
 }
 
 TEST_F(Models, AttentionWithScaledOperandsIsOneKernel) {

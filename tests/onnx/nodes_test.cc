@@ -23,7 +23,8 @@ std::string contents_of(const fs::path& path) {
 
 Value read_value(const fs::path& path) {
   const std::string message = contents_of(path);
-  return load_tensor(parse_tensor(message), path, default_device());
+  ExternalData external{path};
+  return load_tensor(parse_tensor(message), external, default_device());
 }
 
 // Whether it has only tensors of Sinter's dtypes, and no op for control flow, strings, optimizers or random numbers.
