@@ -1,5 +1,8 @@
 find_package(CLI11 REQUIRED CONFIG)
 find_package(nlohmann_json REQUIRED CONFIG)
+find_path(SINTER_UTF8PROC_INCLUDE utf8proc.h REQUIRED)
+# The static library is preferred, so that the installed command needs no package for it.
+find_library(SINTER_UTF8PROC NAMES libutf8proc.a utf8proc REQUIRED)
 include(GNUInstallDirs)
 
 file(READ page_start.html page_start)
@@ -8,9 +11,10 @@ set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS page_start.html)
 
 add_executable(sinter_cli
   assignments.cc drawing.cc html.cc inputs.cc json.cc machine_commands.cc main.cc markup.cc model.cc model_commands.cc
-  outputs.cc progress.cc text.cc)
-target_include_directories(sinter_cli PRIVATE ${PROJECT_SOURCE_DIR} ${CMAKE_CURRENT_BINARY_DIR})
-target_link_libraries(sinter_cli PRIVATE sinter::onnx sinter::sinter CLI11::CLI11 nlohmann_json::nlohmann_json)
+  outputs.cc printable.cc progress.cc text.cc)
+target_include_directories(sinter_cli PRIVATE ${PROJECT_SOURCE_DIR} ${CMAKE_CURRENT_BINARY_DIR} ${SINTER_UTF8PROC_INCLUDE})
+target_link_libraries(sinter_cli PRIVATE sinter::onnx sinter::sinter CLI11::CLI11 nlohmann_json::nlohmann_json
+                      ${SINTER_UTF8PROC})
 # Nothing in these two is timed, and their libraries are slow to optimise.
 set_source_files_properties(json.cc main.cc PROPERTIES COMPILE_OPTIONS -O0)
 

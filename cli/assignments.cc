@@ -5,7 +5,7 @@
 #include <set>
 #include <stdexcept>
 
-#include "cli/text.h"
+#include "cli/printable.h"
 
 namespace sinter::cli {
 namespace {

@@ -5,6 +5,7 @@
 #include <set>
 #include <vector>
 
+#include "cli/printable.h"
 #include "cli/text.h"
 
 namespace sinter::cli {

@@ -4,6 +4,7 @@
 #include <map>
 
 #include "cli/drawing.h"
+#include "cli/printable.h"
 #include "cli/report.h"
 #include "cli/text.h"
 

@@ -5,8 +5,8 @@
 #include <stdexcept>
 
 #include "cli/assignments.h"
+#include "cli/printable.h"
 #include "cli/progress.h"
-#include "cli/text.h"
 #include "sinter/creation.h"
 #include "sinter/npy.h"
 

@@ -3,6 +3,7 @@
 #include <iostream>
 
 #include "cli/commands.h"
+#include "cli/printable.h"
 #include "cli/text.h"
 #include "sinter/disk_cache.h"
 #include "sinter/settings.h"

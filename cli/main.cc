@@ -8,7 +8,7 @@
 
 #include "CLI/CLI.hpp"
 #include "cli/commands.h"
-#include "cli/text.h"
+#include "cli/printable.h"
 #include "sinter/version.h"
 
 namespace sinter::cli {
@@ -44,8 +44,10 @@ CLI::App& add_model_command(CLI::App& app, const char* name, const char* help, O
   command.add_option("-d,--device", options.device, "cpu, cuda, vulkan:1 and so on; see `sinter devices`")
       ->type_name("DEVICE");
   if (action != compile_model) {
-    command.add_option("--weights", options.weights, "A safetensors file of the weights that a program left out")
-        ->type_name("FILE");
+    command
+        .add_option("--weights", options.weights,
+                    "The weights that a program left out: safetensors, their index or a folder")
+        ->type_name("PATH");
   }
   command.callback([&options, action] { action(options); });
   return command;

@@ -2,7 +2,7 @@
 
 #include <map>
 
-#include "cli/text.h"
+#include "cli/printable.h"
 
 namespace sinter::cli {
 

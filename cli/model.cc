@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <stdexcept>
 
+#include "cli/printable.h"
 #include "cli/progress.h"
 #include "cli/text.h"
 #include "sinter/program.h"
@@ -99,7 +100,7 @@ std::unique_ptr<Model> load_saved(const Options& options) {
     load.weights = load_safetensors(options.weights);
   } else if (const ProgramInfo info = inspect_program(options.model); !info.weights.empty()) {
     throw std::runtime_error("the program was saved without " + count_text(std::ssize(info.weights), "weight") +
-                             ", such as " + in_quotes(info.weights.begin()->first) + "; give --weights FILE");
+                             ", such as " + in_quotes(info.weights.begin()->first) + "; give --weights PATH");
   }
   return std::make_unique<SavedProgram>(options.model, load);
 }

@@ -11,7 +11,7 @@ struct Options {
   std::string model;
   /// Empty for the default device.
   std::string device;
-  /// A safetensors file of the weights that a saved program left out.
+  /// The weights that a saved program left out, as `load_safetensors` takes them.
   std::string weights;
 
   /// As they were typed: "NAME=FILE.npy", "NAME=1,128" and "batch_size=8".

@@ -7,8 +7,8 @@
 #include <string>
 
 #include "cli/inputs.h"
+#include "cli/printable.h"
 #include "cli/progress.h"
-#include "cli/text.h"
 #include "sinter/npy.h"
 
 namespace sinter::cli {

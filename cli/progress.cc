@@ -6,7 +6,7 @@
 #include <mutex>
 #include <utility>
 
-#include "cli/text.h"
+#include "cli/printable.h"
 
 namespace sinter::cli {
 namespace {
