@@ -3,16 +3,17 @@
 import json
 import os
 import re
-import struct
+import shutil
 import subprocess
 import tempfile
 import unittest
 from html.parser import HTMLParser
 from pathlib import Path
 
-from formats import BF16, I64, initializer, model, node, npy, port, read_npy
+from formats import BF16, I64, initializer, model, node, npy, port, read_npy, safetensors
 
-UNNAMED_PROGRAM = Path(__file__).resolve().parents[1] / "io/data/format_1.sinter"
+DATA = Path(__file__).resolve().parents[1] / "io/data"
+UNNAMED_PROGRAM = DATA / "format_1.sinter"
 MARKUP = '</script><img src=x onerror="alert(1)">'
 INPUTS = ["--input", "x=x.npy", "--input", "y=y.npy"]
 
@@ -79,11 +80,23 @@ class CommandTest(unittest.TestCase):
 
     def test_a_program_without_names_has_numbered_ones_and_takes_its_weights_from_a_file(self):
         self.write("i.npy", npy([2, 1], [2], "<i8"))
-        header = json.dumps({"bias": {"dtype": "F32", "shape": [2], "data_offsets": [0, 8]}}).encode()
-        self.write("weights", struct.pack("<Q", len(header)) + header + struct.pack("<2f", 1, -1))
+        self.write("weights", safetensors("bias", [1, -1]))
         self.assertIn("--weights", self.refusal("run", UNNAMED_PROGRAM, "--input", "input0=i.npy"))
         self.sinter("run", UNNAMED_PROGRAM, "--input", "input0=i.npy", "--weights", "weights")
         self.assertEqual(self.read("output1.npy"), [30, 24])
+
+    def test_weights_may_be_shards_and_any_path_may_have_spaces_and_accents(self):
+        (self.folder / "mes données").mkdir()
+        self.write("mes données/entrée 1.npy", npy([2, 1], [2], "<i8"))
+        self.write("mes données/un modèle", UNNAMED_PROGRAM.read_bytes())
+        for name in ["bias", "unused"]:
+            self.write(f"mes données/{name} é", safetensors(name, [1, -1]))
+        index = json.dumps({"weight_map": {"bias": "bias é", "unused": "unused é"}}, indent=2)
+        self.write("mes données/model.safetensors.index.json", index.replace("\n", "\r\n").encode("utf-8-sig"))
+        run = ["run", "mes données/un modèle", "-i", "input0=mes données/entrée 1.npy"]
+        for number, weights in enumerate(["mes données", "mes données/model.safetensors.index.json"]):
+            self.sinter(*run, "--weights", weights, "-o", f"résultat {number}")
+            self.assertEqual(self.read(f"résultat {number}/output1.npy"), [30, 24])
 
     def test_wrong_inputs_are_reported_with_the_expected_ones(self):
         self.sinter("compile", "sub.onnx", "--shape", "x=2,2", "-o", "sub.sinter")
@@ -216,6 +229,29 @@ class CommandTest(unittest.TestCase):
         self.assertIn("1 plan and 1 kernel", self.sinter("cache", "info").stdout)
         self.assertIn("Removed 1 plan and 1 kernel", self.sinter("cache", "clear").stdout)
         self.assertEqual([file.name for file in self.cache.iterdir()], ["holiday.plan"])
+
+    def test_a_cache_folder_of_each_format_is_used_counted_and_cleared(self):
+        self.cache = self.folder / "fresh"
+        self.sinter("run", "sub.onnx", *INPUTS)
+        names = {entry.suffix: entry.name for entry in self.cache.iterdir()}
+        newest = int((self.cache / names[".plan"]).read_bytes()[:8].removeprefix(b"SINTER"))
+        for number in range(1, newest + 1):
+            fixture = DATA / f"cache_format_{number}"
+            self.assertTrue(fixture.is_dir(), "docs/programs.md says how to make it")
+            self.cache = self.folder / fixture.name
+            self.cache.mkdir(mode=0o700)
+            for entry in fixture.iterdir():
+                self.assertEqual(entry.read_bytes()[:8], b"SINTER%02d" % number)
+                # The second copy lies where this build looks for the entry of a subtraction, which no fixture has.
+                for name in [entry.name, names[entry.suffix]]:
+                    Path(shutil.copyfile(entry, self.cache / name)).chmod(0o600)
+            self.sinter("run", "sub.onnx", *INPUTS, "-o", f"out{number}")
+            self.assertEqual(self.read(f"out{number}/z.npy"), [-9, -18, -27, -36])
+            for name in names.values():
+                self.assertEqual((self.cache / name).read_bytes(), (self.folder / "fresh" / name).read_bytes())
+            self.assertIn("2 plans and 2 kernels", self.sinter("cache", "info").stdout)
+            self.assertIn("Removed 2 plans and 2 kernels", self.sinter("cache", "clear").stdout)
+            self.assertEqual(list(self.cache.iterdir()), [])
 
     def test_it_describes_itself_and_the_machine(self):
         self.assertRegex(self.sinter("--version").stdout, r"\Asinter \d+\.\d+\.\d+\n\Z")

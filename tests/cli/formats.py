@@ -1,6 +1,7 @@
-"""Just enough of the ONNX and .npy formats to make tiny files, with the standard library."""
+"""Just enough of the ONNX, safetensors and .npy formats to make tiny files, with the standard library."""
 
 import ast
+import json
 import struct
 
 F32, I64, BF16 = 1, 7, 16
@@ -40,6 +41,12 @@ def model(nodes, inputs, outputs, initializers=()):
     graph = repeated(1, nodes) + field(2, "graph") + repeated(5, initializers)
     graph += repeated(11, inputs) + repeated(12, outputs)
     return field(1, 8) + field(7, graph) + field(8, field(2, 17))
+
+
+def safetensors(name, values):
+    """A file of one vector of f32."""
+    header = json.dumps({name: {"dtype": "F32", "shape": [len(values)], "data_offsets": [0, 4 * len(values)]}}).encode()
+    return struct.pack("<Q", len(header)) + header + struct.pack(f"<{len(values)}f", *values)
 
 
 CODES = {"<f4": "f", "<i8": "q"}
