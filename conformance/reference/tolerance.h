@@ -1,8 +1,9 @@
 // How far a backend's results may lie from the interpreter's.
 //
-// Tests do not choose tolerances. Each op is allowed what docs/ops.md promises of it, and that doubt is carried through
-// the graph element by element. So integers, data movement and single IEEE operations must be exact, a cancellation is
-// judged by the size of its terms, and a comparison may go either way only where its operands are too close to call.
+// Tests do not choose tolerances. Each op is allowed what docs/numerics.md promises of it, and that doubt is carried
+// through the graph element by element. So integers, data movement and single IEEE operations must be exact, a
+// cancellation is judged by the size of its terms, and a comparison may go either way only where its operands are too
+// close to call.
 #pragma once
 
 #include <span>

@@ -121,7 +121,7 @@ bool lay_out_matrices(KernelDraft& draft, const DeviceProperties& device) {
   const int lanes = std::min(kernel.tile.right.lanes, epilogue_vectors(draft, device.target).lanes);
   const int columns =
       threads_for(draft.extent(Dim::kElement), kSmallestTile, std::min(kMostMatrixColumns, lanes * kAttentionThreads));
-  const bool wants_few_rows = draft.extent(Dim::kRow) <= kSmallestTile || columns == kMostMatrixColumns ||
+  const bool wants_few_rows = draft.extent(Dim::kRow) <= kSmallestTile ||
                               tile_count(draft, kLargestTile, columns) < 2 * std::int64_t{device.compute_units};
   std::vector<KernelDescription> candidates;
   for (const bool has_few_rows : {wants_few_rows, !wants_few_rows}) {

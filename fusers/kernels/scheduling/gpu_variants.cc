@@ -19,7 +19,13 @@ constexpr int kDeepestPlainTile = 32;
 // The most that a line of a plain tile is padded by in shared memory.
 constexpr int kLinePadding = 8;
 
-// The tile itself, then those with one or both sides halved or doubled, unless they would be mostly outside the matrix.
+// The lines that a tile has in shared memory: its rows, and the columns of each product.
+int lines_of(const KernelDraft& draft, const MatmulTile& tile) {
+  return tile.rows + (tile.columns * static_cast<int>(draft.kernel.products().size()));
+}
+
+// The tile itself, then those with one or both sides halved or doubled, unless they would be mostly outside the matrix,
+// or need more shared memory than the largest tile of one product.
 std::vector<MatmulTile> neighbours(const KernelDraft& draft, int smallest, int largest) {
   const MatmulTile& usual = draft.kernel.tile;
   const int most_rows = threads_for(draft.extent(Dim::kRow), smallest, largest);
@@ -30,7 +36,8 @@ std::vector<MatmulTile> neighbours(const KernelDraft& draft, int smallest, int l
     MatmulTile tile = usual;
     tile.rows = usual.rows * rows / 2;
     tile.columns = usual.columns * columns / 2;
-    if (std::min(tile.rows, tile.columns) >= smallest && tile.rows <= most_rows && tile.columns <= most_columns) {
+    if (std::min(tile.rows, tile.columns) >= smallest && tile.rows <= most_rows && tile.columns <= most_columns &&
+        lines_of(draft, tile) <= 2 * largest) {
       tiles.push_back(tile);
     }
   }
@@ -43,11 +50,12 @@ void vary_plain_tile(KernelDraft& draft, const DeviceProperties& device, bool wi
   std::vector<MatmulTile> tiles =
       neighbours(draft, kSmallestPlainSide, wide_elements ? kLargestSide / 2 : kLargestSide);
   for (MatmulTile& tile : std::span(tiles).subspan(1)) {
-    if (!wide_elements) tile.depth = tile.rows + tile.columns > kLargestSide ? 8 : 16;
+    if (!wide_elements) tile.depth = lines_of(draft, tile) > kLargestSide ? 8 : 16;
   }
   MatmulTile deeper = tiles.front();
   deeper.depth *= 2;
-  const int bytes = (deeper.rows + deeper.columns + kLinePadding) * deeper.depth * (wide_elements ? 8 : 4);
+  const int bytes = (lines_of(draft, deeper) + (kLinePadding * static_cast<int>(draft.kernel.products().size()))) *
+                    deeper.depth * (wide_elements ? 8 : 4);
   if (deeper.depth <= std::min<std::int64_t>(kDeepestPlainTile, draft.extent(Dim::kReduced)) &&
       bytes <= device.max_shared_bytes) {
     tiles.insert(tiles.begin() + 1, deeper);
@@ -58,7 +66,7 @@ void vary_plain_tile(KernelDraft& draft, const DeviceProperties& device, bool wi
 void vary_tensor_core_tile(KernelDraft& draft, int fewest_stages, int stage_bytes) {
   std::vector<MatmulTile> tiles = {draft.kernel.tile};
   for (MatmulTile tile : neighbours(draft, kSmallestTensorCoreSide, kLargestSide)) {
-    const std::int64_t fitting = stage_bytes / ((tile.rows + tile.columns) * tile.depth * 2);
+    const std::int64_t fitting = stage_bytes / (lines_of(draft, tile) * tile.depth * 2);
     const auto most = static_cast<int>(std::min(fitting, ceil_divide(draft.extent(Dim::kReduced), tile.depth)));
     for (const int stages : {fewest_stages, std::max(fewest_stages, most)}) {
       tile.stages = stages;
