@@ -156,7 +156,7 @@ bool may_write(std::size_t file_bytes) {
   return getrlimit(RLIMIT_FSIZE, &limit) != 0 || file_bytes <= limit.rlim_cur;
 }
 
-// A name may be another thread's, or left by a killed process with the same id, as every run of a container has.
+// A name may have been left by a killed process with the same id, as every run of a container has.
 File create_temporary(const File& folder, const std::string& name, std::string& temporary) {
   for (int attempt = 0;; ++attempt) {
     temporary = absl::StrCat(name, ".", getpid(), ".", attempt, ".tmp");
@@ -253,16 +253,15 @@ void DiskStore::save(EntryKind kind, ByteView key, ByteView value) {
   const File folder = open_folder(path);
   if (!folder.status_if_private()) return;
 
-  {
-    const std::lock_guard lock(mutex_);
-    if (size > allowance_ || path != swept_folder_ || limit != swept_limit_) {
-      swept_folder_ = path;
-      swept_limit_ = limit;
-      allowance_ = std::max(size, limit / kSweepsPerLimit);
-      sweep(folder, limit - allowance_);
-    }
-    allowance_ -= size;
+  // It is held while writing too: a sweep would not count an entry that another thread has yet to finish.
+  const std::lock_guard lock(mutex_);
+  if (size > allowance_ || path != swept_folder_ || limit != swept_limit_) {
+    swept_folder_ = path;
+    swept_limit_ = limit;
+    allowance_ = std::max(size, limit / kSweepsPerLimit);
+    sweep(folder, limit - allowance_);
   }
+  allowance_ -= size;
   write_entry(folder, file_name(kind, key), key, value);
 }
 

@@ -1,10 +1,14 @@
 // What is kept between uses: entries in memory, entries on disk, and plans as bytes.
 #include <sys/stat.h>
+#include <unistd.h>
 
+#include <barrier>
 #include <fstream>
+#include <thread>
 
 #include "runtime/disk_store.h"
 #include "runtime/lru_cache.h"
+#include "runtime/plan_check.h"
 #include "runtime/plan_file.h"
 #include "sinter/disk_cache.h"
 #include "tests/runtime/scoped_settings.h"
@@ -98,6 +102,14 @@ TEST_F(DiskStoreTest, WhatIsNotAPlainFileIsMissing) {
   EXPECT_EQ(folder_.files().size(), 2) << "a write that failed left its file behind";
 }
 
+TEST_F(DiskStoreTest, WhatAKilledProcessWithTheSameIdHasLeftIsNotInTheWay) {
+  save("key", "old");
+  const std::string file = folder_.files().at(0);
+  for (const char* end : {".0.tmp", ".1.tmp"}) std::ofstream(file + "." + std::to_string(getpid()) + end) << "SINTER";
+  save("key", "new");
+  EXPECT_EQ(load("key"), bytes("new"));
+}
+
 TEST_F(DiskStoreTest, NothingThatOthersCanWriteIsTrusted) {
   save("key", "value");
   for (const fs::path& path : {folder_.files().at(0), folder_.path()}) {
@@ -149,6 +161,25 @@ TEST_F(DiskStoreTest, StaysWithinItsLimitAndKeepsWhatIsUsedAndWhatIsNotItsOwn) {
   EXPECT_EQ(load("0"), std::nullopt);
   EXPECT_EQ(load("99"), bytes("value"));
   EXPECT_TRUE(fs::exists(foreign));
+}
+
+TEST_F(DiskStoreTest, ThreadsThatSaveTogetherStayWithinTheLimit) {
+  constexpr int kThreads = 8;
+  const ScopedLimits scope({.disk_cache_bytes = 1 << 20});
+  const std::string value(200'000, 'x');
+  std::int64_t most = 0;
+  std::barrier round_end(kThreads, [&]() noexcept { most = std::max(most, disk_cache_usage().bytes); });
+  std::vector<std::jthread> threads(kThreads);
+  for (int i = 0; i < kThreads; ++i) {
+    threads[i] = std::jthread([&, i] {
+      for (int round = 0; round < 50; ++round) {
+        save(std::to_string((round * kThreads) + i), value);
+        round_end.arrive_and_wait();
+      }
+    });
+  }
+  threads.clear();
+  EXPECT_THAT(most, testing::AllOf(testing::Ge(1'000'000), testing::Le(1 << 20)));
 }
 
 TEST_F(DiskStoreTest, ClearingRemovesWhatIsCountedAndNothingElse) {
