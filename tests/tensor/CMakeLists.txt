@@ -1,10 +1,23 @@
-add_executable(service_client client.cc)
-target_link_libraries(service_client PRIVATE sinter::sinter Threads::Threads)
+add_library(sinter_varied_work OBJECT varied_work.cc)
+target_include_directories(sinter_varied_work PUBLIC ${PROJECT_SOURCE_DIR})
+target_link_libraries(sinter_varied_work PUBLIC sinter::sinter Threads::Threads)
+
+add_executable(service_client client.cc client_faults.cc)
+target_link_libraries(service_client PRIVATE sinter_varied_work)
+
+add_executable(soak soak.cc)
+target_link_libraries(soak PRIVATE sinter_varied_work)
+if(SINTER_SANITIZE)
+  target_compile_definitions(soak PRIVATE SINTER_SANITIZED)
+endif()
+add_test(NAME soak COMMAND soak 4 tight)
+set_tests_properties(soak PROPERTIES ENVIRONMENT SINTER_DEVICE=cpu)
 
 sinter_device_test(service SOURCES endurance_test.cc evaluation_test.cc processes_test.cc LINKS sinter_internals)
 add_dependencies(service_test service_client)
 set_source_files_properties(processes_test.cc PROPERTIES COMPILE_DEFINITIONS
   "SINTER_TEST_CLIENT=\"$<TARGET_FILE:service_client>\";SINTER_TEST_LIBRARY=\"$<TARGET_SONAME_FILE:sinter>\"")
+sinter_device_test(faults SOURCES out_of_memory_test.cc provider_faults_test.cc LINKS sinter_internals)
 sinter_test(compiling SOURCES compiling_test.cc LINKS sinter_internals)
 sinter_device_test(compile SOURCES compile_test.cc replay_test.cc tree_test.cc LINKS sinter::sinter Threads::Threads)
 find_package(nlohmann_json REQUIRED CONFIG)

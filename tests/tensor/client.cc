@@ -1,4 +1,5 @@
-// A user's program, for the tests that need a process of their own. Its one argument says what to do.
+// A user's program, for the tests that need a process of their own. Its first argument says what to do, and a second
+// names a fault to do it under.
 #include <fstream>
 #include <future>
 #include <iostream>
@@ -7,6 +8,8 @@
 #include <thread>
 
 #include "sinter/sinter.h"
+#include "tests/tensor/client_faults.h"
+#include "tests/tensor/varied_work.h"
 
 namespace st = sinter;
 
@@ -39,6 +42,16 @@ void convolve() {
   std::cout << "restored=" << st::stats().plans_restored;
 }
 
+// Processes that do this together write, read and evict the same entries.
+void churn() {
+  st::set_limits({.disk_cache_bytes = 32 << 10, .cached_plans = 0, .cached_kernels = 0});
+  for (int pass = 0; pass < 2; ++pass) {
+    st::test::VariedWork work(/*seed=*/1, /*most_elements=*/4096);
+    for (int round = 0; round < 8; ++round) work.run_round();
+  }
+  std::cout << "right";
+}
+
 void start_long_work() {
   st::Tensor x = st::tensor(std::vector<float>(std::size_t{1} << 20));
   for (int i = 0; i < 20; ++i) {
@@ -66,6 +79,15 @@ void run(std::string_view action) {
     st::remove_provider("matmul");
     compute();
   }
+  if (action == "compute-in-a-small-cache") {
+    st::set_limits({.disk_cache_bytes = 16 << 10});
+    compute();
+  }
+  if (action == "list-devices") {
+    for (const st::Device device : st::devices()) std::cout << device << ' ';
+    compute();
+  }
+  if (action == "churn") churn();
   if (action == "convolve") convolve();
   if (action == "register-late") {
     const st::Tensor first_op = st::zeros({1});
@@ -93,7 +115,8 @@ void run(std::string_view action) {
 
 int main(int argc, char** argv) {
   try {
-    run(argc == 2 ? argv[1] : "");
+    if (argc > 2) inject_fault(argv[2]);
+    run(argc > 1 ? argv[1] : "");
   } catch (const std::exception& error) {
     std::cout << error.what();
   }

@@ -8,6 +8,7 @@
 #include "runtime/device_context.h"
 #include "sinter/sinter.h"
 #include "tests/runtime/scoped_settings.h"
+#include "tests/tensor/forwarding_backend.h"
 
 namespace sinter::test {
 namespace {
@@ -18,7 +19,7 @@ using testing::ElementsAre;
 constexpr std::chrono::seconds kPatience{60};
 
 /// The CPU, with a gate that each compiled kernel passes before it is loaded.
-class GatedBackend final : public Backend {
+class GatedBackend final : public ForwardingBackend {
  public:
   void set_open(bool open) {
     const std::lock_guard lock(mutex_);
@@ -37,21 +38,10 @@ class GatedBackend final : public Backend {
     changed_.notify_all();
     changed_.wait(lock, [&] { return open_; });
     --waiting_;
-    return cpu_->finalize(std::move(binary));
+    return binary;
   }
 
-  [[nodiscard]] const DeviceProperties& properties() const override { return cpu_->properties(); }
-  [[nodiscard]] Capabilities capabilities() const override { return cpu_->capabilities(); }
-  std::optional<Address> allocate(std::int64_t bytes) override { return cpu_->allocate(bytes); }
-  void free(Address address) override { cpu_->free(address); }
-  MappedMemory allocate_mapped(std::int64_t bytes) override { return cpu_->allocate_mapped(bytes); }
-  void check_borrowable(Address start, std::int64_t bytes) const override { cpu_->check_borrowable(start, bytes); }
-  void wait_for_borrowers() const noexcept override { cpu_->wait_for_borrowers(); }
-  std::unique_ptr<LoadedKernel> load(const KernelBinary& binary) override { return cpu_->load(binary); }
-  std::unique_ptr<Queue> make_queue() override { return cpu_->make_queue(); }
-
  private:
-  std::unique_ptr<Backend> cpu_ = open_backend(Device::cpu());
   std::mutex mutex_;
   std::condition_variable changed_;
   bool open_ = true;

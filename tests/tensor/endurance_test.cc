@@ -2,6 +2,7 @@
 #include <pthread.h>
 
 #include <algorithm>
+#include <array>
 #include <atomic>
 #include <functional>
 #include <limits>
@@ -100,6 +101,33 @@ TEST(Threads, TensorsAndEventsOutliveTheThreadsThatMadeThem) {
   }
   event.wait();
   EXPECT_THAT(value.to_vector<int>(), Each(100));
+}
+
+// They also share a compiled function and the weights' repacked copy, and the caches are too small for their plans.
+TEST(Threads, EightThreadsShareTensorsFunctionsAndCaches) {
+  const ScopedCacheDir folder;
+  const ScopedLimits scope({.disk_cache_bytes = 256 << 10, .cached_plans = 4, .cached_kernels = 4});
+  const auto step = compile([](const Tensor& state, const Tensor& x) { return state * 2 + x; });
+  const Tensor weights = tensor(std::vector<float>(48, 1), {4, 4, 3});
+  for (int round = 0; round < 12; ++round) {
+    const std::int64_t length = 32 * (1 + (round % 3));
+    const Tensor stored = tensor(std::vector<float>(4 * length, static_cast<float>(round)), {1, 4, length});
+    const Tensor pending = stored + 1;
+    const Tensor view = flip(pending, 2);
+    const auto loss = [&](const Tensor& x) { return sum(x * x * pending); };
+    on_threads(8, [&](int thread) {
+      for (int turn = 0; turn < 4; ++turn) {
+        const int kind = (thread + turn) % 4;
+        const Tensor result = kind == 0   ? view + thread
+                              : kind == 1 ? step(step(stored + thread, pending), pending)
+                              : kind == 2 ? conv1d(pending, weights)
+                                          : grad(loss)(stored);
+        const std::array expected = {round + 1 + thread, (4 * (round + thread)) + (3 * (round + 1)), 12 * (round + 1),
+                                     2 * round * (round + 1)};
+        EXPECT_THAT(result.to_vector<float>(), Each(expected[kind])) << kind;
+      }
+    });
+  }
 }
 
 // A tensor, and what the host says that it holds.

@@ -153,15 +153,6 @@ TEST(Storing, OnlyABufferThatNothingElseCanReachIsOverwritten) {
   }
 }
 
-TEST(Storing, RunningOutOfMemoryLeavesTheTensorsUsable) {
-  const Tensor y = broadcast_to(tensor({1.F}), {3 << 20}) + 1;
-  {
-    const ScopedLimits scope({.memory_bytes = 1 << 20});
-    EXPECT_THAT([&] { eval(y); }, throws(ErrorCode::kOutOfMemory, "12582912 bytes"));
-  }
-  EXPECT_EQ(floats(y).back(), 2);
-}
-
 TEST(CacheKeys, DTypesInsideAndAtTheEdgeOfAKernelAreToldApart) {
   const auto widen = [](const Tensor& v) { return floats(astype(astype(v, i32), f32)); };
   for (int round = 0; round < 2; ++round) {

@@ -5,6 +5,7 @@
 
 #include "gmock/gmock.h"
 #include "ir/binary.h"
+#include "sinter/disk_cache.h"
 #include "tests/runtime/scoped_settings.h"
 
 namespace sinter::test {
@@ -36,7 +37,22 @@ class ProcessesTest : public testing::Test {
     return status == 0 ? output : output + " status=" + std::to_string(status);
   }
 
+  // The variables under which a process finds, for each of these libraries, a file that is none.
+  [[nodiscard]] std::string without(std::initializer_list<const char*> libraries) const {
+    fs::create_directory(folder_.path() / "lib");
+    for (const char* name : libraries) std::ofstream(folder_.path() / "lib" / name) << "not a library";
+    return "LD_LIBRARY_PATH=\"$FOLDER/lib:$LD_LIBRARY_PATH\"";
+  }
+
   ScopedCacheDir folder_;
+};
+
+/// For what is the same on every device, or would also hit a driver's own files.
+class CpuProcessesTest : public ProcessesTest {
+ protected:
+  void SetUp() override {
+    if (default_device() != Device::cpu()) GTEST_SKIP() << "the CPU's run covers it";
+  }
 };
 
 TEST_F(ProcessesTest, ASecondProcessRestoresThePlanAndDoesNotLoadTheCompiler) {
@@ -78,6 +94,64 @@ TEST_F(ProcessesTest, FourProcessesShareAFolderWhoseEntriesAreThenDamaged) {
   EXPECT_EQ(run("compute"), kWarm);
 }
 
+TEST_F(CpuProcessesTest, FourProcessesThatEvictEachOthersEntriesGetRightResults) {
+  std::vector<std::future<std::string>> outputs(4);
+  for (auto& output : outputs) output = std::async(std::launch::async, [] { return run("churn"); });
+  for (auto& output : outputs) EXPECT_EQ(output.get(), "right");
+  const DiskCacheUsage usage = disk_cache_usage();
+  EXPECT_EQ(std::ssize(folder_.files()), usage.plans + usage.kernels);
+  EXPECT_LE(usage.bytes, (32 + (3 * 8)) << 10);  // The largest entry takes 8 KiB.
+}
+
+TEST_F(CpuProcessesTest, AFullFolderCostsOnlyCompilesAndKeepsItsEntries) {
+  for (const std::string fault : {"full", "small-files"}) {
+    clear_disk_cache();
+    EXPECT_EQ(run("compute " + fault), kCold);
+    EXPECT_THAT(folder_.files(), testing::IsEmpty()) << fault;
+    EXPECT_EQ(run("compute"), kCold);
+    EXPECT_THAT(run("convolve " + fault), testing::EndsWith("6 8 16 21 in 1, restored=0"));
+    EXPECT_EQ(run("compute " + fault), kWarm);
+  }
+}
+
+TEST_F(CpuProcessesTest, AReadOnlyFolderIsStillRead) {
+  EXPECT_EQ(run("compute"), kCold);
+  const std::size_t files = folder_.files().size();
+  fs::permissions(folder_.path(), fs::perms::owner_write, fs::perm_options::remove);
+  EXPECT_EQ(run("compute read-only"), kWarm);
+  EXPECT_EQ(run("convolve read-only"), "6 8 16 21 in 2, 6 8 16 21 in 1, restored=0");
+  EXPECT_EQ(run("compute read-only", "SINTER_CACHE_DIR=\"$FOLDER/new\""), kCold);
+  EXPECT_EQ(folder_.files().size(), files);
+  fs::permissions(folder_.path(), fs::perms::owner_all);
+}
+
+TEST_F(CpuProcessesTest, WhatKilledProcessesLeaveIsNotReadAndStaysWithinTheLimit) {
+  for (int i = 0; i < 7; ++i) {
+    EXPECT_THAT(run("compute-in-a-small-cache killed", "exec env"), testing::EndsWith(" status=9"));
+    EXPECT_THAT(folder_.files().size(), testing::AllOf(testing::Ge(1), testing::Le(4)));  // Of 4 KiB each.
+  }
+  EXPECT_EQ(run("compute"), kCold);
+  EXPECT_EQ(run("compute"), kWarm);
+  clear_disk_cache();
+  EXPECT_THAT(folder_.files(), testing::IsEmpty());
+}
+
+TEST_F(CpuProcessesTest, WithoutDriversTheCpuIsChosenAndAskingForAGpuSaysWhatIsMissing) {
+  const std::string bare = without({"libcuda.so.1", "libvulkan.so.1", "libvulkan.so"});
+  EXPECT_EQ(run("list-devices", bare + " SINTER_DEVICE="), std::string("cpu ") + kCold);
+  EXPECT_THAT(run("compute", bare + " SINTER_DEVICE=cuda"),
+              StartsWith("SINTER_DEVICE=cuda: cannot open cuda:0: NVIDIA's driver cannot be loaded"));
+  EXPECT_EQ(run("compute", bare + " SINTER_DEVICE=vulkan"),
+            "SINTER_DEVICE=vulkan: cannot open vulkan:0: the Vulkan loader, libvulkan.so.1, cannot be loaded");
+}
+
+TEST_F(CpuProcessesTest, AVulkanLoaderThatHasNoDriverIsPassedOver) {
+  const std::string bare =
+      without({"libcuda.so.1"}) + " VK_ICD_FILENAMES=\"$FOLDER/none\" VK_DRIVER_FILES=\"$FOLDER/none\"";
+  EXPECT_EQ(run("list-devices", bare + " SINTER_DEVICE="), std::string("cpu ") + kCold);
+  EXPECT_THAT(run("compute", bare + " SINTER_DEVICE=vulkan"), StartsWith("SINTER_DEVICE=vulkan: cannot open vulkan:0"));
+}
+
 TEST_F(ProcessesTest, PlansAndKernelsAreKeptApart) {
   const auto remove_all = [&](const char* extension) {
     for (const fs::path& file : folder_.files()) {
@@ -94,12 +168,10 @@ TEST_F(ProcessesTest, PlansAndKernelsAreKeptApart) {
 TEST_F(ProcessesTest, WithoutTheCompilerOnlySavedKernelsRun) {
   // The copy of libsinter is found first, and has a file beside it that is not the compiler.
   const fs::path library = SINTER_TEST_LIBRARY;
-  fs::create_directory(folder_.path() / "lib");
+  const std::string without_compiler = without({codegen_library_name()});
   fs::copy_file(library, folder_.path() / "lib" / library.filename());
-  std::ofstream(folder_.path() / "lib" / kCodegenLibraryName) << "not a library";
-  const std::string without_compiler = "LD_LIBRARY_PATH=\"$FOLDER/lib:$LD_LIBRARY_PATH\"";
 
-  EXPECT_THAT(run("compute", without_compiler), HasSubstr("libsinter_codegen.so cannot be loaded"));
+  EXPECT_THAT(run("compute", without_compiler), HasSubstr(codegen_library_name() + " cannot be loaded"));
   EXPECT_EQ(run("compute"), kCold);
   EXPECT_EQ(run("compute", without_compiler), kWarm);
 }
