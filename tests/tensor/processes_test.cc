@@ -38,9 +38,9 @@ class ProcessesTest : public testing::Test {
   }
 
   // The variables under which a process finds, for each of these libraries, a file that is none.
-  [[nodiscard]] std::string without(std::initializer_list<const char*> libraries) const {
+  [[nodiscard]] std::string without(std::initializer_list<std::string> libraries) const {
     fs::create_directory(folder_.path() / "lib");
-    for (const char* name : libraries) std::ofstream(folder_.path() / "lib" / name) << "not a library";
+    for (const std::string& name : libraries) std::ofstream(folder_.path() / "lib" / name) << "not a library";
     return "LD_LIBRARY_PATH=\"$FOLDER/lib:$LD_LIBRARY_PATH\"";
   }
 
@@ -168,7 +168,7 @@ TEST_F(ProcessesTest, PlansAndKernelsAreKeptApart) {
 TEST_F(ProcessesTest, WithoutTheCompilerOnlySavedKernelsRun) {
   // The copy of libsinter is found first, and has a file beside it that is not the compiler.
   const fs::path library = SINTER_TEST_LIBRARY;
-  const std::string without_compiler = without({codegen_library_name()});
+  const std::string without_compiler = without({codegen_library_name().c_str()});
   fs::copy_file(library, folder_.path() / "lib" / library.filename());
 
   EXPECT_THAT(run("compute", without_compiler), HasSubstr(codegen_library_name() + " cannot be loaded"));
