@@ -12,9 +12,14 @@
 #include <string>
 #include <type_traits>
 
+#include "sinter/version.h"
+
 namespace bench {
 
-inline bool compiler_is_loaded() { return dlopen("libsinter_codegen.so", RTLD_LAZY | RTLD_NOLOAD) != nullptr; }
+inline bool compiler_is_loaded() {
+  const std::string name = "libsinter_codegen.so." + std::string(sinter::version());
+  return dlopen(name.c_str(), RTLD_LAZY | RTLD_NOLOAD) != nullptr;
+}
 
 /// What `work` returns in a child process, which is a small struct. `what` names it in an error. Sinter starts nothing
 /// before its first use, so until this process opens a device its children are new to it.

@@ -26,7 +26,7 @@ if(SINTER_SANITIZE) # LLVM's inline functions would poison memory that its libra
 endif()
 target_precompile_headers(sinter_codegen_mlir PRIVATE mlir.h)
 
-add_library(sinter_codegen MODULE
+add_library(sinter_codegen SHARED
   compile.cc elementwise.cc exit_handlers.cc merge_rank.cc point.cc storage.cc targets/gpu_builder.cc
   targets/cuda_matrices.cc targets/hopper.cc
   schedules/accumulators.cc schedules/attention_program.cc schedules/matmul_tile.cc schedules/scan.cc
@@ -53,4 +53,5 @@ target_precompile_headers(sinter_codegen REUSE_FROM sinter_standard_headers)
 target_link_options(sinter_codegen PRIVATE
   ${sinter_no_undefined}
   LINKER:--gc-sections,--wrap=__cxa_atexit,--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
-set_target_properties(sinter_codegen PROPERTIES LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+set_target_properties(sinter_codegen PROPERTIES
+  VERSION ${PROJECT_VERSION} LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)

@@ -124,13 +124,19 @@ class ArchiveReader {
       value = std::bit_cast<double>(read_integer());
     } else if constexpr (ArchivedSequence<T>) {
       const std::uint64_t size = read_integer();
-      require(size <= rest_.size());  // Every element takes a byte or more, which bounds the allocation.
-      value.resize(size);
+      require(size <= rest_.size());  // Every element takes a byte or more.
       if constexpr (sizeof(*value.data()) == 1) {
+        value.resize(size);
         if (size != 0) std::memcpy(value.data(), rest_.data(), size);
         rest_ = rest_.subspan(size);
       } else {
-        for (auto& element : value) read(element);
+        // An element may be far larger than its encoding, so a long sequence gets room only as it proves to be there.
+        constexpr std::uint64_t kTrustedSize = 256;
+        value.resize(std::min(size, kTrustedSize));
+        for (std::uint64_t i = 0; i < size; ++i) {
+          if (i == value.size()) value.resize(std::min(size, 2 * i));
+          read(value[i]);
+        }
       }
     } else {
       std::apply([this](auto&... members) { (*this)(members...); }, fields(value));

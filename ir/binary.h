@@ -12,6 +12,7 @@
 #include "sinter/device.h"
 #include "sinter/dtype.h"
 #include "sinter/kernel_binary.h"
+#include "sinter/version.h"
 
 namespace sinter {
 
@@ -65,6 +66,7 @@ std::optional<KernelBinary> described_binary(ByteView description);
 using CompileReply = void (*)(void* context, const void* data, std::size_t size);
 using CompileEntry = bool (*)(const void* request, std::size_t size, CompileReply reply, void* context);
 inline constexpr const char* kCompileEntryName = "sinter_codegen_compile_v1";
-inline constexpr const char* kCodegenLibraryName = "libsinter_codegen.so";
+/// The file has the whole version in its name, so that several releases can share a folder.
+inline std::string codegen_library_name() { return "libsinter_codegen.so." + std::string(version()); }
 
 }  // namespace sinter

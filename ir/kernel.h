@@ -204,7 +204,7 @@ struct ThreadLayout {
   bool resident = false;
   /// How many of a thread's resident vectors are sure to be inside the row.
   int filled = 0;
-  /// If not 0, the most vectors that a thread takes of a row, whose `streamed_loads` it copies to shared memory once
+  /// If not 0, the most vectors that a thread takes of a row, whose `copied_loads` it copies to shared memory once
   /// for all the passes. Only CUDA can.
   int copied = 0;
   /// The workgroups that share a row, each with `along_reduced` threads, or a pipelined matmul's right operand. More

@@ -17,7 +17,7 @@ std::string path_beside_this_library() {
   if (dladdr(&loading_mutex, &self) == 0 || self.dli_fname == nullptr) return {};
   // For a program that was found through PATH there is no folder, and the current one must not stand in for it.
   const std::filesystem::path folder = std::filesystem::path(self.dli_fname).parent_path();
-  return folder.empty() ? "" : folder / kCodegenLibraryName;
+  return folder.empty() ? "" : folder / codegen_library_name();
 }
 
 // The library is never unloaded. A failure is not remembered, so the library can be put in place later.
@@ -25,7 +25,7 @@ CompileEntry load_compiler() {
   const std::lock_guard lock(loading_mutex);
   if (loaded_entry != nullptr) return loaded_entry;
   std::string reasons;
-  for (const std::string& path : {path_beside_this_library(), std::string(kCodegenLibraryName)}) {
+  for (const std::string& path : {path_beside_this_library(), codegen_library_name()}) {
     if (path.empty()) continue;
     void* library = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
     if (library != nullptr) loaded_entry = reinterpret_cast<CompileEntry>(dlsym(library, kCompileEntryName));
@@ -33,7 +33,7 @@ CompileEntry load_compiler() {
     if (const char* reason = dlerror()) reasons += std::string("\n  ") + reason;
   }
   throw Error(ErrorCode::kCompilerUnavailable, std::string("a kernel is in no cache and must be compiled, but ") +
-                                                   kCodegenLibraryName +
+                                                   codegen_library_name() +
                                                    " cannot be loaded; it belongs beside libsinter:" + reasons);
 }
 

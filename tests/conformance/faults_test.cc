@@ -1,4 +1,5 @@
 // The ways in which fusing compilers are known to go wrong, each with an example whose answer is known by hand.
+#include <algorithm>
 #include <cmath>
 #include <cstdint>
 #include <utility>
@@ -165,6 +166,33 @@ TEST(Faults, ChainsOfDiamondsCompile) {
     viewed = (matrix_transpose(viewed) >> 1) - flip(viewed, i % 2);
   }
   EXPECT_TRUE(matches_interpreter({plain, viewed}));
+}
+
+TEST(Faults, AChainOfScattersIsPlannedInLinearSpaceAndSharesItsKernels) {
+  constexpr int kLength = 300;
+  const Tensor indices = random_tensor({5}, i64, 1, 0, 20);
+  Tensor x = random_tensor({20}, i32, 2);
+  for (int i = 0; i < kLength; ++i) x = scatter(x, 0, indices, take(x, flip(indices)) + i);
+  const Explanation plan = explain(x);
+  std::size_t computed = 0;
+  for (const ExplainedSegment& segment : plan.segments) computed += segment.nodes.size();
+  EXPECT_LE(computed, 4 * plan.graph.size());
+  const std::int64_t before = stats().kernels_compiled;
+  EXPECT_TRUE(matches_interpreter({x}));
+  EXPECT_LE(stats().kernels_compiled - before, kLength / 10);
+}
+
+TEST(Faults, SumsInPartsRepeatBitForBit) {
+  const Tensor x = random_tensor({8, 40000}, f32, 1);
+  const auto run = [&] {
+    const std::vector results{sum(x), sum(reshape(x, {-1, 8}), 0), matmul(x, matrix_transpose(x)), cumsum(x, 1)};
+    eval(results);
+    std::vector<Bytes> bits(results.size());
+    std::ranges::transform(results, bits.begin(), bytes_of);
+    return bits;
+  };
+  const std::vector<Bytes> first = run();
+  for (int i = 0; i < 5; ++i) EXPECT_TRUE(run() == first);
 }
 
 }  // namespace

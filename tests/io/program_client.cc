@@ -152,7 +152,8 @@ void run(const char* path) {
   print(program({is_image ? wave(shape, 1) : st::tensor({1.F, -2.F, 3.F, -4.F}, shape)})[0]);
   if (!program.why_recompiled().empty()) std::cout << " recompiled, since " << program.why_recompiled();
   if (st::stats().plans_built > 0) std::cout << " planned";
-  if (dlopen("libsinter_codegen.so", RTLD_LAZY | RTLD_NOLOAD) != nullptr) std::cout << " compiled";
+  const std::string compiler = "libsinter_codegen.so." + std::string(sinter::version());
+  if (dlopen(compiler.c_str(), RTLD_LAZY | RTLD_NOLOAD) != nullptr) std::cout << " compiled";
 }
 
 void act(std::string_view action, const char* path) {

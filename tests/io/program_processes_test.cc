@@ -54,14 +54,14 @@ class ProgramProcessesTest : public ScratchFolder {
     fs::copy_file(programs / "program_client", folder / "bin/program_client");
     for (const fs::path& library : fs::directory_iterator(programs / "../lib")) {
       const std::string name = library.filename();
-      if (name == kCodegenLibraryName) continue;
+      if (name == codegen_library_name()) continue;
       fs::create_symlink(library, folder / "lib" / name);
       if (name.starts_with("libsinter") && !fs::is_symlink(library)) deployed_bytes += fs::file_size(library);
     }
     std::string search = folder / "lib";
     const char* given = std::getenv("LD_LIBRARY_PATH");
     for (const auto entry : absl::StrSplit(given != nullptr ? given : "", ':', absl::SkipEmpty())) {
-      if (!fs::exists(fs::path(std::string(entry)) / kCodegenLibraryName)) absl::StrAppend(&search, ":", entry);
+      if (!fs::exists(fs::path(std::string(entry)) / codegen_library_name())) absl::StrAppend(&search, ":", entry);
     }
     setenv("DEPLOYED_LIBRARIES", search.c_str(), 1);
   }

@@ -7,4 +7,4 @@ set_property(TEST onnx_nodes APPEND PROPERTY ENVIRONMENT
   SINTER_ONNX_NODE_TESTS=${package}/packages/onnx/backend/test/data/node)
 set_tests_properties(onnx_nodes PROPERTIES FIXTURES_REQUIRED onnx_package COST 100)
 
-sinter_test(onnx_model SOURCES model_test.cc LINKS sinter::onnx sinter_onnx_files)
+sinter_device_test(onnx_model SOURCES model_test.cc LINKS sinter::onnx sinter_onnx_files)

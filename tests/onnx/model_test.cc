@@ -51,6 +51,22 @@ TEST_F(Models, ArithmeticOnDynamicShapesLaunchesNothing) {
   }
 }
 
+TEST_F(Models, AnOpMeansWhatItDidInTheFilesOpset) {
+  for (const auto& [opset, share] : {std::pair(11, 0.125F), {13, 0.25F}}) {
+    const Model model = open(file_of(input("x", {1, 2, 4}) + step("Softmax", {"x"}, "y"), "", opset));
+    EXPECT_THAT(model({{"x", zeros({1, 2, 4})}})[0].to_vector<float>(), testing::Each(share)) << opset;
+  }
+}
+
+TEST_F(Models, WeightsOutliveTheirFiles) {
+  const float weight = 3;
+  std::ofstream(folder / "model/data", std::ios::binary).write(reinterpret_cast<const char*>(&weight), sizeof weight);
+  const Tensor y = open(file_of(external("w", "data", "0") + step("Neg", {"w"}, "y"))).record({})[0];
+  fs::resize_file(folder / "model/data", 0);
+  fs::remove_all(folder / "model");
+  EXPECT_EQ(y.item<float>(), -3);
+}
+
 TEST_F(Models, InputsThatDoNotFitAreToldWhatIsExpected) {
   const Model model = open(file_of(input("x", {0, 2}) + step("Neg", {"x"}, "y")));
   const auto error = [&](ErrorCode code, const NamedTensors& inputs) {

@@ -1,7 +1,9 @@
-# Run as a script: installs BUILD under WORK, and moves the installation to WORK/moved.
+# Run as a script: has CPACK make the archive of BUILD, and unpacks it as WORK/unpacked.
 
 file(REMOVE_RECURSE ${WORK})
-# Naming the component keeps this from overwriting the manifest of a real installation.
-execute_process(COMMAND ${CMAKE_COMMAND} --install ${BUILD} --prefix ${WORK}/installed --component Unspecified
-  COMMAND_ERROR_IS_FATAL ANY)
-file(RENAME ${WORK}/installed ${WORK}/moved)
+execute_process(COMMAND ${CPACK} -G TGZ -B ${WORK}/packed WORKING_DIRECTORY ${BUILD} COMMAND_ERROR_IS_FATAL ANY)
+file(GLOB archive ${WORK}/packed/sinter-*.tar.gz)
+file(ARCHIVE_EXTRACT INPUT ${archive} DESTINATION ${WORK})
+file(GLOB folder ${WORK}/sinter-*)
+file(RENAME ${folder} ${WORK}/unpacked)
+file(REMOVE_RECURSE ${WORK}/packed)

@@ -246,5 +246,13 @@ TEST(Depth, AMillionOpsAreReadOnASmallStack) {
   on_small_stack([] { EXPECT_EQ(long_chain().item<int>(), kChainLength + 1); });
 }
 
+TEST(Depth, AMillionOpsAreDifferentiatedOnASmallStack) {
+  const auto chain = [](Tensor x) {
+    for (int i = 0; i <= kChainLength; ++i) x = -x;
+    return x;
+  };
+  on_small_stack([&] { EXPECT_EQ(grad(chain)(tensor(3.0F)).item<float>(), -1); });
+}
+
 }  // namespace
 }  // namespace sinter::test

@@ -1,4 +1,4 @@
-// A program outside Sinter's tree. It succeeds if the installed package compiles and runs a kernel.
+// A program outside Sinter's tree. It succeeds if its three ops are compiled and run as one kernel.
 #include <sinter/sinter.h>
 
 #include <cstdlib>
@@ -10,7 +10,7 @@ namespace st = sinter;
 int main() {
   const st::Tensor x = st::tensor(std::vector<float>{1, 2, 3}, {3});
   const auto total = st::sum(x * x + 1).item<float>();
-  const auto compiled = st::stats().kernels_compiled;
-  std::cout << "sum " << total << ", kernels compiled " << compiled << '\n';
-  return total == 17 && compiled > 0 ? EXIT_SUCCESS : EXIT_FAILURE;
+  const st::Stats stats = st::stats();
+  std::cout << "Sinter " << st::version() << ": sum " << total << ", " << stats << '\n';
+  return total == 17 && stats.kernels_compiled == 1 && stats.kernels_launched == 1 ? EXIT_SUCCESS : EXIT_FAILURE;
 }

@@ -1,6 +1,4 @@
 // What the transforms take and give, and how they refuse the rest.
-#include <pthread.h>
-
 #include <map>
 
 #include "tests/runtime/throws.h"
@@ -91,26 +89,6 @@ TEST(Grad, RefusesToReadOrReuseAStandIn) {
   EXPECT_THAT([] { grad([](const Tensor& x) { return x * x.item<float>(); })(floats({2})); },
               throws(ErrorCode::kTracedValue));
   EXPECT_EQ(values_of(grad(squares)(floats({5}))), Values{10});
-}
-
-TEST(Grad, OfAVeryLongChainNeedsLittleStack) {
-  static Values result;
-  const auto run = [](void* /*nothing*/) -> void* {
-    const auto chain = [](Tensor x) {
-      for (int i = 0; i < 100'000; ++i) x = -x;
-      return x;
-    };
-    result = values_of(grad(chain)(floats({3})));
-    return nullptr;
-  };
-  pthread_attr_t attributes;
-  pthread_attr_init(&attributes);
-  pthread_attr_setstacksize(&attributes, std::size_t{1} << 20);
-  pthread_t thread{};
-  ASSERT_EQ(pthread_create(&thread, &attributes, run, nullptr), 0);
-  pthread_join(thread, nullptr);
-  pthread_attr_destroy(&attributes);
-  EXPECT_EQ(result, Values{1});
 }
 
 TEST(Transforms, ComposeWithCompileInEitherOrder) {

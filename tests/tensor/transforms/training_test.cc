@@ -94,10 +94,14 @@ TEST(Training, LayersThatShareACausalMaskEachStoreNoScores) {
 
 TEST(Training, AttentionStoresNoScoresWithDropoutOrAnyHeads) {
   constexpr std::int64_t kTokens = 1024;
-  for (const auto& [key_size, value_size, dropout_p, dtype] :
-       {std::tuple(32, 32, 0.25, f32), {64, 64, 0.25, bf16}, {256, 256, 0.0, bf16}, {96, 64, 0.0, f16}}) {
-    const List point{random_tensor({2, kTokens, key_size}, dtype, 1),
-                     random_tensor({2, kTokens, value_size}, dtype, 2)};
+  for (const auto& [key_size, value_size, dropout_p, dtype] : {std::tuple(32, 32, 0.25, f32),
+                                                               {64, 64, 0.25, bf16},
+                                                               {256, 256, 0.0, bf16},
+                                                               {512, 32, 0.25, f32},
+                                                               {320, 320, 0.25, bf16},
+                                                               {96, 64, 0.0, f16}}) {
+    const List point{random_tensor({1, kTokens, key_size}, dtype, 1),
+                     random_tensor({1, kTokens, value_size}, dtype, 2)};
     const auto attend = [p = dropout_p](const List& x) {
       return scaled_dot_product_attention(x[0], x[0], x[1], {.dropout_p = p, .is_causal = true});
     };
@@ -107,7 +111,7 @@ TEST(Training, AttentionStoresNoScoresWithDropoutOrAnyHeads) {
       }
     };
     expect_no_scores(explain(grad([&](const List& x) { return sum(square(attend(x))); })(point)));
-    if (dtype != f32) continue;
+    if (key_size > 32) continue;
     const auto [result, pullback] = vjp(attend, point);
     eval(result);
     expect_no_scores(explain(pullback(result)));
