@@ -14,6 +14,10 @@ sinter_component(backends
   LINKS sinter_ir absl::cleanup absl::strings TBB::tbb Threads::Threads ${CMAKE_DL_LIBS})
 target_include_directories(sinter_backends SYSTEM PUBLIC ${SINTER_VULKAN_INCLUDE_DIR} ${SINTER_VOLK_DIR})
 set_source_files_properties(${SINTER_VOLK_DIR}/volk.c PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
+if(SINTER_SANITIZE MATCHES undefined AND CMAKE_CXX_COMPILER_ID MATCHES Clang)
+  # That check reads a signature from before the function that is called, and generated code has none.
+  set_source_files_properties(cpu/kernel.cc PROPERTIES SKIP_PRECOMPILE_HEADERS ON COMPILE_OPTIONS -fno-sanitize=function)
+endif()
 if(SINTER_SANITIZE MATCHES thread)
   set_source_files_properties(cpu/thread_pool.cc PROPERTIES SKIP_PRECOMPILE_HEADERS ON
     COMPILE_OPTIONS -fno-sanitize=thread COMPILE_DEFINITIONS SINTER_THREAD_SANITIZER)

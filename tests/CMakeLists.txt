@@ -4,6 +4,10 @@ sinter_precompiled(sinter_test_headers <filesystem> <gmock/gmock.h>)
 target_link_libraries(sinter_test_headers PRIVATE GTest::gmock)
 target_compile_options(sinter_test_headers PRIVATE -O0)
 
+if(SINTER_SANITIZE)
+  set_property(DIRECTORY APPEND PROPERTY TEST_INCLUDE_FILES ${CMAKE_CURRENT_SOURCE_DIR}/sanitizer_options.cmake)
+endif()
+
 function(sinter_test_program name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;LINKS")
   add_executable(${name}_test ${arg_SOURCES})

@@ -54,8 +54,10 @@ TEST_F(OpErrors, NameTheOpTheOperandsAndTheLine) {
 TEST_F(OpErrors, AReadNeedsRoomForTheElements) {
   expect_error([&] { (void)x.item<float>(); }, kShape, "item: needs exactly one element; given f32 (2, 3)");
   expect_error([&] { x.read(f32, {}); }, kShape, "read: there are 6 elements, and room for 0; given f32 (2, 3)");
+#ifndef SINTER_SANITIZED  // There, a `new` that fails ends the process.
   const Tensor beyond_any_host = zeros({kHuge, 1 << 18});
   expect_error([&] { (void)beyond_any_host.to_vector<float>(); }, ErrorCode::kOutOfMemory, "read: the host has no");
+#endif
 }
 
 TEST_F(OpErrors, AnUndefinedTensorIsNoOperand) {
