@@ -46,6 +46,11 @@ void ArenaLayout::release(std::int64_t offset, std::int64_t bytes) {
   }
 }
 
+std::int64_t ArenaLayout::bytes_with(std::int64_t bytes) const {
+  const std::int64_t size = aligned(bytes);
+  return gaps_by_size_.lower_bound({size, 0}) != gaps_by_size_.end() ? peak_ : std::max(peak_, top_ + size);
+}
+
 void ArenaLayout::add_gap(std::int64_t offset, std::int64_t size) {
   gaps_.emplace(offset, size);
   gaps_by_size_.emplace(size, offset);

@@ -16,6 +16,8 @@ class ArenaLayout {
   /// Gives back what `allocate(bytes)` returned.
   void release(std::int64_t offset, std::int64_t bytes);
 
+  /// The size that the block would need after `allocate(bytes)`.
+  [[nodiscard]] std::int64_t bytes_with(std::int64_t bytes) const;
   /// The size that the block has needed so far.
   [[nodiscard]] std::int64_t bytes() const { return peak_; }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <limits>
 #include <optional>
 #include <utility>
 
@@ -24,13 +25,20 @@ struct Buffer {
   std::optional<Place> place;
 };
 
+/// What the values may take of the arena. A quarter of an allocation is left for scratch and for the pool's rounding.
+std::int64_t room_for_values(const DeviceProperties& device) {
+  const std::int64_t most = device.max_allocation_bytes;
+  return most > 0 ? most / 4 * 3 : std::numeric_limits<std::int64_t>::max();
+}
+
 class MemoryPlanner {
  public:
   MemoryPlanner(const Graph& graph, std::span<const Winner> winners, std::vector<Step> steps,
-                const Retention& retention)
+                const Retention& retention, const DeviceProperties& device)
       : graph_(graph),
         winners_(winners),
         retention_(retention),
+        room_(room_for_values(device)),
         plan_{.steps = std::move(steps)},
         last_use_(graph.size()),
         is_delivered_(graph.size()),
@@ -116,18 +124,31 @@ class MemoryPlanner {
     Buffer& buffer = buffers_[buffer_of_[id]];
     if (buffer.place) return *buffer.place;
     if (buffer.is_retained || buffer.slot) {
-      buffer.place = Place{Place::Kind::kResult, std::ssize(plan_.results)};
-      plan_.results.push_back({buffer.bytes, buffer.slot});
+      buffer.place = add_result(buffer);
+    } else if (auto& idle = idle_results_[buffer.bytes]; !idle.empty()) {
+      buffer.place = idle.back();
+      idle.pop_back();
+    } else if (arena_.bytes_with(buffer.bytes) > std::max(room_, arena_.bytes())) {
+      buffer.place = add_result(buffer);
     } else {
       buffer.place = Place{Place::Kind::kArena, arena_.allocate(buffer.bytes)};
     }
     return *buffer.place;
   }
 
+  Place add_result(const Buffer& buffer) {
+    plan_.results.push_back({buffer.bytes, buffer.slot});
+    return {Place::Kind::kResult, std::ssize(plan_.results) - 1};
+  }
+
   void release_if_done(NodeId id, std::size_t step) {
     Buffer& buffer = buffers_[buffer_of_[id]];
-    if (buffer.last_use != step || !buffer.place || buffer.place->kind != Place::Kind::kArena) return;
-    arena_.release(buffer.place->index, buffer.bytes);
+    if (buffer.last_use != step || !buffer.place || buffer.is_retained || buffer.slot) return;
+    if (buffer.place->kind == Place::Kind::kArena) {
+      arena_.release(buffer.place->index, buffer.bytes);
+    } else {
+      idle_results_[buffer.bytes].push_back(*buffer.place);
+    }
     buffer.place.reset();
   }
 
@@ -148,8 +169,11 @@ class MemoryPlanner {
   const Graph& graph_;
   std::span<const Winner> winners_;
   const Retention& retention_;
+  std::int64_t room_;
   Plan plan_;
   ArenaLayout arena_;
+  /// The results that stand in for the arena and hold no value now, by size.
+  absl::flat_hash_map<std::int64_t, std::vector<Place>> idle_results_;
   std::vector<Buffer> buffers_;
   // By node.
   std::vector<std::size_t> last_use_;
@@ -160,8 +184,8 @@ class MemoryPlanner {
 }  // namespace
 
 Plan plan_memory(const Graph& graph, std::span<const Winner> winners, std::vector<Step> steps,
-                 const Retention& retention) {
-  return MemoryPlanner(graph, winners, std::move(steps), retention).run();
+                 const Retention& retention, const DeviceProperties& device) {
+  return MemoryPlanner(graph, winners, std::move(steps), retention, device).run();
 }
 
 }  // namespace sinter

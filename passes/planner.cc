@@ -113,7 +113,7 @@ Plan Planner::complete(const Graph& original, Outline& outline, const Rulings& r
   const Retention retention = find_retention(original, outline.renaming, outline.makers, graph, outline.stored);
   mark_kept_steps(graph, outline.copies, winners, retention, steps);
   pack_steps(graph, costs_, winners, steps);
-  return plan_memory(graph, winners, std::move(steps), retention);
+  return plan_memory(graph, winners, std::move(steps), retention, costs_.device());
 }
 
 Plan Planner::plan(const Graph& original, PlanOptions options, Explanation* explanation, const Rulings& rulings) {

@@ -17,10 +17,10 @@ Bytes encode_build_and_device(const DeviceProperties& device) {
   // Naming every member makes it a compile error to add one and leave it out of the key.
   const auto& [name, target, is_software, compute_units, max_workgroup_size, max_shared_bytes, max_argument_bytes,
                bytes_per_second, flops_per_second, matrix_flops_per_second, launch_seconds, transfer_bytes_per_second,
-               backend, runs_generated_kernels] = device;
+               max_allocation_bytes, backend, runs_generated_kernels] = device;
   return encode(build_id(), name, target, is_software, compute_units, max_workgroup_size, max_shared_bytes,
                 max_argument_bytes, bytes_per_second, flops_per_second, matrix_flops_per_second, launch_seconds,
-                transfer_bytes_per_second, backend, runs_generated_kernels);
+                transfer_bytes_per_second, max_allocation_bytes, backend, runs_generated_kernels);
 }
 
 /// A plan on disk.

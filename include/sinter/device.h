@@ -86,6 +86,8 @@ struct DeviceProperties {
   double launch_seconds = 0;
   /// Of a copy between the host's ordinary memory and the device. The default is that of a PCIe bus.
   double transfer_bytes_per_second = 1e10;
+  /// The most that one allocation can hold however much memory is free, or 0 if there is no such limit.
+  std::int64_t max_allocation_bytes = 0;
 
   /// Sinter fills in these two, from the backend's name and capabilities.
   std::string backend;

@@ -2,6 +2,7 @@
 #include "runtime/vulkan/adapter.h"
 
 #include <algorithm>
+#include <limits>
 #include <optional>
 #include <string_view>
 #include <thread>
@@ -187,8 +188,9 @@ void fill_limits(Adapter& adapter, const Report& report) {
   }
   properties.max_workgroup_size = static_cast<int>(threads);
   properties.max_shared_bytes = limits.maxComputeSharedMemorySize;
+  properties.max_allocation_bytes = static_cast<std::int64_t>(
+      std::min<VkDeviceSize>(report.v11.maxMemoryAllocationSize, std::numeric_limits<std::int64_t>::max()));
   adapter.max_grid = std::to_array(limits.maxComputeWorkGroupCount);
-  adapter.max_allocation_bytes = report.v11.maxMemoryAllocationSize;
   adapter.max_allocations = limits.maxMemoryAllocationCount;
   adapter.has_f16 = report.features.v12.shaderFloat16;
   vkGetPhysicalDeviceMemoryProperties(adapter.handle, &adapter.memory);

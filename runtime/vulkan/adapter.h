@@ -26,7 +26,6 @@ struct Adapter {
   double tick_seconds = 0;
   std::array<std::uint32_t, 3> max_grid{};
   VkPhysicalDeviceMemoryProperties memory{};
-  VkDeviceSize max_allocation_bytes = 0;
   std::uint32_t max_allocations = 0;
   /// Whether a pipeline must ask for the target's subgroup size, because the device has several.
   bool must_request_subgroup_size = false;

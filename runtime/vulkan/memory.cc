@@ -104,10 +104,11 @@ Memory::Blocks::iterator Memory::add_block(std::uint64_t usable_bytes, Placement
   if (bytes > heap_bytes(choose_type(~0U, placement)) || blocks_.size() >= adapter.max_allocations) {
     return blocks_.end();
   }
-  if (bytes > adapter.max_allocation_bytes) {
+  const std::int64_t most_bytes = adapter.properties.max_allocation_bytes;
+  if (std::cmp_greater(bytes, most_bytes)) {
     throw Error(ErrorCode::kOutOfMemory,
                 absl::StrCat("a buffer of ", usable_bytes, " bytes is needed, and the Vulkan driver of ",
-                             adapter.properties.name, " allows ", adapter.max_allocation_bytes - kBufferAlignment));
+                             adapter.properties.name, " allows ", most_bytes - kBufferAlignment));
   }
 
   Block block{.usable_bytes = usable_bytes};

@@ -16,14 +16,15 @@ namespace sinter {
 
 using Ids = std::vector<NodeId>;
 
-/// A planner for `kFakeDevice`. `unfused` builds what none of `scripts` wins.
-inline Planner fake_planner(const std::vector<Script>& scripts, Script unfused = {}) {
+/// `unfused` builds what none of `scripts` wins.
+inline Planner fake_planner(const std::vector<Script>& scripts, Script unfused = {},
+                            const DeviceProperties& device = kFakeDevice) {
   unfused.name = kUnfusedProvider;
   static std::deque<ProviderRegistry> registries;  // Each must outlive its planner.
   ProviderRegistry& registry =
       registries.emplace_back(std::vector<std::shared_ptr<const Provider>>{}, fake_provider(std::move(unfused)));
   for (const Script& script : scripts) registry.add(fake_provider(script));
-  return {registry, kFakeDevice};
+  return {registry, device};
 }
 
 /// A provider that makes each offer at its last output, for as long as all its nodes are open.

@@ -50,6 +50,17 @@ TEST(MemoryPlanning, AChainTakesTurnsInTwoBuffers) {
   EXPECT_EQ(plan.results[0].reused_input, std::nullopt);
 }
 
+TEST(MemoryPlanning, ValuesThatOneAllocationCannotHoldTakeTurnsInResults) {
+  DeviceProperties small = kFakeDevice;
+  small.max_allocation_bytes = 2 * kBytes;
+  GraphBuilder g;
+  const NodeId last = exp_times(g, g.input(kShape), 9);
+  const Plan plan = fake_planner({}, {}, small).plan(g.finish({last}));
+  EXPECT_EQ(plan.arena_bytes, kBytes);
+  EXPECT_EQ(plan.results.size(), 2U);
+  for (const Step& step : plan.steps) EXPECT_NE(step.inputs[0], step.outputs[0]);
+}
+
 TEST(MemoryPlanning, AChainThatMayOverwriteLivesInItsResultOrItsDeadInput) {
   for (const bool dead : {false, true}) {
     GraphBuilder g;

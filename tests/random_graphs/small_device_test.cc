@@ -12,12 +12,15 @@ namespace {
 constexpr int kThreads = 128;
 constexpr int kSharedBytes = 16 << 10;
 constexpr int kArgumentBytes = 1024;
+// Far below any real limit, so that small graphs pass it. Larger allocations still succeed.
+constexpr int kAllocationBytes = 4096;
 
 class SmallBackend final : public ForwardingBackend {
  public:
   explicit SmallBackend(Device device) : ForwardingBackend(device), small_(ForwardingBackend::properties()) {
     small_.compute_units = 2;
     small_.max_argument_bytes = kArgumentBytes;
+    small_.max_allocation_bytes = kAllocationBytes;
     if (device == Device::cpu()) return;
     small_.max_workgroup_size = kThreads;
     small_.max_shared_bytes = kSharedBytes;
