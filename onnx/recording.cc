@@ -89,8 +89,8 @@ class Recording {
   }
 
   // Empty unless the results are small, and cheap to compute.
-  static std::vector<Value> fold(const Node& node, const Values& operands) {
-    const Tensors results = node.definition->record(Call(node, operands, Device::cpu()));
+  std::vector<Value> fold(const Node& node, const Values& operands) {
+    const Tensors results = node.definition->record(Call(node, operands, Device::cpu(), steps_));
     if (!std::ranges::all_of(results, is_cheap)) return {};
     std::vector<Value> known;
     for (const Tensor& x : results) known.push_back({x.dtype(), x.shape(), {}, hooks::interpret(x)});
@@ -100,13 +100,14 @@ class Recording {
   Values apply(const Node& node, const Values& operands) try {
     const std::string_view op = node.proto->op;
     if (op == "Constant" && node.value) return {&*node.value};
-    if (op == "Identity") return {&Call(node, operands, device_).value(0)};
+    if (op == "Identity") return {&Call(node, operands, device_, steps_).value(0)};
     const auto is_known = [](const Value* value) { return value == nullptr || value->known; };
     const auto read = std::span(operands).first(std::min(operands.size(), node.definition->read_inputs));
     std::vector<Value> made;
     if (std::ranges::all_of(read, is_known)) made = fold(node, operands);
     if (made.empty()) {
-      for (Tensor& x : node.definition->record(Call(node, operands, device_))) made.push_back(Value::of(std::move(x)));
+      const Call call(node, operands, device_, steps_);
+      for (Tensor& x : node.definition->record(call)) made.push_back(Value::of(std::move(x)));
     }
     if (made.size() == 1) {
       made[0].node = &node;
@@ -120,6 +121,7 @@ class Recording {
   }
 
   Device device_;
+  std::int64_t steps_ = 0;
   std::deque<Value> values_;
 };
 

@@ -11,7 +11,7 @@ namespace sinter::onnx {
 
 std::optional<Call> Call::maker_of(const Value& value, std::string_view op) const {
   if (value.node == nullptr || value.node->proto->op != op) return std::nullopt;
-  return Call(*value.node, value.operands, device_);
+  return Call(*value.node, value.operands, device_, *steps_);
 }
 
 const Value& Call::value(std::size_t input) const {

@@ -20,8 +20,9 @@ using Integers = std::vector<std::int64_t>;
 
 class Call {
  public:
-  Call(const Node& node, std::span<const Value* const> operands, Device device)
-      : node_(node), operands_(operands), device_(device) {}
+  /// `steps` counts what the recurrent layers of the whole network have unrolled.
+  Call(const Node& node, std::span<const Value* const> operands, Device device, std::int64_t& steps)
+      : node_(node), operands_(operands), device_(device), steps_(&steps) {}
   /// The call that made `value`, if its op is this one.
   [[nodiscard]] std::optional<Call> maker_of(const Value& value, std::string_view op) const;
 
@@ -29,6 +30,8 @@ class Call {
   [[nodiscard]] std::int64_t opset() const { return node_.opset; }
   /// Where the op is to be recorded.
   [[nodiscard]] Device device() const { return device_; }
+  /// Adds to the network's unrolled steps, and returns their total.
+  [[nodiscard]] std::int64_t add_steps(std::int64_t steps) const { return *steps_ += steps; }
 
   [[nodiscard]] std::size_t input_count() const { return operands_.size(); }
   [[nodiscard]] std::size_t output_count() const { return node_.proto->outputs.size(); }
@@ -82,6 +85,7 @@ class Call {
   const Node& node_;
   std::span<const Value* const> operands_;
   Device device_;
+  std::int64_t* steps_;
 };
 
 /// `x`, of one axis, in a shape that broadcasts along `axis` of so many.

@@ -9,6 +9,7 @@ namespace {
 
 // Each step takes some twenty nodes.
 constexpr std::int64_t kMostSteps = 1 << 14;
+constexpr std::int64_t kMostStepsOfAllLayers = 1 << 16;
 
 enum Input : std::uint8_t {
   kSequence,
@@ -89,6 +90,9 @@ class Layer {
     Call::require(width_ > 0 && call[kRecurrence].shape() == wanted, "its R must fit its directions and gates");
     if (sequence_.shape()[0] == 0 || sequence_.shape()[0] > kMostSteps)
       Call::refuse("a sequence of 0 or over 16,384 steps");
+    if (call.add_steps(directions_ * sequence_.shape()[0]) > kMostStepsOfAllLayers) {
+      Call::refuse("a model whose recurrent layers take over 65,536 steps in all");
+    }
     for (int i = 0; i < directions_; ++i) std::ranges::copy(kind_.activations, std::back_inserter(activations_));
     if (!call.is_set("activations")) return;
     const std::vector<std::string>& given = call.attribute("activations").strings;

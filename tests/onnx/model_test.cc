@@ -181,6 +181,17 @@ TEST_F(Models, NothingVastIsWorkedOutOnTheHost) {
             (Shape{1, 1, 1, 1}));
 }
 
+TEST_F(Models, RecurrentLayersShareALimitOnTheirSteps) {
+  std::string graph = input("x", {0, 1, 1}) + input("w", {1, 1, 1});
+  for (const char* name : {"a", "b", "c", "d", "y"}) graph += step("RNN", {"x", "w", "w"}, name);
+  const Model model = open(file_of(graph));
+  const auto recorded = [&](std::int64_t steps) {
+    return model.record({{"x", zeros({steps, 1, 1})}, {"w", ones({1, 1, 1})}})[0];
+  };
+  EXPECT_EQ(recorded(3).shape(), (Shape{3, 1, 1, 1}));
+  EXPECT_THAT(error_of(ErrorCode::kUnsupported, [&] { return recorded(14'000); }), HasSubstr("65,536 steps in all"));
+}
+
 TEST_F(Models, AttentionWithScaledOperandsIsOneKernel) {
   const Model model =
       open(file_of(input("x", {0, 16}) + number("s", 0.5) + step("Transpose", {"x"}, "t") +
