@@ -42,6 +42,7 @@ void show_cache() {
   const DiskCacheUsage usage = disk_cache_usage();
   std::cout << "folder  " << printable(cache_dir().string()) << "\nholds   " << usage_text(usage) << "\nlimit   "
             << bytes_text(limits().disk_cache_bytes) << '\n';
+  if (!usage.is_trusted) std::cout << "unused  since it holds code, it must be yours, and writable by nobody else\n";
 }
 
 void clear_cache() {

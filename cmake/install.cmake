@@ -10,6 +10,13 @@ install(TARGETS sinter_codegen LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR} NAMEL
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/include/sinter DESTINATION include)
 install(FILES ${PROJECT_SOURCE_DIR}/LICENSE TYPE DOC)
 
+# The notices of what is linked statically or compiled from headers, where Debian's packages have them.
+foreach(package IN ITEMS llvm-22-dev libabsl-dev libtbb-dev libvulkan-dev libvulkan-volk-dev libflatbuffers-dev
+        libxxhash-dev nlohmann-json3-dev libdlpack-dev libprotozero-dev libcli11-dev libutf8proc-dev)
+  install(FILES /usr/share/doc/${package}/copyright DESTINATION ${CMAKE_INSTALL_DOCDIR}/third-party
+          RENAME ${package}.txt OPTIONAL)
+endforeach()
+
 # The public headers need no other package, so the exported targets are the whole configuration.
 install(EXPORT sinter NAMESPACE sinter:: FILE sinterTargets.cmake DESTINATION ${package_dir})
 file(CONFIGURE OUTPUT package/sinterConfig.cmake @ONLY

@@ -2,7 +2,14 @@
 
 #include <algorithm>
 
+#include "absl/strings/str_cat.h"
+#include "sinter/error.h"
+
 namespace sinter {
+
+void throw_missing_node(const Graph& graph, NodeId id) {
+  throw Error(ErrorCode::kInvalidArgument, absl::StrCat("there is no node ", id, " in a graph of ", graph.size()));
+}
 
 void sort_and_deduplicate(std::vector<NodeId>& ids) {
   if (!std::is_sorted(ids.begin(), ids.end())) std::sort(ids.begin(), ids.end());

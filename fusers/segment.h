@@ -15,6 +15,14 @@ namespace sinter {
 /// Views that do not compose nest their index arithmetic, so a longer chain of them is cut, and stored on the way.
 inline constexpr int kMaxViewChain = 8;
 
+[[noreturn]] void throw_missing_node(const Graph& graph, NodeId id);
+
+/// `id`, which a provider has given. Throws `kInvalidArgument` if the graph has no such node.
+inline NodeId checked_node(const Graph& graph, NodeId id) {
+  if (id >= graph.size()) throw_missing_node(graph, id);
+  return id;
+}
+
 /// Puts `ids` in ascending order, each once.
 void sort_and_deduplicate(std::vector<NodeId>& ids);
 

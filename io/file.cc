@@ -15,6 +15,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "io/quote.h"
+#include "runtime/file_size_limit.h"
 #include "sinter/error.h"
 
 namespace sinter {
@@ -110,6 +111,8 @@ AtomicOutputFile::~AtomicOutputFile() {
 }
 
 void AtomicOutputFile::append(std::span<const std::byte> bytes) {
+  size_ += bytes.size();
+  if (!is_within_file_size_limit(size_)) fail("write", path_, std::generic_category().message(EFBIG));
   while (!bytes.empty()) {
     const ssize_t count = ::write(descriptor_, bytes.data(), bytes.size());
     if (count < 0 && errno == EINTR) continue;

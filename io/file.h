@@ -74,6 +74,7 @@ class AtomicOutputFile {
   std::filesystem::path path_;
   std::filesystem::path target_;  // `path_` with its links followed.
   std::filesystem::path temporary_;
+  std::uint64_t size_ = 0;
   int descriptor_ = -1;
 };
 

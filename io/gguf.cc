@@ -76,14 +76,14 @@ bool GgufFile::contains(std::string_view name) const { return contents_->header.
 
 const GgufTensor& GgufFile::info(std::string_view name) const { return contents_->entry(name).stored; }
 
-Tensor GgufFile::load(std::string_view name, Device device) const {
+Tensor GgufFile::load(std::string_view name, std::optional<Device> device) const {
   return contents_->load(name, [&](const GgufTensor& stored, std::span<const std::byte> bytes) {
     if (stored.format) return dequantize(from_blocks(bytes, stored.shape, *stored.format, device));
     return tensor(bytes, stored.shape, stored.dtype.value_or(f32), device);
   });
 }
 
-QuantizedTensor GgufFile::load_quantized(std::string_view name, Device device) const {
+QuantizedTensor GgufFile::load_quantized(std::string_view name, std::optional<Device> device) const {
   return contents_->load(name, [&](const GgufTensor& stored, std::span<const std::byte> bytes) {
     if (stored.format) return from_blocks(bytes, stored.shape, *stored.format, device);
     throw Error(ErrorCode::kDTypeMismatch,

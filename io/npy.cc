@@ -34,7 +34,7 @@ std::vector<std::byte> staging_for(const npy::Header& header, const std::filesys
 
 }  // namespace
 
-Tensor load_npy(const std::filesystem::path& path, Device device) {
+Tensor load_npy(const std::filesystem::path& path, std::optional<Device> device) {
   const InputFile file(path);
   const npy::Header header = npy::read_header(file);
   std::vector<std::byte> bytes = staging_for(header, path);
@@ -47,7 +47,7 @@ Tensor load_npy(const std::filesystem::path& path, Device device) {
   return header.layout.fortran_order ? reverse_axes(std::move(stored)) : stored;
 }
 
-void save_npy(const std::filesystem::path& path, const Tensor& x, NpyLayout layout) {
+void save_npy(const std::filesystem::path& path, const Tensor& x, SaveNpyOptions options) {
   if (!x.defined()) {
     throw Error(ErrorCode::kInvalidArgument, absl::StrCat("cannot save an undefined tensor to '", path.string(), "'"));
   }
@@ -56,13 +56,13 @@ void save_npy(const std::filesystem::path& path, const Tensor& x, NpyLayout layo
                 absl::StrCat("cannot save bf16 to '", path.string(),
                              "': NumPy has no such dtype; astype(x, f32) loses nothing, and safetensors has bf16"));
   }
-  const npy::Header header{.dtype = x.dtype(), .shape = x.shape(), .layout = layout};
+  const npy::Header header{.dtype = x.dtype(), .shape = x.shape(), .layout = options};
   const std::string start = npy::format_header(header);
   AtomicOutputFile file(path);
   file.append(std::as_bytes(std::span(start)));
 
   std::vector<std::byte> bytes = staging_for(header, path);
-  (layout.fortran_order ? reverse_axes(x) : x).read(x.dtype(), bytes);
+  (options.fortran_order ? reverse_axes(x) : x).read(x.dtype(), bytes);
   convert_byte_order(bytes, header);
   file.append(bytes);
   file.commit();

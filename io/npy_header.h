@@ -12,7 +12,7 @@ namespace sinter::npy {
 struct Header {
   DType dtype = f32;
   Shape shape;
-  NpyLayout layout;
+  SaveNpyOptions layout;
   /// Where the data begins in the file.
   std::uint64_t data_offset = 0;
 };

@@ -65,7 +65,7 @@ struct SafetensorsFile::Contents {
   std::filesystem::path path;
   std::deque<Shard> shards;
   std::map<std::string_view, const Shard*> homes;
-  Metadata metadata;
+  SafetensorsMetadata metadata;
 };
 
 SafetensorsFile::SafetensorsFile(const std::filesystem::path& path) : contents_(std::make_shared<Contents>(path)) {}
@@ -79,13 +79,13 @@ std::vector<std::string> SafetensorsFile::names() const {
 
 bool SafetensorsFile::contains(std::string_view name) const { return contents_->homes.contains(name); }
 
-const StoredTensor& SafetensorsFile::info(std::string_view name) const {
+const SafetensorsTensor& SafetensorsFile::info(std::string_view name) const {
   return contents_->home(name).header.entries.find(name)->second.stored;
 }
 
-const Metadata& SafetensorsFile::metadata() const { return contents_->metadata; }
+const SafetensorsMetadata& SafetensorsFile::metadata() const { return contents_->metadata; }
 
-Tensor SafetensorsFile::load(std::string_view name, Device device) const {
+Tensor SafetensorsFile::load(std::string_view name, std::optional<Device> device) const {
   const auto& [file, header] = contents_->home(name);
   const Entry& entry = header.entries.find(name)->second;
   if (!entry.stored.dtype) {
@@ -97,14 +97,15 @@ Tensor SafetensorsFile::load(std::string_view name, Device device) const {
   return tensor(std::span<const std::byte>(bytes), entry.stored.shape, *entry.stored.dtype, device);
 }
 
-NamedTensors load_safetensors(const std::filesystem::path& path, Device device) {
+NamedTensors load_safetensors(const std::filesystem::path& path, std::optional<Device> device) {
   const SafetensorsFile file(path);
   NamedTensors tensors;
   for (const std::string& name : file.names()) tensors.emplace(name, file.load(name, device));
   return tensors;
 }
 
-void save_safetensors(const std::filesystem::path& path, const NamedTensors& tensors, const Metadata& metadata) {
+void save_safetensors(const std::filesystem::path& path, const NamedTensors& tensors,
+                      const SafetensorsMetadata& metadata) {
   std::vector<std::string> order;
   std::vector<Tensor> values;
   for (const auto& [name, value] : tensors) {

@@ -50,10 +50,10 @@ std::string read_text(const InputFile& file) {
   return file.read_text(kLengthBytes, length);
 }
 
-Metadata parse_metadata(const Json& object) {
+SafetensorsMetadata parse_metadata(const Json& object) {
   if (object.is_null()) return {};
   if (!object.is_object()) reject(kMetadataKey, " is not an object");
-  Metadata metadata;
+  SafetensorsMetadata metadata;
   for (const auto& item : object.items()) {
     if (!item.value().is_string()) reject("the metadata value for ", quote(item.key()), " is not a string");
     metadata.emplace(item.key(), item.value().get<std::string>());

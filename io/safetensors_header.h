@@ -15,7 +15,7 @@ namespace sinter::safetensors {
 
 /// A tensor and where its bytes are, counted from the end of the header.
 struct Entry {
-  StoredTensor stored;
+  SafetensorsTensor stored;
   std::uint64_t begin = 0;
   std::uint64_t end = 0;
 };
@@ -23,7 +23,7 @@ struct Entry {
 /// A header whose entries cover the rest of the file exactly.
 struct Header {
   std::map<std::string, Entry, std::less<>> entries;
-  Metadata metadata;
+  SafetensorsMetadata metadata;
   /// Where the data begins in the file.
   std::uint64_t data_offset = 0;
 };

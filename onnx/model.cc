@@ -59,8 +59,8 @@ class Model::Contents {
   Network network_;
 };
 
-Model::Model(const std::filesystem::path& path, Device device) try
-    : contents_(std::make_shared<Contents>(path, device)) {
+Model::Model(const std::filesystem::path& path, std::optional<Device> device) try
+    : contents_(std::make_shared<Contents>(path, device ? *device : default_device())) {
 } catch (const Error& error) {
   if (error.code() != ErrorCode::kBadFile && error.code() != ErrorCode::kUnsupported) throw;
   const char* verdict = error.code() == ErrorCode::kBadFile ? "' is no valid ONNX model: " : "' cannot be imported: ";

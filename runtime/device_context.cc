@@ -5,6 +5,7 @@
 #include <cstdlib>
 
 #include "runtime/cpu/backend.h"
+#include "runtime/forking.h"
 #include "runtime/loans.h"
 #include "sinter/settings.h"
 
@@ -48,10 +49,12 @@ DeviceContext& DeviceContext::open(Device device) {
 }
 
 DeviceContext& DeviceContext::open(Device device, const std::function<std::unique_ptr<Backend>()>& make_backend) {
+  refuse_if_forked();
   const std::lock_guard lock(opening_mutex);
   if (DeviceContext* context = find(device)) return *context;
   if (device.kind == DeviceKind::kCpu) set_cpu_threads(limits().threads);
   auto* context = new DeviceContext(device, make_backend());
+  if (last_opened == nullptr) watch_for_forks();
   context->previous_ = last_opened;
   last_opened = context;
   // Exit handlers run in reverse, so this one runs before those that the driver has just registered.
@@ -82,6 +85,7 @@ class DeviceContext::ThreadStreams {
   // For the main thread this runs before any static destructor, and so while every driver is still whole.
   ~ThreadStreams() {
     thread_is_ending = true;
+    if (is_forked) return;
     for (const auto& [context, stream] : leases_) {
       stream->synchronize();
       const std::lock_guard lock(context->mutex_);
@@ -94,6 +98,7 @@ class DeviceContext::ThreadStreams {
 };
 
 Stream& DeviceContext::default_stream() {
+  refuse_if_forked();
   std::vector<ThreadStreams::Lease>* leases = ThreadStreams::current();
   if (leases != nullptr) {
     for (const auto& [context, stream] : *leases) {
@@ -115,6 +120,7 @@ Stream& DeviceContext::default_stream() {
 }
 
 void DeviceContext::synchronize_thread() {
+  refuse_if_forked();
   const std::vector<ThreadStreams::Lease>* leases = ThreadStreams::current();
   if (leases == nullptr) {
     synchronize_all();
@@ -136,6 +142,7 @@ void DeviceContext::synchronize_all() {
 
 // Static destructors that use tensors may still follow. A driver's compiler can hang or crash if it is called then.
 void DeviceContext::prepare_for_exit() {
+  if (is_forked) return;
   for (DeviceContext* context = last_opened; context != nullptr; context = context->previous_) {
     if (context->device_.kind != DeviceKind::kCpu) context->kernels_.close();
   }

@@ -2,7 +2,6 @@
 
 #include <dirent.h>
 #include <fcntl.h>
-#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -19,6 +18,7 @@
 #include <xxhash.h>
 
 #include "absl/strings/str_cat.h"
+#include "runtime/file_size_limit.h"
 #include "sinter/disk_cache.h"
 #include "sinter/error.h"
 #include "sinter/settings.h"
@@ -150,12 +150,6 @@ void sweep(const File& folder, std::int64_t bytes) {
   }
 }
 
-// A write past the process's limit on file sizes would end it with a signal.
-bool may_write(std::size_t file_bytes) {
-  rlimit limit{};
-  return getrlimit(RLIMIT_FSIZE, &limit) != 0 || file_bytes <= limit.rlim_cur;
-}
-
 // A name may have been left by a killed process with the same id, as every run of a container has.
 File create_temporary(const File& folder, const std::string& name, std::string& temporary) {
   for (int attempt = 0;; ++attempt) {
@@ -192,7 +186,7 @@ DiskCacheUsage count_entries(bool remove) {
     if (cause == ENOENT) return {};
     fail("list the cache folder", path, cause);
   }
-  DiskCacheUsage usage;
+  DiskCacheUsage usage{.is_trusted = folder.status_if_private().has_value()};
   for (const Entry& entry : list_entries(folder)) {
     // Another process may have evicted it meanwhile.
     if (remove && unlinkat(folder.get(), entry.name.c_str(), 0) != 0 && errno != ENOENT) {
@@ -248,7 +242,7 @@ void DiskStore::save(EntryKind kind, ByteView key, ByteView value) {
   const std::int64_t limit = limits().disk_cache_bytes;
   const std::size_t file_bytes = sizeof(Header) + key.size() + value.size();
   const std::int64_t size = size_on_disk(static_cast<std::int64_t>(file_bytes));
-  if (size > limit || !may_write(file_bytes)) return;
+  if (size > limit || !is_within_file_size_limit(file_bytes)) return;
   if (access(path.c_str(), F_OK) != 0) make_private_folders(path);
   const File folder = open_folder(path);
   if (!folder.status_if_private()) return;

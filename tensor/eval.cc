@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "runtime/forking.h"
 #include "runtime/loans.h"
 #include "runtime/provider_scope.h"
 #include "tensor/service.h"
@@ -11,6 +12,7 @@ namespace sinter {
 bool Event::done() const { return state_ == nullptr || std::ranges::all_of(state_->submissions, &Submission::done); }
 
 void Event::wait() const {
+  refuse_if_forked();
   ProviderScope::check_outside();
   if (state_ == nullptr) return;
   for (const auto& submission : state_->submissions) submission->settle();

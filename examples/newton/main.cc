@@ -58,7 +58,7 @@ void minimise(const Options& options) {
   const auto value_and_gradient = st::compile(st::value_and_grad(rosenbrock));
   const auto search = st::compile(&search_line);
   std::cout << options.variables << " variables on " << x.device() << ". The Hessian has " << hessian(x).values.size()
-            << " entries, in " << hessian.colours() << " colours.\n\niteration        value     gradient\n";
+            << " entries, in " << hessian.colors() << " colours.\n\niteration        value     gradient\n";
 
   for (std::int64_t iteration = 0;; ++iteration) {
     const auto [value, gradient] = value_and_gradient(x);

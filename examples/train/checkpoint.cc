@@ -87,7 +87,7 @@ void save(const Checkpoint& checkpoint, const std::filesystem::path& path) {
     tensors[kMeanSquares + name] = checkpoint.optimizer.mean_squares[i];
     ++i;
   });
-  st::Metadata metadata = {{"format", kFormat}, {"seed", std::to_string(checkpoint.seed)}};
+  st::SafetensorsMetadata metadata = {{"format", kFormat}, {"seed", std::to_string(checkpoint.seed)}};
   for (const auto& [key, size] : kSizes) metadata[key] = std::to_string(checkpoint.config.*size);
   st::save_safetensors(path, tensors, metadata);
 }

@@ -8,6 +8,7 @@
 
 namespace sinter {
 
+/// The options of `scaled_dot_product_attention`.
 struct AttentionOptions {
   /// Broadcasts to the scores, (..., queries, keys). A boolean mask is true where a query sees a key; a floating one is
   /// added to the scaled scores.

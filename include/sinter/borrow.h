@@ -18,9 +18,9 @@ struct StridedMemory {
   /// The element whose coordinates are all 0.
   const void* data = nullptr;
   DType dtype = f32;
-  Shape shape;
+  Shape shape = {};
   /// In elements, and of any sign. Empty for dense row-major order.
-  Strides strides;
+  Strides strides = {};
   Device device = Device::cpu();
 };
 
@@ -46,10 +46,10 @@ SINTER_API Event eval_into(Tensor x, void* destination, std::size_t bytes, Locat
 /// Access to a tensor's own memory, for reading only.
 struct LentMemory {
   /// Its strides are filled in, and none is negative. `data` is null if there are no elements.
-  StridedMemory memory;
+  StridedMemory memory = {};
   /// While a copy of it exists, the memory is not freed, reused or overwritten. On CUDA, dropping the last one waits
   /// for the context's work, which may still be reading.
-  std::shared_ptr<const void> hold;
+  std::shared_ptr<const void> hold = {};
 };
 
 /// Computes `x` and waits for it, so the elements can be read at once from any stream. Throws what reading it would.

@@ -52,14 +52,14 @@ SINTER_API std::vector<std::string> all_quantized_formats();
 /// The default is a device that can only hold tensors.
 struct Capabilities {
   /// What runs on the device, in every shape within the limits below. Other ops are routed elsewhere.
-  OpSet ops;
+  OpSet ops = {};
   /// Whether `Backend::load` takes the code that Sinter generates for `DeviceProperties::target`. If not, each op needs
   /// a registered kernel or a provider.
   bool runs_generated_kernels = false;
   /// Whether the hardware has instructions for bf16, as opposed to converting it with integer ones.
   bool native_bf16 = false;
   /// The names of the `QuantFormat`s that it dequantizes, to each floating dtype in which it has views.
-  std::vector<std::string> quantized_formats;
+  std::vector<std::string> quantized_formats = {};
   /// The most axes and elements of an op's result, and of each of its operands.
   int max_rank = kMaxRank;
   std::int64_t max_elements = std::numeric_limits<std::int64_t>::max();

@@ -14,7 +14,7 @@ namespace sinter::conformance {
 /// What to check.
 struct Options {
   /// The dtypes in which declared ops are run; all of them if it is empty. Undeclared ops are checked in every dtype.
-  std::vector<DType> dtypes;
+  std::vector<DType> dtypes = {};
 };
 
 /// One thing that was checked.

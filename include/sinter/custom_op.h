@@ -17,14 +17,15 @@ namespace sinter {
 /// What an op means. It needs a decomposition, a registered kernel of its name, or both.
 struct OpDefinition {
   /// What its kernels are registered under. It may not be that of a primitive or of a composition that takes kernels.
-  std::string name;
+  std::string name = {};
   /// The names of its outputs, if there are several.
-  std::vector<std::string> outputs;
+  std::vector<std::string> outputs = {};
   /// The types of the outputs. It refuses a call by throwing, and the error then goes on to name the op, the inputs
   /// and the caller's line.
-  std::function<std::vector<TensorType>(std::span<const TensorType> inputs, const OpAttributes& attributes)> shape_rule;
+  std::function<std::vector<TensorType>(std::span<const TensorType> inputs, const OpAttributes& attributes)>
+      shape_rule = {};
   /// The op in terms of others. It is called as the op is recorded, and must give the types that the shape rule does.
-  std::function<std::vector<Tensor>(std::span<const Tensor> inputs, const OpAttributes& attributes)> decomposition;
+  std::function<std::vector<Tensor>(std::span<const Tensor> inputs, const OpAttributes& attributes)> decomposition = {};
 };
 
 /// What `custom_op` returns. It is as lazy as any other op, and may be called from any thread.

@@ -48,7 +48,7 @@ struct Target {
   /// The kind of code: machine code, PTX or SPIR-V. It is one of the built-in kinds, whatever the backend.
   DeviceKind kind = DeviceKind::kCpu;
   /// "sm_90" on CUDA; LLVM's name for the instruction set on a CPU, such as "x86-64-v3"; empty on Vulkan.
-  std::string architecture;
+  std::string architecture = {};
   /// Threads that can exchange values by shuffles; 1 where that cannot be relied on, and on a CPU.
   int subgroup_size = 1;
   /// The widest memory access of one thread, which on a CPU is the size of a vector register.
@@ -60,16 +60,16 @@ struct Target {
   bool preserves_special_values = true;
   bool preserves_subnormals = true;
   /// Vulkan's cooperative matrices. Each extent is 8 or 16, and subgroups then have 8 threads or more.
-  MatrixShape f16_matrices;
-  MatrixShape bf16_matrices;
+  MatrixShape f16_matrices = {};
+  MatrixShape bf16_matrices = {};
 
   friend bool operator==(const Target&, const Target&) = default;
 };
 
 /// A device's limits and nominal rates. They are the same in every process, so plans are too.
 struct DeviceProperties {
-  std::string name;
-  Target target;
+  std::string name = {};
+  Target target = {};
   /// True for a Vulkan device that is emulated on the host.
   bool is_software = false;
   /// Multiprocessors on a GPU, worker threads on a CPU.
@@ -90,7 +90,7 @@ struct DeviceProperties {
   std::int64_t max_allocation_bytes = 0;
 
   /// Sinter fills in these two, from the backend's name and capabilities.
-  std::string backend;
+  std::string backend = {};
   bool runs_generated_kernels = true;
 };
 

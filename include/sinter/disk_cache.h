@@ -13,6 +13,8 @@ struct DiskCacheUsage {
   std::int64_t kernels = 0;
   /// As `Limits::disk_cache_bytes` counts them, in whole blocks.
   std::int64_t bytes = 0;
+  /// False if the folder is another user's, or others may write to it. Entries hold code, so it is then not used.
+  bool is_trusted = true;
 };
 
 /// What the folder holds now. One that does not exist holds nothing. Throws `kIo` if it cannot be listed.

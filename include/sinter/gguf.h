@@ -102,9 +102,9 @@ class SINTER_API GgufFile {
 
   /// Copies one tensor to `device`. A quantized one comes as its `dequantize` to f32. Throws as `info` does, and
   /// `kUnsupported` if Sinter lacks its type.
-  [[nodiscard]] Tensor load(std::string_view name, Device device = default_device()) const;
+  [[nodiscard]] Tensor load(std::string_view name, std::optional<Device> device = {}) const;
   /// The same for a quantized tensor, as it is. Throws `kDTypeMismatch` for a plain one.
-  [[nodiscard]] QuantizedTensor load_quantized(std::string_view name, Device device = default_device()) const;
+  [[nodiscard]] QuantizedTensor load_quantized(std::string_view name, std::optional<Device> device = {}) const;
 
  private:
   struct Contents;

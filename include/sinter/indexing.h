@@ -36,9 +36,9 @@ SINTER_API Tensor slice_update(Tensor x, int axis, Operand start, Tensor update,
 SINTER_API Tensor cumsum(Tensor x, int axis, Location location = Location::current());
 
 /// The elements in order along an axis. NaN is greater than any number, and equal elements stay in their order.
-SINTER_API Tensor sort(Tensor x, int axis = -1, bool descending = false, Location location = Location::current());
+SINTER_API Tensor sort(Tensor x, int axis = -1, Flag descending = false, Location location = Location::current());
 /// The i64 indices at which `gather` gives what `sort` does.
-SINTER_API Tensor argsort(Tensor x, int axis = -1, bool descending = false, Location location = Location::current());
+SINTER_API Tensor argsort(Tensor x, int axis = -1, Flag descending = false, Location location = Location::current());
 
 /// Some elements of a tensor, and their i64 indices along an axis.
 struct TopK {
@@ -46,7 +46,7 @@ struct TopK {
   Tensor indices;
 };
 /// The first `k` entries of `sort` and of `argsort`, in descending order if `largest`.
-SINTER_API TopK top_k(Tensor x, std::int64_t k, int axis = -1, bool largest = true,
+SINTER_API TopK top_k(Tensor x, std::int64_t k, int axis = -1, Flag largest = true,
                       Location location = Location::current());
 
 // A `bool` is not an axis: write `sort(x, -1, true)`.

@@ -12,6 +12,7 @@
 
 namespace sinter {
 
+/// The options of `explain`.
 struct ExplainOptions {
   /// Compile the plan, and time each step over several runs. They leave the tensors pending, so they overwrite no
   /// input.

@@ -47,7 +47,7 @@ struct HostCode {
 /// What `RunContext::launch` takes.
 struct KernelLaunch {
   std::uint32_t groups = 1;
-  Bytes arguments;
+  Bytes arguments = {};
 };
 
 /// The bytes of a struct of arguments, padded to a multiple of 8.
@@ -62,8 +62,8 @@ Bytes argument_block(const Block& block) {
 
 /// PTX or SPIR-V, and how to launch it.
 struct DeviceCode {
-  KernelBinary binary;
-  std::function<KernelLaunch(const KernelCall& call, const KernelBuffers& buffers)> launch;
+  KernelBinary binary = {};
+  std::function<KernelLaunch(const KernelCall& call, const KernelBuffers& buffers)> launch = {};
 };
 
 /// A function that puts work on the device's own kind of stream, as `RunContext::call_with_stream` describes.
@@ -76,28 +76,28 @@ struct Kernel {
   /// Leave it as it is: registering checks it.
   std::uint32_t interface_version = kKernelInterfaceVersion;
   /// A primitive of `ops.def`, a composition such as "softmax", or a `custom_op`.
-  std::string op;
+  std::string op = {};
   /// Tells apart the kernels of one op, backend and dtypes. `explain` shows it, and plans are saved under it.
-  std::string name;
+  std::string name = {};
   /// "cpu", "cuda", "vulkan", or the name of a registered backend.
-  std::string backend;
+  std::string backend = {};
   /// Those of the inputs. For a fill, which has none, that of the result.
-  std::vector<DType> dtypes;
+  std::vector<DType> dtypes = {};
   /// For an op with several outputs, their names, in the order in which this kernel wants them.
-  std::vector<std::string> outputs;
-  std::variant<HostCode, DeviceCode, LibraryCode> code;
+  std::vector<std::string> outputs = {};
+  std::variant<HostCode, DeviceCode, LibraryCode> code = {};
 
   /// Why it cannot do this call, or nothing if it can. Without the function it does every call.
-  std::function<std::optional<std::string>(const KernelCall& call, const DeviceProperties& device)> refuse;
+  std::function<std::optional<std::string>(const KernelCall& call, const DeviceProperties& device)> refuse = {};
   /// Its cost, as in `Offer`: a multiple of the speed that the cost model expects, or else a time of its own.
   double efficiency = 1;
-  std::function<double(const KernelCall& call, const DeviceProperties& device)> seconds;
-  std::function<std::int64_t(const KernelCall& call)> scratch_bytes;
+  std::function<double(const KernelCall& call, const DeviceProperties& device)> seconds = {};
+  std::function<std::int64_t(const KernelCall& call)> scratch_bytes = {};
   /// Whether it is also asked about inputs that are strided views, which then need not be copied first.
   bool reads_views = false;
   /// For a kernel that needs what a machine may lack, such as a library: whether that is there. It is asked only about
   /// a call that is not refused, and when a plan is restored. A saved program is planned without such kernels.
-  std::function<bool()> available;
+  std::function<bool()> available = {};
   /// Raise this whenever `refuse` or `seconds` changes: plans made under another revision are not used. A change of
   /// code needs none.
   std::uint32_t revision = 1;

@@ -21,8 +21,8 @@ namespace sinter {
 /// `CpuEntry` at `entry_offset` does the whole of one workgroup.
 struct KernelBinary {
   /// The entry point.
-  std::string name;
-  Bytes code;
+  std::string name = {};
+  Bytes code = {};
   std::uint32_t entry_offset = 0;
   std::uint32_t workgroup_size = 1;
   /// CUDA's dynamic shared memory, or the 64-byte aligned scratch that a CPU kernel is given.

@@ -11,6 +11,7 @@ namespace sinter {
 /// What becomes of the losses of a batch.
 enum class LossReduction : std::uint8_t { kMean, kSum, kNone };
 
+/// The options of `cross_entropy`.
 struct CrossEntropyOptions {
   /// A factor for each class.
   std::optional<Tensor> weight = std::nullopt;

@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <optional>
 
+#include "sinter/operand.h"
 #include "sinter/random.h"
 #include "sinter/tensor.h"
 
@@ -68,7 +69,7 @@ SINTER_API Tensor rms_norm(Tensor x, Tensor weight, std::optional<double> eps = 
 /// Multiplies each element of a floating tensor by 0 with probability `p`, and otherwise by `1 / (1 - p)`. An element
 /// is dropped where an f32 `random::uniform` of the same shape would be below `p`. Unless `training` and `p > 0`, the
 /// result is `x` and nothing is drawn.
-SINTER_API Tensor dropout(Tensor x, double p = 0.5, bool training = true, std::optional<random::Key> key = {},
+SINTER_API Tensor dropout(Tensor x, double p = 0.5, Flag training = true, std::optional<random::Key> key = {},
                           Location location = Location::current());
 /// The same in training, from `key`.
 SINTER_API Tensor dropout(Tensor x, double p, random::Key key, Location location = Location::current());

@@ -47,7 +47,7 @@ class SINTER_API Model {
   /// Reads a model of opset 11 or later, and its external data, which must lie in the model's folder or below it.
   /// Throws `kIo`; `kBadFile` if it is no model, or a damaged one; and `kUnsupported`, listing every op and dtype that
   /// Sinter lacks.
-  explicit Model(const std::filesystem::path& path, Device device = default_device());
+  explicit Model(const std::filesystem::path& path, std::optional<Device> device = {});
   /// Moving copies too, so that none is ever empty.
   Model(const Model&) = default;
   Model& operator=(const Model&) = default;

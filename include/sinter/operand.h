@@ -1,4 +1,4 @@
-// The argument types of ops: C++ numbers, tensors-or-numbers, and sets of axes. Callers rarely name them.
+// The argument types of ops: C++ numbers, tensors-or-numbers, flags, and sets of axes. Callers rarely name them.
 #pragma once
 
 #include <concepts>
@@ -41,6 +41,18 @@ struct Operand {
   Number number = false;
   bool is_number = false;
   Location location;
+};
+
+/// A `bool` that no number converts to, so that `sum(x, 0, 1)` does not compile.
+class Flag {
+ public:
+  template <std::same_as<bool> T>
+  constexpr Flag(T value) : value_(value) {}
+
+  constexpr operator bool() const { return value_; }
+
+ private:
+  bool value_;
 };
 
 /// An integer type other than `bool`, so that `sum(x, true)` does not compile.

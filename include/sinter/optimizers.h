@@ -17,6 +17,7 @@
 
 namespace sinter {
 
+/// The options of a step of SGD.
 struct SgdOptions {
   /// How much of the velocity is kept from step to step.
   double momentum = 0;
@@ -31,6 +32,7 @@ struct SgdState {
   std::vector<Tensor> velocities;
 };
 
+/// The options of a step of AdamW.
 struct AdamWOptions {
   /// How much of the running mean of the gradients is kept from step to step, and of that of their squares.
   double beta1 = 0.9;

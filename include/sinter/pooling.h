@@ -12,7 +12,7 @@ namespace sinter {
 /// The settings of max pooling, as in `max_pool2d(x, 3, {.stride = 2, .padding = 1})`.
 struct MaxPoolOptions {
   /// The step from one window to the next; by default, the kernel size.
-  OptionalExtents stride;
+  OptionalExtents stride = {};
   /// How far windows reach beyond each end of the input: at most half the kernel size.
   Extents padding = 0;
   /// The step between the elements of a window.
@@ -23,7 +23,7 @@ struct MaxPoolOptions {
 
 /// The settings of average pooling. The first three are as in `MaxPoolOptions`.
 struct AvgPoolOptions {
-  OptionalExtents stride;
+  OptionalExtents stride = {};
   Extents padding = 0;
   bool ceil_mode = false;
   /// Whether the padding counts as zeros in an average, or is left out of it.

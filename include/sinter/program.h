@@ -25,11 +25,11 @@ namespace sinter {
 struct SaveProgramOptions {
   /// Captured tensors that stay out of the file, under the names by which `load_program` is to be given them. Any other
   /// that a function reads is stored.
-  NamedTensors left_out;
+  NamedTensors left_out = {};
   /// Names for the inputs and for the outputs, in the order of `ProgramSignature`. Each list is empty, or has a name
   /// for every one, in every trace. No two inputs may have the same.
-  std::vector<std::string> input_names;
-  std::vector<std::string> output_names;
+  std::vector<std::string> input_names = {};
+  std::vector<std::string> output_names = {};
 };
 
 /// Plans and compiles the traces that `Compiled::trace` gave, and writes them to one file. An earlier file at `path`
@@ -70,10 +70,10 @@ SINTER_API ProgramInfo inspect_program(const std::filesystem::path& path);
 /// The options of `load_program`.
 struct LoadProgramOptions {
   /// The weights that were left out, on the program's device. Any others are ignored.
-  NamedTensors weights;
+  NamedTensors weights = {};
   /// Where it is to run. Without it, that is the default device; or, for a program that has tensors on several
   /// devices, the devices of the same names.
-  std::optional<Device> device;
+  std::optional<Device> device = {};
   /// Plan and compile for this device even if the saved code, which was planned for another, could run on it.
   bool recompile = false;
 };

@@ -32,9 +32,9 @@ enum class Round : std::uint8_t { kLayouts, kSegments, kPacking };
 /// elsewhere too, is recomputed: it stays open, and only the last segment to take it is credited with its saving.
 struct Offer {
   /// Open nodes, each of which is an output or leads to one.
-  std::vector<NodeId> nodes;
+  std::vector<NodeId> nodes = {};
   /// Those of `nodes` that are stored.
-  std::vector<NodeId> outputs;
+  std::vector<NodeId> outputs = {};
   /// The speed of this implementation as a multiple of what the cost model expects, launch aside.
   double efficiency = 1;
   /// The time that the segment takes, in place of the cost model's estimate.
@@ -63,8 +63,8 @@ struct LayoutOffer {
     bool keep = false;
   };
 
-  std::vector<Reordering> reorderings;
-  std::vector<Copy> copies;
+  std::vector<Reordering> reorderings = {};
+  std::vector<Copy> copies = {};
   /// The offer's score: the time that a run saves, by the cost model's rates.
   double seconds_saved = 0;
 };

@@ -16,7 +16,7 @@ struct Routing {
   /// If false, an evaluation that needs another device throws `kUnsupported`, naming the op, and runs nothing.
   bool allowed = true;
   /// The devices that may take such ops, besides the CPU.
-  std::vector<Device> attached;
+  std::vector<Device> attached = {};
 };
 
 /// The setting in force.

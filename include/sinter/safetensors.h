@@ -22,10 +22,10 @@
 namespace sinter {
 
 /// The free text that a file may carry beside its tensors.
-using Metadata = std::map<std::string, std::string, std::less<>>;
+using SafetensorsMetadata = std::map<std::string, std::string, std::less<>>;
 
 /// What a file's header says of one tensor.
-struct StoredTensor {
+struct SafetensorsTensor {
   /// The element type as the file spells it: "BF16".
   std::string type;
   /// Empty for a type that the format has and Sinter lacks, such as U16 or F8_E4M3.
@@ -45,13 +45,13 @@ class SINTER_API SafetensorsFile {
   [[nodiscard]] std::vector<std::string> names() const;
   [[nodiscard]] bool contains(std::string_view name) const;
   /// Throws `kInvalidArgument` if there is no such tensor.
-  [[nodiscard]] const StoredTensor& info(std::string_view name) const;
+  [[nodiscard]] const SafetensorsTensor& info(std::string_view name) const;
   /// Where shards differ on a key, one of their values is kept.
-  [[nodiscard]] const Metadata& metadata() const;
+  [[nodiscard]] const SafetensorsMetadata& metadata() const;
 
   /// Copies one tensor to `device`. Throws as `info` does, and `kUnsupported` if Sinter lacks its type.
   /// A boolean's byte is true unless it is 0.
-  [[nodiscard]] Tensor load(std::string_view name, Device device = default_device()) const;
+  [[nodiscard]] Tensor load(std::string_view name, std::optional<Device> device = {}) const;
 
  private:
   struct Contents;
@@ -60,17 +60,18 @@ class SINTER_API SafetensorsFile {
 };
 
 /// Every tensor of `SafetensorsFile(path)`, on `device`.
-SINTER_API NamedTensors load_safetensors(const std::filesystem::path& path, Device device = default_device());
+SINTER_API NamedTensors load_safetensors(const std::filesystem::path& path, std::optional<Device> device = {});
 
 /// Computes the tensors and writes them. An earlier file at `path` is replaced only once the new one is whole, so it
 /// survives any failure. Names and metadata must be UTF-8.
 SINTER_API void save_safetensors(const std::filesystem::path& path, const NamedTensors& tensors,
-                                 const Metadata& metadata = {});
+                                 const SafetensorsMetadata& metadata = {});
 /// The same from other kinds of map, such as a plain `std::map` or a `std::unordered_map`.
-template <typename TensorMap = NamedTensors, typename TextMap = Metadata>
+template <typename TensorMap = NamedTensors, typename TextMap = SafetensorsMetadata>
   requires std::same_as<typename TensorMap::mapped_type, Tensor>
 void save_safetensors(const std::filesystem::path& path, const TensorMap& tensors, const TextMap& metadata = {}) {
-  save_safetensors(path, NamedTensors(tensors.begin(), tensors.end()), Metadata(metadata.begin(), metadata.end()));
+  save_safetensors(path, NamedTensors(tensors.begin(), tensors.end()),
+                   SafetensorsMetadata(metadata.begin(), metadata.end()));
 }
 
 }  // namespace sinter

@@ -52,7 +52,7 @@ class SINTER_API SparseDerivative {
   }
 
   /// How many directions one sweep carries.
-  [[nodiscard]] std::int64_t colours() const;
+  [[nodiscard]] std::int64_t colors() const;
 
  private:
   struct State;

@@ -2,6 +2,7 @@
 // An input is (N, C, L) or (N, C, H, W), and N may be left out.
 #pragma once
 
+#include "sinter/operand.h"
 #include "sinter/per_axis.h"
 #include "sinter/tensor.h"
 
@@ -10,9 +11,9 @@ namespace sinter {
 /// The size of a result, as in `{.size = {7, 9}}` or `{.scale_factor = 2}`. Exactly one of the two is given.
 struct UpsampleSize {
   /// The result's spatial extents.
-  OptionalExtents size;
+  OptionalExtents size = {};
   /// The result has `floor(extent * scale_factor)` elements, `1 / scale_factor` of the input's apart.
-  OptionalPerAxis<double> scale_factor;
+  OptionalPerAxis<double> scale_factor = {};
 };
 
 /// Element `i` is element `floor(i / scale)` of the input, where `scale` is the factor or else the ratio of the sizes.
@@ -22,7 +23,7 @@ SINTER_API Tensor upsample_nearest2d(Tensor x, const UpsampleSize& to, Location 
 
 /// Interpolates between the four nearest pixels. With `align_corners` the centres of the corner pixels stay in place,
 /// and without it their outer edges do. It computes f16 and bf16 in f32 and rounds once; of integers it gives f32.
-SINTER_API Tensor upsample_bilinear2d(Tensor x, const UpsampleSize& to, bool align_corners = false,
+SINTER_API Tensor upsample_bilinear2d(Tensor x, const UpsampleSize& to, Flag align_corners = false,
                                       Location location = Location::current());
 
 }  // namespace sinter

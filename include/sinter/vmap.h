@@ -16,7 +16,7 @@ namespace sinter {
 struct VmapOptions {
   /// For each argument, the axis of its tensors that numbers the members, or `std::nullopt` if all members share it.
   /// An empty list means axis 0 of every argument.
-  std::vector<std::optional<int>> in_axes = {};  // NOLINT(readability-redundant-member-init): it may be left out.
+  std::vector<std::optional<int>> in_axes = {};
   /// The axis that numbers the members in each tensor of the result.
   int out_axis = 0;
 };

@@ -60,7 +60,7 @@ Tensors reduced(const Call& call) {
   return {astype(Function(x, over), x.dtype())};
 }
 
-template <Tensor (*Function)(Tensor, const Axes&, bool, Location)>
+template <Tensor (*Function)(Tensor, const Axes&, Flag, Location)>
 Tensors position(const Call& call) {
   const Tensor x = call[0];
   const int axis = call.axis(x.ndim(), 0);

@@ -4,8 +4,6 @@
 #include <cstddef>
 #include <limits>
 
-#include "fusers/segment.h"
-
 namespace sinter {
 namespace {
 
@@ -30,6 +28,8 @@ AuctionState::AuctionState(const Graph& graph, const CostModel& costs)
 }
 
 bool AuctionState::waits_for(std::span<const NodeId> nodes, std::span<const NodeId> sources) const {
+  for (const NodeId id : nodes) checked_node(graph_, id);
+  for (const NodeId id : sources) checked_node(graph_, id);
   return dependencies_.waits_for(nodes, sources, kMaxQuerySteps);
 }
 

@@ -5,6 +5,7 @@
 #include <span>
 #include <vector>
 
+#include "fusers/segment.h"
 #include "ir/graph/users.h"
 #include "passes/selection/dependencies.h"
 #include "sinter/provider.h"
@@ -21,9 +22,11 @@ class AuctionState final : public Auction {
   [[nodiscard]] const Graph& graph() const override { return graph_; }
   [[nodiscard]] const CostModel& costs() const override { return costs_; }
   [[nodiscard]] Round round() const override { return round_; }
-  [[nodiscard]] std::span<const NodeId> users(NodeId node) const override { return users_.of(node); }
-  [[nodiscard]] bool is_open(NodeId node) const override { return nodes_[node].open; }
-  [[nodiscard]] bool is_demanded(NodeId node) const override { return nodes_[node].demanded; }
+  [[nodiscard]] std::span<const NodeId> users(NodeId node) const override {
+    return users_.of(checked_node(graph_, node));
+  }
+  [[nodiscard]] bool is_open(NodeId node) const override { return nodes_[checked_node(graph_, node)].open; }
+  [[nodiscard]] bool is_demanded(NodeId node) const override { return nodes_[checked_node(graph_, node)].demanded; }
   [[nodiscard]] bool waits_for(std::span<const NodeId> nodes, std::span<const NodeId> sources) const override;
 
   /// How many of `users(node)` are open.

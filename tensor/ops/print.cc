@@ -7,6 +7,7 @@
 #include "absl/strings/str_format.h"
 #include "ir/interpreter/element.h"
 #include "sinter/creation.h"
+#include "sinter/eval.h"
 #include "sinter/manipulation.h"
 
 namespace sinter {
@@ -19,15 +20,24 @@ constexpr std::int64_t kEdgeEntries = 3;
 constexpr std::size_t kLineWidth = 80;
 constexpr std::string_view kPrefix = "tensor(";
 
-// The part of the tensor that is shown. Only that part is computed and read.
+// The part of a large tensor that is shown. Only that part is computed and read.
 Tensor shown_part(Tensor x) {
-  if (x.size() <= kMostShownInFull) return x;
   std::vector<std::int64_t> edges(2 * kEdgeEntries);
   for (std::int64_t i = 0; i < 2 * kEdgeEntries; ++i) edges[i] = i < kEdgeEntries ? i : i - 2 * kEdgeEntries;
   const Tensor indices = tensor(edges, {2 * kEdgeEntries}, x.device());
   for (int axis = 0; axis < x.ndim(); ++axis) {
     if (x.shape()[axis] > 2 * kEdgeEntries) x = take(x, indices, axis);
   }
+  return x;
+}
+
+// The same, or all of it if there is no compiler to cut that part out.
+Tensor readable_part(const Tensor& x) try {
+  const Tensor shown = shown_part(x);
+  eval(shown);
+  return shown;
+} catch (const Error& error) {
+  if (error.code() != ErrorCode::kCompilerUnavailable) throw;
   return x;
 }
 
@@ -41,12 +51,15 @@ std::string format_element(std::uint64_t bits, DType dtype, int precision) {
 class Printer {
  public:
   Printer(const Tensor& x, int precision) : shape_(x.shape()) {
-    const Tensor shown = shown_part(x);
-    shown_shape_ = shown.shape();
-    Bytes data(shown.size() * item_size(x.dtype()));
-    shown.read(x.dtype(), data);
-    for (std::int64_t i = 0; i < shown.size(); ++i) {
-      entries_.push_back(format_element(load_element(data, i, x.dtype()), x.dtype(), precision));
+    const Tensor part = x.size() > kMostShownInFull ? readable_part(x) : x;
+    Bytes data(part.size() * item_size(x.dtype()));
+    part.read(x.dtype(), data);
+    for (const std::int64_t extent : shape_) {
+      shown_shape_.push_back(x.size() > kMostShownInFull ? std::min(extent, 2 * kEdgeEntries) : extent);
+    }
+    for (std::int64_t i = 0; i < element_count(shown_shape_); ++i) {
+      const std::uint64_t bits = load_element(data, position_in(part.shape(), i), x.dtype());
+      entries_.push_back(format_element(bits, x.dtype(), precision));
       width_ = std::max(width_, entries_.back().size());
     }
   }
@@ -68,6 +81,19 @@ class Printer {
   }
 
  private:
+  // Where shown entry number `entry` is among elements of `shape`, which is the tensor's or that of the shown part.
+  [[nodiscard]] std::int64_t position_in(const Shape& shape, std::int64_t entry) const {
+    std::int64_t position = 0;
+    std::int64_t stride = 1;
+    for (std::size_t axis = shape.size(); axis-- > 0;) {
+      const std::int64_t i = entry % shown_shape_[axis];
+      position += stride * (i < kEdgeEntries ? i : i + shape[axis] - shown_shape_[axis]);
+      entry /= shown_shape_[axis];
+      stride *= shape[axis];
+    }
+    return position;
+  }
+
   // Rows go on lines of their own, and matrices have a blank line between them.
   void separate(std::string& text, std::size_t axis) const {
     text += ',';

@@ -80,7 +80,8 @@ Tensor uniform(Shape shape, DType dtype, double low, double high, std::optional<
   const long double end = round_to(high, dtype);
   if (low > high || !std::isfinite(round_to(end - first, working_type(dtype)))) {
     call.fail(ErrorCode::kInvalidArgument,
-              absl::StrFormat("[%g, %g) is not a finite range of %s", low, high, std::string(name(dtype))));
+              absl::StrFormat("[%g, %g) is not a finite range of %s, or its width overflows", low, high,
+                              std::string(name(dtype))));
   }
   const Recorder r = call.composition(device);
   const NumericsScope strict(kSameEverywhere);
@@ -124,7 +125,7 @@ Tensor normal(Shape shape, DType dtype, Device device, Location location) {
 
 namespace sinter {
 
-Tensor dropout(Tensor x, double p, bool training, std::optional<random::Key> key, Location location) {
+Tensor dropout(Tensor x, double p, Flag training, std::optional<random::Key> key, Location location) {
   const Call call("dropout", location, {&x});
   const DType dtype = x.dtype();
   call.check_dtype(dtype, DTypeSet::kFloating);

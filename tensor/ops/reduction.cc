@@ -51,7 +51,7 @@ Tensor spread(Spread kind, Tensor x, const Axes& axes, bool keepdims, double cor
 }  // namespace
 
 #define SINTER_REDUCTION(function, form, ...)                                     \
-  Tensor function(Tensor x, const Axes& axes, bool keepdims, Location location) { \
+  Tensor function(Tensor x, const Axes& axes, Flag keepdims, Location location) { \
     return form(__VA_ARGS__, std::move(x), axes, keepdims, location);             \
   }
 
@@ -66,7 +66,7 @@ SINTER_REDUCTION(all, quantify, "all", Op::kMin)
 
 #undef SINTER_REDUCTION
 
-Tensor mean(Tensor x, const Axes& axes, bool keepdims, Location location) {
+Tensor mean(Tensor x, const Axes& axes, Flag keepdims, Location location) {
   const Call call("mean", location, {&x});
   const AxisList list = call.axes(axes, x.ndim());
   const DType dtype = floating_type(x.dtype());
@@ -74,11 +74,11 @@ Tensor mean(Tensor x, const Axes& axes, bool keepdims, Location location) {
   return r.cast(r.mean(r.cast(std::move(x), working_type(dtype)), list, keepdims), dtype);
 }
 
-Tensor var(Tensor x, const Axes& axes, bool keepdims, double correction, Location location) {
+Tensor var(Tensor x, const Axes& axes, Flag keepdims, double correction, Location location) {
   return spread(Spread::kVariance, std::move(x), axes, keepdims, correction, location);
 }
 
-Tensor std(Tensor x, const Axes& axes, bool keepdims, double correction, Location location) {
+Tensor std(Tensor x, const Axes& axes, Flag keepdims, double correction, Location location) {
   return spread(Spread::kDeviation, std::move(x), axes, keepdims, correction, location);
 }
 

@@ -73,7 +73,7 @@ Tensor first_in_order(const Recorder& r, Tensor keys, std::int64_t k, int axis) 
 
 }  // namespace
 
-Tensor sort(Tensor x, int axis, bool descending, Location location) {
+Tensor sort(Tensor x, int axis, Flag descending, Location location) {
   const Call call("sort", location, {&x});
   axis = call.axis(axis, x.ndim());
   const Recorder r = call.composition();
@@ -81,13 +81,13 @@ Tensor sort(Tensor x, int axis, bool descending, Location location) {
   return take_along(r, std::move(x), std::move(order), axis);
 }
 
-Tensor argsort(Tensor x, int axis, bool descending, Location location) {
+Tensor argsort(Tensor x, int axis, Flag descending, Location location) {
   const Call call("argsort", location, {&x});
   axis = call.axis(axis, x.ndim());
   return sorting_order(call.composition(), std::move(x), axis, descending);
 }
 
-TopK top_k(Tensor x, std::int64_t k, int axis, bool largest, Location location) {
+TopK top_k(Tensor x, std::int64_t k, int axis, Flag largest, Location location) {
   const Call call("top_k", location, {&x});
   axis = call.axis(axis, x.ndim());
   const Shape& shape = x.shape();

@@ -191,7 +191,7 @@ Tensor upsample_nearest2d(Tensor x, const UpsampleSize& to, Location location) {
   return upsample_nearest("upsample_nearest2d", 2, std::move(x), to, location);
 }
 
-Tensor upsample_bilinear2d(Tensor x, const UpsampleSize& to, bool align_corners, Location location) {
+Tensor upsample_bilinear2d(Tensor x, const UpsampleSize& to, Flag align_corners, Location location) {
   const Call call("upsample_bilinear2d", location, {&x});
   const Resizes resizes = find_resizes(call, x, 2, to);
   const DType dtype = floating_type(x.dtype());

@@ -138,7 +138,7 @@ SparseDerivative::SparseDerivative(Kind kind, const detail::FlatFunction& functi
                                          compile(Sweep(std::move(tape), colouring, origin), {}, location));
 }
 
-std::int64_t SparseDerivative::colours() const { return state_->colours; }
+std::int64_t SparseDerivative::colors() const { return state_->colours; }
 
 Csr SparseDerivative::at(detail::FlatTree arguments, Location location) const {
   state_->form.check_same({state_->name, location}, "the arguments", arguments);

@@ -24,11 +24,11 @@ add_library(docs_samples OBJECT samples.cc)
 target_include_directories(docs_samples PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(docs_samples PRIVATE sinter::sinter)
 # A fragment ends before its results are used.
-target_compile_options(docs_samples PRIVATE -O0 -Wno-unused -Wno-unused-parameter)
+target_compile_options(docs_samples PRIVATE -O0 -Wno-unused -Wno-unused-parameter -Wmissing-field-initializers)
 
 add_executable(docs_tutorial tutorial.cc)
 target_link_libraries(docs_tutorial PRIVATE sinter::sinter)
-target_compile_options(docs_tutorial PRIVATE -O0)
+target_compile_options(docs_tutorial PRIVATE -O0 -Wmissing-field-initializers)
 
 foreach(name IN ITEMS pages tutorial)
   add_test(NAME docs_${name} COMMAND Python3::Interpreter -B ${CMAKE_CURRENT_SOURCE_DIR}/${name}_test.py)

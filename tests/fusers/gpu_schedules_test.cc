@@ -1,4 +1,5 @@
 // A GPU's tiled, peeled and long rows, online sums, column sums and thin products.
+#include <algorithm>
 #include <cmath>
 #include <limits>
 
@@ -8,6 +9,9 @@
 
 namespace sinter {
 namespace {
+
+// Up to this many, a kernel of its own sums the columns in one launch.
+constexpr std::int64_t kMostUnsplitRows = 512;
 
 class GpuSchedules : public testing::TestWithParam<DType> {
  protected:
@@ -19,7 +23,7 @@ class GpuSchedules : public testing::TestWithParam<DType> {
 
   // Enough of them that summing columns in the row kernel pays on this device.
   static std::int64_t many_rows(std::int64_t length) {
-    return (std::int64_t{properties(default_device()).compute_units} * 33000 / length) + 3;
+    return std::max(std::int64_t{properties(default_device()).compute_units} * 33000 / length, kMostUnsplitRows) + 3;
   }
 
   // `op` of enough copies of some rows that no row needs splitting. The copies may be overwritten.
@@ -160,15 +164,20 @@ TEST_P(GpuSchedules, AColumnSumCanUseAResultThatIsAlsoStored) {
   EXPECT_TRUE(runs_with("with column sums", {centre, sum(x - centre, 0)}));
 }
 
-TEST_P(GpuSchedules, ColumnsAreSummedApartWhereRowsAreOddOrTransposed) {
-  for (const Tensor& x : {input({many_rows(63), 63}), matrix_transpose(input({64, many_rows(64)}))}) {
+TEST_P(GpuSchedules, OddRowsHaveTheirColumnsSummedToo) {
+  const Tensor x = input({many_rows(63), 63});
+  EXPECT_TRUE(runs_with("with column sums", {sum(x, 0), max(x, 1)}));
+}
+
+TEST_P(GpuSchedules, ColumnsAreSummedApartWhereRowsAreFewOrTransposed) {
+  for (const Tensor& x : {input({kMostUnsplitRows, 64}), matrix_transpose(input({64, many_rows(64)}))}) {
     EXPECT_THAT(explain({sum(x, 0), max(x, 1)}).text(), testing::Not(testing::HasSubstr("column sums")));
   }
 }
 
 // Its rows and its columns have as many elements, so only the axes tell them apart.
 TEST_P(GpuSchedules, TheColumnSumsOfASquareAreNotTakenForItsRowSums) {
-  const auto side = static_cast<std::int64_t>((std::sqrt(many_rows(1)) / 2) + 1) * 2;
+  const auto side = std::max(static_cast<std::int64_t>(std::sqrt(many_rows(1)) / 2) * 2, kMostUnsplitRows) + 2;
   const Tensor x = input({side, side});
   EXPECT_TRUE(test::matches_interpreter({max(x, 1) + sum(x, 0)}));
   EXPECT_TRUE(test::matches_interpreter({max(x - sum(x, 0), 1)}));

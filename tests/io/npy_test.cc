@@ -43,7 +43,7 @@ std::string array_of(const std::string& type, const std::string& shape, const st
 struct Counting {
   std::string name;
   DType dtype;
-  NpyLayout layout = {};
+  SaveNpyOptions layout = {};
 };
 
 std::vector<Counting> counting_files() {

@@ -1,11 +1,14 @@
 // A user's program, for the tests of saved programs that need a process of their own: ACTION FILE [SETTING...]
 #include <dlfcn.h>
-#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <bit>
 #include <cmath>
+#include <csignal>
 #include <iostream>
+#include <limits>
 #include <string_view>
 
 #include "examples/classify/resnet.h"
@@ -82,17 +85,17 @@ void register_fill(float value) {
   st::register_kernel({.op = "scale", .name = "by_hand", .backend = "cpu", .dtypes = {st::f32}, .code = fill});
 }
 
+// The process is killed once it has written this far into a file.
+off_t fatal_file_bytes = std::numeric_limits<off_t>::max();
+
 void apply(std::string_view setting) {
   const std::size_t equals = setting.find('=');
   const std::string name(setting.substr(0, equals));
   const int number = std::stoi(std::string(setting.substr(equals + 1)));
   if (name == "threads") {
     st::set_limits({.threads = number});
-  } else if (name == "file_bytes") {
-    const rlimit no_core{};
-    const rlimit limit{static_cast<rlim_t>(number), static_cast<rlim_t>(number)};
-    setrlimit(RLIMIT_CORE, &no_core);
-    setrlimit(RLIMIT_FSIZE, &limit);
+  } else if (name == "killed_after") {
+    fatal_file_bytes = number;
   } else if (name == "scale") {
     register_scale(static_cast<float>(number), nullptr);
   } else if (name == "optional_scale") {
@@ -173,6 +176,14 @@ void act(std::string_view action, const char* path) {
 }
 
 }  // namespace
+
+// libsinter calls this in place of the C library's.
+// NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name): that one's names are reserved.
+extern "C" [[gnu::visibility("default")]] ssize_t write(int file, const void* data, std::size_t size) {
+  const ssize_t written = syscall(SYS_write, file, data, size);
+  if (written > 0 && lseek(file, 0, SEEK_CUR) >= fatal_file_bytes) std::raise(SIGKILL);
+  return written;
+}
 
 int main(int argc, char** argv) try {
   if (argc < 3) return 2;

@@ -148,7 +148,7 @@ TEST_F(ProgramProcessesTest, ARegisteredBinaryComesFromTheRegistryAndNotFromTheF
 TEST_F(ProgramProcessesTest, ASaveThatIsKilledLeavesTheEarlierFile) {
   ASSERT_EQ(run("save-matmul"), "saved");
   const std::string earlier = contents();
-  EXPECT_EQ(run("save-large", "file_bytes=2000000"), absl::StrCat("signal ", SIGXFSZ));
+  EXPECT_EQ(run("save-large", "killed_after=2000000"), absl::StrCat("signal ", SIGKILL));
   EXPECT_EQ(contents(), earlier);
   EXPECT_EQ(run_deployed(), "sum=30");
 }

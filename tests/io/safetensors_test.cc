@@ -4,7 +4,6 @@
 #include <sys/resource.h>
 #include <sys/stat.h>
 
-#include <csignal>
 #include <cstring>
 #include <limits>
 #include <map>
@@ -56,7 +55,7 @@ class Safetensors : public test::ScratchFolder {
 
 TEST_F(Safetensors, ReadsWhatThePythonPackageWrote) {
   const SafetensorsFile file(reference_file());
-  EXPECT_EQ(file.metadata(), (Metadata{{"format", "pt"}}));
+  EXPECT_EQ(file.metadata(), (SafetensorsMetadata{{"format", "pt"}}));
   for (const DType dtype : kAllDTypes) {
     const Tensor x = file.load(name(dtype));
     EXPECT_EQ(x.dtype(), dtype);
@@ -89,7 +88,7 @@ TEST_F(Safetensors, KeepsEveryBitOfEveryDTypeAndAnyName) {
   for (const DType dtype : kAllDTypes) {
     saved.emplace(name(dtype), tensor(std::span<const std::byte>(pattern).first(3 * item_size(dtype)), {3, 1}, dtype));
   }
-  const Metadata metadata{{"note", "two\nlines, \u65e5\u672c"}, {"", ""}};
+  const SafetensorsMetadata metadata{{"note", "two\nlines, \u65e5\u672c"}, {"", ""}};
   save_safetensors(path, saved, metadata);
 
   EXPECT_EQ(SafetensorsFile(path).metadata(), metadata);
@@ -106,11 +105,11 @@ TEST_F(Safetensors, KeepsEveryBitOfEveryDTypeAndAnyName) {
 TEST_F(Safetensors, SavesOtherKindsOfMap) {
   save_safetensors(path, std::map<std::string, Tensor>{{"a", tensor(1.F)}}, {{"note", "braced"}});
   EXPECT_EQ(load_safetensors(path).at("a").item<float>(), 1);
-  EXPECT_EQ(SafetensorsFile(path).metadata(), (Metadata{{"note", "braced"}}));
+  EXPECT_EQ(SafetensorsFile(path).metadata(), (SafetensorsMetadata{{"note", "braced"}}));
   save_safetensors(path, std::unordered_map<std::string, Tensor>{{"b", tensor(2.F)}},
                    std::map<std::string, std::string>{{"note", "mapped"}});
   EXPECT_EQ(load_safetensors(path).at("b").item<float>(), 2);
-  EXPECT_EQ(SafetensorsFile(path).metadata(), (Metadata{{"note", "mapped"}}));
+  EXPECT_EQ(SafetensorsFile(path).metadata(), (SafetensorsMetadata{{"note", "mapped"}}));
 }
 
 TEST_F(Safetensors, WritesTheWidestElementsFirstAfterAPaddedHeader) {
@@ -245,11 +244,9 @@ TEST_F(Safetensors, AFailedSaveLeavesTheEarlierFileAndNothingElse) {
   rlimit before{};
   getrlimit(RLIMIT_FSIZE, &before);
   const rlimit small{1000, before.rlim_max};
-  const auto handler = std::signal(SIGXFSZ, SIG_IGN);
   setrlimit(RLIMIT_FSIZE, &small);
   EXPECT_THAT([&] { save_safetensors(path, {{"x", x}}); }, fails(ErrorCode::kIo, HasSubstr(path.string())));
   setrlimit(RLIMIT_FSIZE, &before);
-  std::signal(SIGXFSZ, handler);
 
   EXPECT_EQ(contents(), "earlier");
   EXPECT_EQ(file_count(), 1);
@@ -298,7 +295,7 @@ TEST_F(Shards, AreOneFileThroughTheirIndexOrTheirFolder) {
   const SafetensorsFile file(folder);
   EXPECT_THAT(file.names(), ElementsAre("a", "b", "c"));
   EXPECT_EQ(file.info("b").type, "I32");
-  EXPECT_EQ(file.metadata(), (Metadata{{"format", "pt"}}));
+  EXPECT_EQ(file.metadata(), (SafetensorsMetadata{{"format", "pt"}}));
   EXPECT_THAT([&] { return file.load("d"); },
               fails(ErrorCode::kInvalidArgument, HasSubstr("index.json' has no tensor")));
 }

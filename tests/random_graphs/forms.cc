@@ -57,6 +57,9 @@ constexpr Form kArithmetic[] = {
     FORM(kNothing, fusion_barrier(a)),
     FORM(kNothing, stop_gradient(a)),
     FORM(kNothing, zeros_like(a) + a),
+    FORM(kNothing, ones_like(a, dtype) * a),
+    FORM(kNothing, full_like(a, j) - a),
+    FORM(kNothing, custom_vjp([](Tensor t) { return t * 2; }, [](Tensor, Tensor, Tensor g) { return g + g; })(a)),
     FORM(kNothing, dropout(a, 0.25, random::key(seed))),
 };
 

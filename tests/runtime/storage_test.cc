@@ -120,7 +120,9 @@ TEST_F(DiskStoreTest, NothingThatOthersCanWriteIsTrusted) {
       EXPECT_EQ(load("key"), bytes("value"));
     }
   }
+  EXPECT_TRUE(disk_cache_usage().is_trusted);
   fs::permissions(folder_.path(), fs::perms::all);
+  EXPECT_FALSE(disk_cache_usage().is_trusted);
   save("other", "value");
   EXPECT_EQ(folder_.files().size(), 1);
 }
@@ -188,9 +190,9 @@ TEST_F(DiskStoreTest, ClearingRemovesWhatIsCountedAndNothingElse) {
   store_.save(EntryKind::kKernel, bytes("a"), bytes("value"));
   std::ofstream(folder_.path() / "holiday.plan") << "a user's file";
   fs::create_directory(folder_.path() / (std::string(32, 'a') + ".plan"));
-  EXPECT_THAT(disk_cache_usage(), testing::FieldsAre(2, 1, 4 * 4096));
-  EXPECT_THAT(clear_disk_cache(), testing::FieldsAre(2, 1, 4 * 4096));
-  EXPECT_THAT(disk_cache_usage(), testing::FieldsAre(0, 0, 0));
+  EXPECT_THAT(disk_cache_usage(), testing::FieldsAre(2, 1, 4 * 4096, true));
+  EXPECT_THAT(clear_disk_cache(), testing::FieldsAre(2, 1, 4 * 4096, true));
+  EXPECT_THAT(disk_cache_usage(), testing::FieldsAre(0, 0, 0, true));
   EXPECT_EQ(load("a"), std::nullopt);
   EXPECT_EQ(std::distance(fs::directory_iterator(folder_.path()), {}), 2);
 }
@@ -198,7 +200,7 @@ TEST_F(DiskStoreTest, ClearingRemovesWhatIsCountedAndNothingElse) {
 TEST_F(DiskStoreTest, AMissingFolderHoldsNothingAndAFileIsNoFolder) {
   const fs::path path = folder_.path() / "other";
   set_cache_dir(path);
-  EXPECT_THAT(clear_disk_cache(), testing::FieldsAre(0, 0, 0));
+  EXPECT_THAT(clear_disk_cache(), testing::FieldsAre(0, 0, 0, true));
   std::ofstream(path) << "a user's file";
   EXPECT_THAT(disk_cache_usage, throws(ErrorCode::kIo, "Not a directory"));
 }

@@ -1,8 +1,12 @@
 // A user's program, for the tests that need a process of their own. Its first argument says what to do, and a second
 // names a fault to do it under.
+#include <sys/wait.h>
+#include <unistd.h>
+
 #include <fstream>
 #include <future>
 #include <iostream>
+#include <numeric>
 #include <sstream>
 #include <string_view>
 #include <thread>
@@ -52,12 +56,27 @@ void churn() {
   std::cout << "right";
 }
 
+st::Tensor counting(const st::Shape& shape) {
+  std::vector<int> values(st::element_count(shape));
+  std::iota(values.begin(), values.end(), 0);
+  return st::tensor(values, shape);
+}
+
 void start_long_work() {
   st::Tensor x = st::tensor(std::vector<float>(std::size_t{1} << 20));
   for (int i = 0; i < 20; ++i) {
     x = st::sin(x);
     st::eval(x);
   }
+}
+
+// The child returns from `main` too, with its parent's work unfinished.
+void fork_and_compute() {
+  start_long_work();
+  const pid_t child = fork();
+  if (int status = -1; child > 0 && (waitpid(child, &status, 0) != child || status != 0)) std::cout << " it failed ";
+  if (child == 0) alarm(60);  // A child that hangs fails the test.
+  compute();
 }
 
 // It is made before Sinter's first use, and so is destroyed after everything that Sinter might destroy.
@@ -87,6 +106,8 @@ void run(std::string_view action) {
     for (const st::Device device : st::devices()) std::cout << device << ' ';
     compute();
   }
+  if (action == "fork") fork_and_compute();
+  if (action == "print") std::cout << counting({7, 2, 100});
   if (action == "churn") churn();
   if (action == "convolve") convolve();
   if (action == "register-late") {

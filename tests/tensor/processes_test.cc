@@ -174,6 +174,8 @@ TEST_F(ProcessesTest, WithoutTheCompilerOnlySavedKernelsRun) {
   EXPECT_THAT(run("compute", without_compiler), HasSubstr(codegen_library_name() + " cannot be loaded"));
   EXPECT_EQ(run("compute"), kCold);
   EXPECT_EQ(run("compute", without_compiler), kWarm);
+  const std::string abridged_by_the_host = run("print", without_compiler);
+  EXPECT_EQ(abridged_by_the_host, run("print"));
 }
 
 TEST_F(ProcessesTest, ABadDeviceInTheEnvironmentIsNamed) {
@@ -183,6 +185,10 @@ TEST_F(ProcessesTest, ABadDeviceInTheEnvironmentIsNamed) {
 
 TEST_F(ProcessesTest, TheFirstOpSealsTheRegistry) {
   EXPECT_THAT(run("register-late"), HasSubstr("start of the program"));
+}
+
+TEST_F(CpuProcessesTest, AForkedChildGetsAnErrorAndItsParentGoesOn) {
+  EXPECT_THAT(run("fork"), testing::MatchesRegex("this process was forked .* exec a new programresult=23 .*"));
 }
 
 TEST_F(ProcessesTest, AProcessMayExitWithWorkPendingOnSeveralThreads) { EXPECT_EQ(run("leave-work"), "left"); }

@@ -2,7 +2,9 @@
 #include <functional>
 #include <limits>
 #include <stdexcept>
+#include <tuple>
 
+#include "sinter/fusion.h"
 #include "sinter/sinter.h"
 #include "tests/runtime/scoped_settings.h"
 #include "tests/runtime/throws.h"
@@ -19,6 +21,7 @@ struct Fault {
   std::string place;
   void (*raise)() = nullptr;
   std::function<void(Offer&)> spoil = [](Offer&) {};
+  std::function<void(const Auction&)> ask = [](const Auction&) {};
 } fault;
 
 void pass(const char* place) {
@@ -65,6 +68,7 @@ struct NegationFuser final : Fuser {
   Bid bid(const Auction& auction, NodeId anchor) override {
     if (auction.graph()[anchor].op != Op::kNegative) return Pass{};
     pass("bid");
+    fault.ask(auction);
     Offer offer{.nodes = {anchor}, .outputs = {anchor}, .seconds = 0};
     fault.spoil(offer);
     return offer;
@@ -124,6 +128,25 @@ TEST_F(ProviderFaults, ABidThatThrowsLeavesTheOpToAnotherProvider) {
     const Tensor y = -sevens();
     EXPECT_THAT(explained(y), HasSubstr(std::string("its bid threw: ") + thrown.text));
     EXPECT_THAT(read(y), Each(-7));
+  }
+}
+
+TEST_F(ProviderFaults, SoDoesAQuestionAboutANodeThatIsNotThere) {
+  static constexpr NodeId kFar = 1 << 30;
+  const std::vector<std::function<void(const Auction&)>> questions = {
+      [](const Auction& auction) { std::ignore = auction.users(kFar); },
+      [](const Auction& auction) { std::ignore = auction.is_open(kFar); },
+      [](const Auction& auction) { std::ignore = auction.is_demanded(kFar); },
+      [](const Auction& auction) { std::ignore = auction.waits_for({&kFar, 1}, {}); },
+      [](const Auction& auction) { std::ignore = auction.waits_for({}, {&kFar, 1}); },
+      [](const Auction& auction) { grow_segment(auction, kFar); },
+      [](const Auction& auction) { grow_attention(auction, kFar); },
+  };
+  for (std::size_t i = 0; i < questions.size(); ++i) {
+    fault.ask = questions[i];
+    const Tensor y = -sevens();
+    EXPECT_THAT(explained(y), HasSubstr("there is no node 1073741824")) << i;
+    EXPECT_THAT(read(y), Each(-7)) << i;
   }
 }
 

@@ -7,6 +7,7 @@
 
 #include "fusers/kernels/growth/growth.h"
 #include "fusers/kernels/scheduling/scheduling.h"
+#include "fusers/segment.h"
 #include "sinter/fusion.h"
 
 namespace sinter {
@@ -42,7 +43,8 @@ double credit_for_memory(const Auction& auction, NodeId anchor, const Offer& off
 
 Bid grow_attention(const Auction& auction, NodeId anchor) {
   const Graph& graph = auction.graph();
-  const auto attention = find_attention(graph, graph[anchor], [&](NodeId id) { return auction.is_open(id); });
+  const auto attention =
+      find_attention(graph, graph[checked_node(graph, anchor)], [&](NodeId id) { return auction.is_open(id); });
   if (!attention) return Pass{};
   if (auto misfit = attention_misfit(attention->extents, attention->scores.size(), auction.costs().device()))
     return Refusal{std::move(*misfit)};

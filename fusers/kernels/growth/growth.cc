@@ -218,7 +218,7 @@ class Growth {
 }  // namespace
 
 Offer grow_segment(const Auction& auction, NodeId anchor, AfterReduction after_reduction) {
-  return Growth(auction, anchor).run(after_reduction);
+  return Growth(auction, checked_node(auction.graph(), anchor)).run(after_reduction);
 }
 
 std::optional<Offer> grow_around(const Auction& auction, NodeId anchor, const Attention& attention) {

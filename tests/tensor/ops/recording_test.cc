@@ -162,6 +162,14 @@ constexpr bool kEndsACall =
     requires(Tensor x, Last last) { batch_norm(x, x, x, x, x, last); };
 static_assert(kEndsACall<int> && !kEndsACall<bool>);
 
+// Nor is a number taken for a flag.
+template <typename Third>
+constexpr bool kIsTakenForAFlag =
+    requires(Tensor x, Third third) { sum(x, 0, third); } || requires(Tensor x, Third third) { var(x, 0, third); } ||
+    requires(Tensor x, Third third) { sort(x, 0, third); } ||
+    requires(Tensor x, Third third) { dropout(x, 0.5, third); };
+static_assert(kIsTakenForAFlag<bool> && !kIsTakenForAFlag<int> && !kIsTakenForAFlag<double>);
+
 // A bare pair would be a stride and a padding, where PyTorch reads it as the stride.
 template <typename Step>
 constexpr bool kPoolsByABarePair = requires(Tensor x, Step step) { max_pool2d(x, 3, {step, step}); };

@@ -57,7 +57,7 @@ TEST(SparseJacobian, OfATridiagonalSystemTakesThreeColoursAtAnySize) {
   for (const std::int64_t size : {3, 64, 100'001}) {
     const Tensor u = random_tensor({size}, widest_float(), 1);
     const SparseDerivative jacobian = sparse_jacobian(residual, u, zeros({}, u.dtype()));
-    EXPECT_EQ(jacobian.colours(), 3);
+    EXPECT_EQ(jacobian.colors(), 3);
     const Values at = values_of(u);
     Values offsets = {0};
     Values columns;
@@ -79,12 +79,12 @@ TEST(SparseJacobian, OfATridiagonalSystemTakesThreeColoursAtAnySize) {
 TEST(SparseJacobian, GoesByRowsWhereThatTakesFewerColoursAndSeesCapturedZeros) {
   const Tensor x = tensor_of({1, 2, 3, 4, 5, 6}, f32);
   const SparseDerivative wide = sparse_jacobian([](const Tensor& y) { return sum(square(reshape(y, {2, 3})), 1); }, x);
-  EXPECT_EQ(wide.colours(), 1);
+  EXPECT_EQ(wide.colors(), 1);
   EXPECT_EQ(values_of(wide(x).values), (Values{2, 4, 6, 8, 10, 12}));
 
   const Tensor band = eye(6) + (2 * eye(6, 6, 1));
   const SparseDerivative banded = sparse_jacobian([&](const Tensor& y) { return matmul(band, y); }, x);
-  EXPECT_EQ(banded.colours(), 2);
+  EXPECT_EQ(banded.colors(), 2);
   EXPECT_EQ(values_of(banded(x).values), (Values{1, 2, 1, 2, 1, 2, 1, 2, 1, 2, 1}));
 
   const Csr nothing = sparse_jacobian([](const Tensor& y) { return floor(y); }, x)(x);
@@ -100,7 +100,7 @@ TEST(SparseHessian, OfRosenbrocksFunctionMatchesItsClosedForm) {
     return rosenbrock(x);
   };
   const SparseDerivative hessian = sparse_hessian(counted, zeros({kSize}, widest_float()));
-  EXPECT_EQ(hessian.colours(), 3);
+  EXPECT_EQ(hessian.colors(), 3);
   for (const std::uint64_t seed : {1, 2}) {
     const Tensor point = random_tensor({kSize}, widest_float(), seed);
     const Values x = values_of(point);
@@ -119,7 +119,7 @@ TEST(SparseHessian, WithOneFullRowAndColumnTakesTwoColours) {
   const auto arrow = [](const Tensor& x) { return sum(slice(x, 0, -1, {}) * square(head(x))); };
   const Tensor x = tensor_of({1, 2, 3, 4}, f32);
   EXPECT_EQ(values_of(sparse_hessian(arrow, x)(x).values), (Values{8, 2, 8, 4, 8, 6, 2, 4, 6}));
-  EXPECT_EQ(sparse_hessian(arrow, zeros({50'000})).colours(), 2);
+  EXPECT_EQ(sparse_hessian(arrow, zeros({50'000})).colors(), 2);
 }
 
 }  // namespace
