@@ -232,13 +232,13 @@ TEST(Ptx, OfAnF32MatmulStaysOffTensorCores) {
   EXPECT_THAT(kernels[0], Not(HasSubstr("mma.sync")));
 }
 
-TEST(Ptx, OfAttentionStoresScoresOnlyForTheSakeOfTensorCores) {
-  const auto kernels_for = [](DType dtype) {
+TEST(Ptx, OfAttentionIsOneKernelThatUsesTensorCoresInHalfPrecision) {
+  for (const DType dtype : {f32, bf16}) {
     const Tensor x = input({2048, 64}, dtype);
-    return describe_all({matmul(softmax(matmul(x, matrix_transpose(x))), x)}, kCuda).size();
-  };
-  EXPECT_EQ(kernels_for(f32), 1);
-  EXPECT_EQ(kernels_for(bf16), 3);
+    const auto kernels = compile_all({matmul(softmax(matmul(x, matrix_transpose(x))), x)}, kCuda);
+    ASSERT_EQ(kernels.size(), 1);
+    EXPECT_EQ(kernels[0].find("mma.sync") != std::string::npos, dtype == bf16);
+  }
 }
 
 TEST(Ptx, OfAttentionSpillsNoRegisters) {
