@@ -90,7 +90,8 @@ class TensorReader {
     const std::uint64_t offset = number_in(entries, "offset", 0);
     expect_size(number_in(entries, "length", size_));
     if (offset > file.size() || size_ > file.size() - offset) refuse("reaches past the end of " + location);
-    if ((files_.bytes_read[*path] += size_) > kMostReadsOfFile * file.size()) {
+    const std::uint64_t bytes_read = files_.bytes_read[*path] += size_;
+    if (bytes_read > kMostReadsOfFile * file.size()) {
       refuse("and those before it take over 16 times the size of " + location);
     }
     data_ = staging_memory(size_, quote(tensor_.name), file.path());

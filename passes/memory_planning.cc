@@ -123,17 +123,18 @@ class MemoryPlanner {
     if (graph_[id].op == Op::kInput) return {Place::Kind::kInput, graph_[id].slot()};
     Buffer& buffer = buffers_[buffer_of_[id]];
     if (buffer.place) return *buffer.place;
-    if (buffer.is_retained || buffer.slot) {
-      buffer.place = add_result(buffer);
-    } else if (auto& idle = idle_results_[buffer.bytes]; !idle.empty()) {
-      buffer.place = idle.back();
-      idle.pop_back();
-    } else if (arena_.bytes_with(buffer.bytes) > std::max(room_, arena_.bytes())) {
-      buffer.place = add_result(buffer);
-    } else {
-      buffer.place = Place{Place::Kind::kArena, arena_.allocate(buffer.bytes)};
-    }
+    buffer.place = buffer.is_retained || buffer.slot ? add_result(buffer) : passing_place(buffer);
     return *buffer.place;
+  }
+
+  Place passing_place(const Buffer& buffer) {
+    if (auto& idle = idle_results_[buffer.bytes]; !idle.empty()) {
+      const Place reused = idle.back();
+      idle.pop_back();
+      return reused;
+    }
+    if (arena_.bytes_with(buffer.bytes) > std::max(room_, arena_.bytes())) return add_result(buffer);
+    return {Place::Kind::kArena, arena_.allocate(buffer.bytes)};
   }
 
   Place add_result(const Buffer& buffer) {

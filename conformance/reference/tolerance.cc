@@ -233,9 +233,13 @@ class Derivation {
     for (const NodeId operand : node.operands) doubt = std::max(doubt, seen_[operand][i]);
     // Integers wrap, so the ends of a range say nothing about its middle.
     if (doubt == kAnything || (doubt != 0 && is_integer(graph_.operand(node).dtype))) return kAnything;
-    double tolerance = doubt == 0 ? 0 : sensitivity(id, i);
-    if (!is_floating(node.dtype)) return tolerance;
+    const double tolerance = doubt == 0 ? 0 : sensitivity(id, i);
+    return is_floating(node.dtype) ? with_own_error(id, i, doubt, tolerance) : tolerance;
+  }
 
+  // Adds a floating op's own error to the `tolerance` that the `doubt` of its operands causes.
+  [[nodiscard]] double with_own_error(NodeId id, std::size_t i, double doubt, double tolerance) const {
+    const Node& node = graph_[id];
     if (node.op == Op::kSin || node.op == Op::kCos || node.op == Op::kTan) {
       const long double angle = std::abs(value(node.operands[0], i));
       const bool is_far = std::isfinite(angle) && angle > (node.dtype == f64 ? kF64LargestAngle : kF32LargestAngle);

@@ -269,12 +269,24 @@ std::vector<Tensor> attention_gradients(const std::vector<Tensor>& inputs, const
       std::vector(inputs.begin(), inputs.begin() + 3));
 }
 
+// The backward pass reads the forward result as it was rounded. This is what that adds to the queries' gradient, and
+// all there is of it for a query that sees one key.
+Tensor from_rounded_result(const std::vector<Tensor>& inputs, const std::vector<Tensor>& wide,
+                           AttentionOptions options) {
+  const Tensor rounded = stored(scaled_dot_product_attention(inputs[0], inputs[1], inputs[2], options));
+  const Tensor error = scaled_dot_product_attention(wide[0], wide[1], wide[2], options) - rounded;
+  options.dropout_p = 0;
+  const Tensor mean_key = scaled_dot_product_attention(wide[0], wide[1], wide[1], options);
+  return sum(error * wide[3], -1, true) * mean_key / std::sqrt(wide[0].shape().back());
+}
+
 // The interpreter's bounds on such a long computation are loose. So this compares with the same gradients in f32.
 auto has_wide_gradients(const std::vector<Tensor>& inputs, const AttentionOptions& options) {
   std::vector<Tensor> wide;
   wide.reserve(inputs.size());
   for (const Tensor& input : inputs) wide.push_back(stored(astype(input, f32)));
-  const std::vector<Tensor> expected = attention_gradients(wide, options);
+  std::vector<Tensor> expected = attention_gradients(wide, options);
+  expected[0] = expected[0] + from_rounded_result(inputs, wide, options);
   eval(expected);
   return [expected](const std::vector<Tensor>& found) {
     eval(found);

@@ -205,7 +205,8 @@ class Generator {
     if (needs >= kMatrices && a.size() * with.k > kMostProducts) throw Unfit();
     switch (needs) {
       case kTwins:
-        return both(shape);
+        both(shape);
+        return;
       case kIndexList:
       case kIndices:
         shape[with.axis] = with.k;
@@ -214,11 +215,14 @@ class Generator {
         return;
       case kRows:
       case kHalfRows:
-        return both({needs == kRows ? last : last / 2});
+        both({needs == kRows ? last : last / 2});
+        return;
       case kChannels:
-        return both({shape[second]});
+        both({shape[second]});
+        return;
       case kMatrices:
-        return both({last, with.k});
+        both({last, with.k});
+        return;
       case kWeights:
         b = like(a, {with.k, last});
         c = like(a, {with.k});
@@ -235,12 +239,15 @@ class Generator {
         return;
       case kFilters:
       case kBackFilters:
-        return choose_filters(a, step);
+        choose_filters(a, step);
+        return;
       case kKeys:
         shape[std::max(0, a.ndim() - 2)] = with.k;
-        return both(shape);
+        both(shape);
+        return;
       default:
-        return choose_view(needs, with);
+        choose_view(needs, with);
+        return;
     }
   }
 

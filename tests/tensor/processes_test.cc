@@ -168,7 +168,7 @@ TEST_F(ProcessesTest, PlansAndKernelsAreKeptApart) {
 TEST_F(ProcessesTest, WithoutTheCompilerOnlySavedKernelsRun) {
   // The copy of libsinter is found first, and has a file beside it that is not the compiler.
   const fs::path library = SINTER_TEST_LIBRARY;
-  const std::string without_compiler = without({codegen_library_name().c_str()});
+  const std::string without_compiler = without({codegen_library_name()});
   fs::copy_file(library, folder_.path() / "lib" / library.filename());
 
   EXPECT_THAT(run("compute", without_compiler), HasSubstr(codegen_library_name() + " cannot be loaded"));

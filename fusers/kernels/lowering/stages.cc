@@ -119,6 +119,7 @@ std::vector<ExprId> Stage::outputs_at(ExprId position, ExprId core) {
   core_position_ = position;
   core_value_ = core;
   std::vector<ExprId> values;
+  values.reserve(stages_.segment.outputs.size());
   for (const NodeId id : stages_.segment.outputs) {
     values.push_back(value_to_store(algebra(), element_of_(id, position)));
   }
