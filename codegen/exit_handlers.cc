@@ -2,5 +2,5 @@
 // user's, whose destructors may still need a kernel, and while other threads may be compiling.
 
 // The linker's --wrap option sends this library's registrations of exit handlers here, and decides the name.
-// NOLINTNEXTLINE(bugprone-reserved-identifier,readability-identifier-naming)
+// NOLINTNEXTLINE(readability-identifier-naming)
 extern "C" int __wrap___cxa_atexit(void (* /*handler*/)(void*), void* /*object*/, void* /*library*/) { return 0; }
