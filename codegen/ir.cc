@@ -21,16 +21,14 @@ struct ContextPool {
   std::map<const mlir::MLIRContext*, int> compilations;
 };
 
-ContextPool& context_pool() {
-  static auto* pool = new ContextPool;  // Never destroyed: a thread may compile while the process exits.
-  return *pool;
-}
+// Never destroyed: a thread may compile while the process exits. It is made as the library is loaded, since
+// ThreadSanitizer could not see this file's guard of a local static.
+ContextPool& pool = *new ContextPool;
 
 }  // namespace
 
 ContextLease::ContextLease() {
   {
-    ContextPool& pool = context_pool();
     const std::scoped_lock lock(pool.mutex);
     if (!pool.idle.empty()) {
       context_ = std::move(pool.idle.back());
@@ -43,7 +41,6 @@ ContextLease::ContextLease() {
 }
 
 ContextLease::~ContextLease() {
-  ContextPool& pool = context_pool();
   const std::scoped_lock lock(pool.mutex);
   if (++pool.compilations[context_.get()] < kMostCompilations) {
     pool.idle.push_back(std::move(context_));

@@ -82,7 +82,7 @@ TEST_F(ProgramProcessesTest, AResNetGivesTheSameBitsWithOnlyLibsinter) {
   const std::string expected = run("save-resnet");
   ASSERT_THAT(expected, MatchesRegex("sum=[1-9][0-9.]*"));
   EXPECT_EQ(run_deployed(), expected);
-#ifdef NDEBUG  // Otherwise it has debug information.
+#if defined(NDEBUG) && !defined(SINTER_SANITIZED)  // Otherwise it has debug information.
   EXPECT_THAT(deployed_bytes, AllOf(testing::Gt(0), testing::Le(10'000'000)));
 #endif
 }
