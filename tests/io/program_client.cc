@@ -1,5 +1,4 @@
 // A user's program, for the tests of saved programs that need a process of their own: ACTION FILE [SETTING...]
-#include <dlfcn.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -11,6 +10,7 @@
 #include <limits>
 #include <string_view>
 
+#include "bench/host_processes.h"
 #include "examples/classify/resnet.h"
 #include "sinter/sinter.h"
 
@@ -155,8 +155,7 @@ void run(const char* path) {
   print(program({is_image ? wave(shape, 1) : st::tensor({1.F, -2.F, 3.F, -4.F}, shape)})[0]);
   if (!program.why_recompiled().empty()) std::cout << " recompiled, since " << program.why_recompiled();
   if (st::stats().plans_built > 0) std::cout << " planned";
-  const std::string compiler = "libsinter_codegen.so." + std::string(sinter::version());
-  if (dlopen(compiler.c_str(), RTLD_LAZY | RTLD_NOLOAD) != nullptr) std::cout << " compiled";
+  if (bench::compiler_is_loaded()) std::cout << " compiled";
 }
 
 void act(std::string_view action, const char* path) {

@@ -7,9 +7,6 @@ target_link_libraries(service_client PRIVATE sinter_varied_work)
 
 add_executable(soak soak.cc)
 target_link_libraries(soak PRIVATE sinter_varied_work)
-if(SINTER_SANITIZE)
-  target_compile_definitions(soak PRIVATE SINTER_SANITIZED)
-endif()
 add_test(NAME soak COMMAND soak 4 tight)
 set_tests_properties(soak PROPERTIES ENVIRONMENT SINTER_DEVICE=cpu)
 

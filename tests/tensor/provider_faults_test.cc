@@ -109,6 +109,11 @@ class ProviderFaults : public testing::Test {
   }
   static std::vector<int> read(const Tensor& x) { return x.to_vector<int>(); }
   static std::string explained(const Tensor& x) { return testing::PrintToString(explain(x)); }
+  static void expect_lost_bid(const std::string& reason) {
+    const Tensor y = -sevens();
+    EXPECT_THAT(explained(y), HasSubstr(reason));
+    EXPECT_THAT(read(y), Each(-7));
+  }
   static auto blames_it_for(const Thrown& thrown) {
     return fails(ErrorCode::kProviderFailed, AllOf(HasSubstr("faulty"), HasSubstr(thrown.text)));
   }
@@ -125,9 +130,7 @@ TEST_F(ProviderFaults, WithNoFaultTheProviderComputesItsOp) {
 TEST_F(ProviderFaults, ABidThatThrowsLeavesTheOpToAnotherProvider) {
   for (const Thrown& thrown : kThrown) {
     fault = {"bid", thrown.raise};
-    const Tensor y = -sevens();
-    EXPECT_THAT(explained(y), HasSubstr(std::string("its bid threw: ") + thrown.text));
-    EXPECT_THAT(read(y), Each(-7));
+    expect_lost_bid(std::string("its bid threw: ") + thrown.text);
   }
 }
 
@@ -144,9 +147,8 @@ TEST_F(ProviderFaults, SoDoesAQuestionAboutANodeThatIsNotThere) {
   };
   for (std::size_t i = 0; i < questions.size(); ++i) {
     fault.ask = questions[i];
-    const Tensor y = -sevens();
-    EXPECT_THAT(explained(y), HasSubstr("there is no node 1073741824")) << i;
-    EXPECT_THAT(read(y), Each(-7)) << i;
+    SCOPED_TRACE(i);
+    expect_lost_bid("there is no node 1073741824");
   }
 }
 
@@ -163,9 +165,8 @@ TEST_F(ProviderFaults, SoDoesAnInvalidOffer) {
   };
   for (std::size_t i = 0; i < spoilers.size(); ++i) {
     fault.spoil = spoilers[i];
-    const Tensor y = -sevens();
-    EXPECT_THAT(explained(y), HasSubstr("its offer is not valid")) << i;
-    EXPECT_THAT(read(y), Each(-7)) << i;
+    SCOPED_TRACE(i);
+    expect_lost_bid("its offer is not valid");
   }
 }
 
