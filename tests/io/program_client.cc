@@ -1,18 +1,14 @@
 // A user's program, for the tests of saved programs that need a process of their own: ACTION FILE [SETTING...]
-#include <sys/syscall.h>
-#include <unistd.h>
-
 #include <algorithm>
 #include <bit>
 #include <cmath>
-#include <csignal>
 #include <iostream>
-#include <limits>
 #include <string_view>
 
 #include "bench/host_processes.h"
 #include "examples/classify/resnet.h"
 #include "sinter/sinter.h"
+#include "tests/support/write_faults.h"
 
 namespace st = sinter;
 
@@ -85,9 +81,6 @@ void register_fill(float value) {
   st::register_kernel({.op = "scale", .name = "by_hand", .backend = "cpu", .dtypes = {st::f32}, .code = fill});
 }
 
-// The process is killed once it has written this far into a file.
-off_t fatal_file_bytes = std::numeric_limits<off_t>::max();
-
 void apply(std::string_view setting) {
   const std::size_t equals = setting.find('=');
   const std::string name(setting.substr(0, equals));
@@ -95,7 +88,7 @@ void apply(std::string_view setting) {
   if (name == "threads") {
     st::set_limits({.threads = number});
   } else if (name == "killed_after") {
-    fatal_file_bytes = number;
+    st::test::set_write_fault(st::test::WriteFault::kKill, std::filesystem::temp_directory_path(), number);
   } else if (name == "scale") {
     register_scale(static_cast<float>(number), nullptr);
   } else if (name == "optional_scale") {
@@ -175,14 +168,6 @@ void act(std::string_view action, const char* path) {
 }
 
 }  // namespace
-
-// libsinter calls this in place of the C library's.
-// NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name): that one's names are reserved.
-extern "C" [[gnu::visibility("default")]] ssize_t write(int file, const void* data, std::size_t size) {
-  const ssize_t written = syscall(SYS_write, file, data, size);
-  if (written > 0 && lseek(file, 0, SEEK_CUR) >= fatal_file_bytes) std::raise(SIGKILL);
-  return written;
-}
 
 int main(int argc, char** argv) try {
   if (argc < 3) return 2;

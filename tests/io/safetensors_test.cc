@@ -14,6 +14,7 @@
 #include "sinter/sinter.h"
 #include "tests/io/scratch_folder.h"
 #include "tests/support/errors.h"
+#include "tests/support/write_faults.h"
 
 namespace sinter {
 namespace {
@@ -240,7 +241,10 @@ TEST_F(Safetensors, AFailedSaveLeavesTheEarlierFileAndNothingElse) {
   EXPECT_THAT([&] { save_safetensors(path, too_many); },
               fails(ErrorCode::kInvalidArgument, HasSubstr("limit is 4194304")));
 
-  // A limit on the size of files stands in for a full disk.
+  test::set_write_fault(test::WriteFault::kNoSpace, folder, 1000);
+  EXPECT_THAT([&] { save_safetensors(path, {{"x", x}}); }, fails(ErrorCode::kIo, HasSubstr("No space left")));
+  test::set_write_fault(test::WriteFault::kNone);
+
   rlimit before{};
   getrlimit(RLIMIT_FSIZE, &before);
   const rlimit small{1000, before.rlim_max};

@@ -3,7 +3,7 @@ target_include_directories(sinter_varied_work PUBLIC ${PROJECT_SOURCE_DIR})
 target_link_libraries(sinter_varied_work PUBLIC sinter::sinter Threads::Threads)
 
 add_executable(service_client client.cc client_faults.cc)
-target_link_libraries(service_client PRIVATE sinter_varied_work)
+target_link_libraries(service_client PRIVATE sinter_varied_work sinter_write_faults ${CMAKE_DL_LIBS})
 
 add_executable(soak soak.cc)
 target_link_libraries(soak PRIVATE sinter_varied_work)

@@ -3,14 +3,13 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include <fstream>
 #include <future>
 #include <iostream>
 #include <numeric>
-#include <sstream>
 #include <string_view>
 #include <thread>
 
+#include "bench/host_processes.h"
 #include "sinter/sinter.h"
 #include "tests/tensor/client_faults.h"
 #include "tests/tensor/varied_work.h"
@@ -19,19 +18,13 @@ namespace st = sinter;
 
 namespace {
 
-bool compiler_is_loaded() {
-  std::ostringstream maps;
-  maps << std::ifstream("/proc/self/maps").rdbuf();
-  return maps.str().find("libsinter_codegen") != std::string::npos;
-}
-
 // A matmul and a reduction, which go to different providers.
 void compute() {
   const st::Tensor x = st::tensor({1.F, 2.F, 3.F, 4.F}, {2, 2});
   const float result = st::max(st::matmul(x, x) + 1).item<float>();
   const st::Stats stats = st::stats();
   std::cout << "result=" << result << " compiled=" << (stats.kernels_compiled > 0) << " built=" << stats.plans_built
-            << " restored=" << stats.plans_restored << " compiler=" << compiler_is_loaded();
+            << " restored=" << stats.plans_restored << " compiler=" << bench::compiler_is_loaded();
 }
 
 // The same convolution twice, of which only the first repacks the weight.

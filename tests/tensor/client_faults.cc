@@ -6,16 +6,15 @@
 #include <unistd.h>
 
 #include <array>
-#include <cerrno>
-#include <csignal>
-#include <filesystem>
 #include <stdexcept>
-#include <string>
+
+#include "sinter/settings.h"
+#include "tests/support/write_faults.h"
 
 namespace {
 
-bool is_full = false;
-bool is_killed = false;
+// Less than any entry has.
+constexpr int kRoomInAFile = 64;
 
 void require(bool condition) {
   if (!condition) throw std::runtime_error("cannot inject the fault");
@@ -29,27 +28,13 @@ void heed_permissions() {
   require(syscall(SYS_capset, &header, sets.data()) == 0);
 }
 
-bool is_half_written_entry(int file) {
-  std::error_code ignored;
-  const auto path = std::filesystem::read_symlink("/proc/self/fd/" + std::to_string(file), ignored);
-  return path.extension() == ".tmp" && lseek(file, 0, SEEK_CUR) > 0;
-}
-
 }  // namespace
 
 void inject_fault(std::string_view fault) {
-  is_full = fault == "full";
-  is_killed = fault == "killed";
+  using enum sinter::test::WriteFault;
+  if (fault == "full") set_write_fault(kNoSpace, sinter::cache_dir(), kRoomInAFile);
+  if (fault == "killed") set_write_fault(kKill, sinter::cache_dir(), kRoomInAFile);
   if (fault == "read-only") heed_permissions();
-  const rlimit small{64, 64};
+  const rlimit small{kRoomInAFile, kRoomInAFile};
   if (fault == "small-files") require(setrlimit(RLIMIT_FSIZE, &small) == 0);
-}
-
-// libsinter calls this in place of the C library's.
-// NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name): that one's names are reserved.
-extern "C" [[gnu::visibility("default")]] ssize_t write(int file, const void* data, std::size_t size) {
-  if (!(is_full || is_killed) || !is_half_written_entry(file)) return syscall(SYS_write, file, data, size);
-  if (is_killed) std::raise(SIGKILL);
-  errno = ENOSPC;
-  return -1;
 }

@@ -7,6 +7,6 @@
 ///
 /// - `read-only`: file permissions hold, even for root.
 /// - `small-files`: no file may pass 64 bytes, on pain of SIGXFSZ.
-/// - `full`: an entry's first write succeeds, and the next finds no space.
+/// - `full`: there is no space for more than that in a file.
 /// - `killed`: the process is killed at that point.
 void inject_fault(std::string_view fault);
