@@ -5,7 +5,6 @@
 #include <numeric>
 #include <sstream>
 
-#include "conformance/reference/inputs.h"
 #include "ir/interpreter/element.h"
 #include "ir/interpreter/interpreter.h"
 #include "tensor/library_hooks.h"
@@ -34,12 +33,17 @@ Expectation::Expectation(std::span<const Tensor> outputs) {
   tolerances_ = derive_tolerances(graph_, values_, !properties(outputs[0].device()).target.preserves_subnormals);
 }
 
+Values Expectation::values(std::size_t output) const {
+  const NodeId id = graph_.outputs[output];
+  return values_of(values_[id], graph_[id].dtype);
+}
+
 std::string Expectation::mismatches(std::size_t output, const Tensor& actual) const {
   const NodeId id = graph_.outputs[output];
   const Node& node = graph_[id];
   if (actual.dtype() != node.dtype || actual.shape() != node.shape) return "  it has another dtype or shape\n";
   const Values found = values_of(actual);
-  const Values expected = values_of(values_[id], node.dtype);
+  const Values expected = values(output);
   std::ostringstream text;
   int wrong = 0;
   for (std::size_t i = 0; i < found.size(); ++i) {

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "conformance/reference/inputs.h"
 #include "conformance/reference/tolerance.h"
 #include "sinter/tensor.h"
 
@@ -22,9 +23,13 @@ class Expectation {
   /// tolerance.h says how close they must be. It is empty if they all are.
   [[nodiscard]] std::string mismatches(std::size_t output, const Tensor& actual) const;
 
+  /// The interpreter's elements, and how far from each a result may be.
+  [[nodiscard]] Values values(std::size_t output) const;
+  [[nodiscard]] const Tolerances& tolerances(std::size_t output) const { return tolerances_[graph_.outputs[output]]; }
+
   /// How many of the output's elements could be anything, given what the ops before them leave open.
   [[nodiscard]] std::int64_t open_elements(std::size_t output) const {
-    return std::ranges::count(tolerances_[graph_.outputs[output]], HUGE_VAL);
+    return std::ranges::count(tolerances(output), HUGE_VAL);
   }
 
   /// The graph as it was recorded.

@@ -1,4 +1,4 @@
-add_library(random_programs STATIC agreement.cc forms.cc generator.cc program.cc shrinking.cc)
+add_library(random_programs STATIC agreement.cc forms.cc generator.cc program.cc shrinking.cc sparse_agreement.cc)
 target_link_libraries(random_programs PUBLIC sinter_test_support)
 target_compile_options(random_programs PRIVATE -O0)
 

@@ -4,6 +4,7 @@
 #include <random>
 #include <utility>
 
+#include "tests/random_graphs/sparse_agreement.h"
 #include "tests/support/reference.h"
 
 namespace sinter::test {
@@ -80,6 +81,12 @@ testing::AssertionResult batched(const ListFunction& function, const List& input
   return Reference(expected).matches(vmap(of_member)(own));
 }
 
+Tensor sum_of_squares(const List& tensors) {
+  Tensor so_far = zeros({});
+  for (const Tensor& x : tensors) so_far = so_far + sum(square(astype(x, f32)));
+  return so_far;
+}
+
 // By the floating inputs.
 List derivatives(Mode mode, const ListFunction& function, const List& inputs) {
   const List point = mapped(inputs, [](const Tensor& x) { return is_floating(x.dtype()) ? x : Tensor(); });
@@ -88,11 +95,7 @@ List derivatives(Mode mode, const ListFunction& function, const List& inputs) {
     for (std::size_t i = 0; i < x.size(); ++i) x[i] = x[i].defined() ? x[i] : inputs[i];
     return function(x);
   };
-  const auto total = [&](const List& x) {
-    Tensor so_far = zeros({});
-    for (const Tensor& output : of_floats(x)) so_far = so_far + sum(square(astype(output, f32)));
-    return so_far;
-  };
+  const auto total = [&](const List& x) { return sum_of_squares(of_floats(x)); };
   if (mode == Mode::kJvp) return jvp(of_floats, point, direction).second;
   if (mode == Mode::kTaylor) return taylor(of_floats, point, direction, 3).back();
   if (mode == Mode::kHvp) return hvp(total, point, direction);
@@ -102,10 +105,25 @@ List derivatives(Mode mode, const ListFunction& function, const List& inputs) {
   return outputs;
 }
 
+// By the first floating input. The others are captured, so their elements shape the pattern.
+testing::AssertionResult sparse(Mode mode, const ListFunction& function, const List& inputs) {
+  const auto first = std::ranges::find_if(inputs, [](const Tensor& x) { return is_floating(x.dtype()); });
+  if (first == inputs.end()) return Reference(function(inputs)).matches(function(inputs));
+  const auto of_first = [&](const Tensor& x) {
+    List all = inputs;
+    all[first - inputs.begin()] = x;
+    const List outputs = function(all);
+    if (mode == Mode::kHessian) return sum_of_squares(outputs);
+    return is_floating(outputs.back().dtype()) ? outputs.back() : astype(outputs.back(), f32);
+  };
+  return (mode == Mode::kHessian ? sparse_hessian_agrees : sparse_jacobian_agrees)(of_first, *first);
+}
+
 testing::AssertionResult run(Mode mode, const ListFunction& function, List inputs) {
   if (mode == Mode::kOpByOp) return fused_and_not(function, inputs);
   if (mode == Mode::kCompiled) return compiled_twice(function, std::move(inputs));
   if (mode == Mode::kVmap) return batched(function, inputs);
+  if (mode >= Mode::kJacobian) return sparse(mode, function, inputs);
   List outputs = mode >= Mode::kVjp ? derivatives(mode, function, inputs) : function(inputs);
   std::erase_if(outputs, [](const Tensor& x) { return !x.defined(); });
   inputs.clear();
@@ -117,8 +135,9 @@ testing::AssertionResult run(Mode mode, const ListFunction& function, List input
 }  // namespace
 
 std::string_view name(Mode mode) {
-  constexpr std::string_view kNames[kModes] = {"kFused", "kInTurn",     "kOpByOp", "kCompiled", "kVmap",
-                                               "kVjp",   "kCheckpoint", "kJvp",    "kHvp",      "kTaylor"};
+  constexpr std::string_view kNames[kModes] = {"kFused", "kInTurn", "kOpByOp",     "kCompiled",
+                                               "kVmap",  "kVjp",    "kCheckpoint", "kJvp",
+                                               "kHvp",   "kTaylor", "kJacobian",   "kHessian"};
   return kNames[static_cast<std::size_t>(mode)];
 }
 

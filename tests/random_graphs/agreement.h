@@ -26,8 +26,10 @@ enum class Mode : std::uint8_t {
   kJvp,
   kHvp,
   kTaylor,
+  kJacobian,  ///< The sparse matrix against the dense one, which has an interpreted row for each element of an input.
+  kHessian,
 };
-inline constexpr int kModes = static_cast<int>(Mode::kTaylor) + 1;
+inline constexpr int kModes = static_cast<int>(Mode::kHessian) + 1;
 /// As it is spelled in code.
 std::string_view name(Mode mode);
 

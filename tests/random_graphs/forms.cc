@@ -61,6 +61,7 @@ constexpr Form kArithmetic[] = {
     FORM(kNothing, full_like(a, j) - a),
     FORM(kNothing, custom_vjp([](Tensor t) { return t * 2; }, [](Tensor, Tensor, Tensor g) { return g + g; })(a)),
     FORM(kNothing, dropout(a, 0.25, random::key(seed))),
+    FORM(kWholeBlocks, dequantize(quantize(pad(a, -1, 0, i), flag ? QuantFormat::kQ8_0 : QuantFormat::kQ4_0))),
 };
 
 constexpr Form kPairs[] = {

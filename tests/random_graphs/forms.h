@@ -24,6 +24,7 @@ enum class Needs : std::uint8_t {
   kStrides,      ///< `shape` is `i` steps of `j` elements, and `k` elements within a step.
   kIndexList,    ///< `b` is `k` indices along `axis`, and `c` is like `a` with as many entries there.
   kIndices,      ///< The same, with `b` in the shape of `c`.
+  kWholeBlocks,  ///< `i` more elements would make the last axis whole blocks of 32.
   kRows,         ///< They are vectors as long as the last axis.
   kHalfRows,     ///< Or half as long.
   kChannels,     ///< Or as long as axis 1.

@@ -17,15 +17,16 @@ constexpr std::int64_t kRareExtents[] = {0, 15, 31, 32, 33, 40, 63, 64, 70, 96, 
 constexpr DType kUsualDTypes[] = {f32, f32, f32, f16, bf16};
 constexpr double kNumbers[] = {0, -0.0, 1, -1, 2, 0.5, 0.1, -3.75, 1e-3, 1e30, HUGE_VAL, -HUGE_VAL, NAN};
 // The share of programs in each mode, as so many entries.
-constexpr Mode kModeShares[] = {Mode::kFused,  Mode::kFused,  Mode::kFused,     Mode::kFused,    Mode::kFused,
-                                Mode::kFused,  Mode::kInTurn, Mode::kOpByOp,    Mode::kCompiled, Mode::kVmap,
-                                Mode::kVmap,   Mode::kVjp,    Mode::kVjp,       Mode::kJvp,      Mode::kHvp,
-                                Mode::kTaylor, Mode::kFused,  Mode::kCheckpoint};
+constexpr Mode kModeShares[] = {Mode::kFused,  Mode::kFused,  Mode::kFused,      Mode::kFused,    Mode::kFused,
+                                Mode::kFused,  Mode::kInTurn, Mode::kOpByOp,     Mode::kCompiled, Mode::kVmap,
+                                Mode::kVmap,   Mode::kVjp,    Mode::kVjp,        Mode::kJvp,      Mode::kHvp,
+                                Mode::kTaylor, Mode::kFused,  Mode::kCheckpoint, Mode::kJacobian, Mode::kHessian};
 constexpr int kMostSteps = 9;
 // A derivative has several times the ops of its function.
 constexpr int kMostDifferentiatedSteps = 4;
 // Few enough to keep the interpreter quick.
 constexpr std::int64_t kMostElements = 20000;
+constexpr std::int64_t kMostSparseElements = 140;
 constexpr std::int64_t kMostProducts = 1 << 19;
 // Most forms refuse most operands. This many tries nearly always find one that does not.
 constexpr int kMostTries = 12;
@@ -47,7 +48,7 @@ class Generator {
     Shape shape;
     for (std::int64_t rank = below(12) == 0 ? below(7) : 1 + below(4); rank > 0; --rank) {
       shape.insert(shape.begin(), extent());
-      if (element_count(shape) > kMostElements) shape[0] = 1;
+      if (element_count(shape) > most_elements()) shape[0] = 1;
     }
     fresh(shape, usual_dtype_);
     const int most = program_.mode >= Mode::kVjp ? kMostDifferentiatedSteps : kMostSteps;
@@ -75,6 +76,10 @@ class Generator {
     return range[below(std::ssize(range))];
   }
 
+  [[nodiscard]] std::int64_t most_elements() const {
+    return program_.mode >= Mode::kJacobian ? kMostSparseElements : kMostElements;
+  }
+
   [[nodiscard]] bool is_unused(int value) const {
     return std::ranges::none_of(program_.steps,
                                 [&](const ProgramStep& step) { return std::ranges::count(step.operands, value) > 0; });
@@ -98,14 +103,14 @@ class Generator {
 
   int add(ProgramStep step) {
     Tensor value = step.record(values_);
-    if (value.size() > kMostElements) throw Unfit();
+    if (value.size() > most_elements()) throw Unfit();
     values_.push_back(std::move(value));
     program_.steps.push_back(std::move(step));
     return static_cast<int>(values_.size()) - 1;
   }
 
   int ranged(const Shape& shape, DType dtype, std::int64_t low, std::int64_t high) {
-    if (element_count(shape) > kMostElements) throw Unfit();
+    if (element_count(shape) > most_elements()) throw Unfit();
     Choices with = choices_for(shape);
     std::tie(with.dtype, with.i, with.j) = std::tuple(dtype, low, high);
     return add({.form = &kRangedInput, .choices = with});
@@ -118,7 +123,7 @@ class Generator {
   }
 
   int fresh(const Shape& shape, DType dtype) {
-    if (element_count(shape) > kMostElements) throw Unfit();
+    if (element_count(shape) > most_elements()) throw Unfit();
     Choices with = choices_for(shape);
     with.dtype = dtype;
     if (!values_.empty() && below(10) == 0)
@@ -212,6 +217,9 @@ class Generator {
         shape[with.axis] = with.k;
         b = indices(needs == kIndices ? shape : Shape{with.k}, a.shape()[with.axis], true);
         c = like(a, shape);
+        return;
+      case kWholeBlocks:
+        with.i = block_elements(QuantFormat::kQ8_0) - (last % block_elements(QuantFormat::kQ8_0));
         return;
       case kRows:
       case kHalfRows:
