@@ -80,7 +80,11 @@ class LlvmCpuBuilder final : public CpuBuilder {
   Val narrow_natively(const Val& value, DType dtype) override {
     if (dtype != f16 || !has_fma()) return {};
     return map_parts(Type::kU32, {value}, [&](auto& b, mlir::Type type, mlir::ValueRange parts) -> mlir::Value {
-      const mlir::Value half = arith::TruncFOp::create(b, vector_of(b.getF16Type(), value.lanes()), parts[0]);
+      // Without the fence LLVM may move the rounding onto an f64 operand, which takes a library call.
+      const mlir::Value fenced =
+          LLVM::CallIntrinsicOp::create(b, parts[0].getType(), b.getStringAttr("llvm.arithmetic.fence"), parts)
+              .getResult(0);
+      const mlir::Value half = arith::TruncFOp::create(b, vector_of(b.getF16Type(), value.lanes()), fenced);
       return arith::ExtUIOp::create(b, type,
                                     arith::BitcastOp::create(b, vector_of(b.getI16Type(), value.lanes()), half));
     });

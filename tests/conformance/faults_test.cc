@@ -116,6 +116,16 @@ TEST(Faults, StrictModeRoundsAfterEveryOpAndContractsNothing) {
   EXPECT_TRUE(holds(z * z - 1, {0x1p-11}));
 }
 
+// No instruction rounds an f64 to f16, not even for its sign.
+TEST(Faults, ASignFromAnF64ReachesAnF16) {
+  if (!properties(default_device()).target.has_f64) GTEST_SKIP() << "the device has no f64";
+  for (const std::int64_t count : {1, 37}) {
+    const Tensor signs = random_tensor({count}, f64, 1);
+    EXPECT_TRUE(matches_interpreter({astype(copysign(random_tensor({count}, f32, 2), astype(signs, f32)), f16)}));
+    EXPECT_TRUE(matches_interpreter({astype(sum(signs), f16), astype(signs, f16)}));
+  }
+}
+
 TEST(Faults, ACastThatTheUserWroteIsKept) {
   const Tensor x = tensor_of({257, 1e5, 1.75}, f32);
   EXPECT_TRUE(holds(astype(astype(x, bf16), f32), {256, 99840, 1.75}));
