@@ -178,7 +178,8 @@ def contenders(options: argparse.Namespace, peers: list[str], names: list[str]) 
         command += [f"--tune={options.tune}"] if options.tune else []
         command += [f"--without={provider}" for provider in options.without]
         labels = {"device": device or "default"}
-        yield Contender(f"sinter {device}".strip(), command, [COPY, *names], ("sinter",), labels)
+        # The copy is last: on NVIDIA's Vulkan driver, what follows it is slow for longer than a quick warm-up lasts.
+        yield Contender(f"sinter {device}".strip(), command, [*names, COPY], ("sinter",), labels)
     plain = [name for name in names if name not in MODELS + QUANTIZED and not name.startswith("minilm:")]
     if on_cpu(options):
         arguments = [f"--bench={program}", f"--scale={options.scale}"]
