@@ -96,6 +96,16 @@ TEST(Reductions, VarianceSurvivesALargeMean) {
   EXPECT_TRUE(matches_interpreter({var(x, 1), std(x, 0, true, 1), var(x)}));
 }
 
+// Each addition rounds the same way, so errors that usually cancel add up.
+TEST(Reductions, OfEqualTermsStayAccurate) {
+  for (const Shape& shape : {Shape{513, 3}, Shape{1000, 40}, Shape{3, 16000}}) {
+    const Tensor x = tensor_of(Values(element_count(shape), 0.1F), shape, f32);
+    const int axis = shape[0] > shape[1] ? 0 : 1;
+    EXPECT_TRUE(matches_interpreter({sum(x, axis)})) << to_string(shape);
+    EXPECT_TRUE(matches_interpreter({x / sum(x * 7, axis, true)})) << to_string(shape);
+  }
+}
+
 TEST(Reductions, EveryReaderOfAValueSeesTheSameBits) {
   for (const DType dtype : {f32, bf16}) {
     const Tensor x = random_tensor({8, 300}, dtype, 1);

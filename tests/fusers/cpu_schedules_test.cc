@@ -51,6 +51,11 @@ TEST_P(CpuSchedules, LongRowsKeepCostlyValuesBetweenPasses) {
   EXPECT_TRUE(runs_with("row kernel", {(a - max(a + b + c, 1, true)) * b * c}));
 }
 
+TEST_P(CpuSchedules, LongRowsHaveTheirColumnsSummed) {
+  const Tensor x = input({9, 8203});
+  EXPECT_TRUE(runs_with("with column sums", {max(x, 1), sum(x, 0)}));
+}
+
 TEST_P(CpuSchedules, ThinProductsAreNotPacked) {
   EXPECT_TRUE(runs_with(" 1x", {linear(input({1, 4099}), input({7, 4099}), input({7}))}));
   EXPECT_TRUE(runs_with(" 4x", {linear(input({4, 37}), input({70, 37}))}));

@@ -164,15 +164,23 @@ TEST_P(GpuSchedules, AColumnSumCanUseAResultThatIsAlsoStored) {
   EXPECT_TRUE(runs_with("with column sums", {centre, sum(x - centre, 0)}));
 }
 
-TEST_P(GpuSchedules, OddRowsHaveTheirColumnsSummedToo) {
-  const Tensor x = input({many_rows(63), 63});
-  EXPECT_TRUE(runs_with("with column sums", {sum(x, 0), max(x, 1)}));
+TEST_P(GpuSchedules, OddAndShortRowsHaveTheirColumnsSummedToo) {
+  for (const std::int64_t length : {2, 8, 63}) {
+    const Tensor x = input({many_rows(63), length});
+    EXPECT_TRUE(runs_with("with column sums", {sum(x, 0), max(x, 1)})) << length;
+  }
 }
 
 TEST_P(GpuSchedules, ColumnsAreSummedApartWhereRowsAreFewOrTransposed) {
   for (const Tensor& x : {input({kMostUnsplitRows, 64}), matrix_transpose(input({64, many_rows(64)}))}) {
     EXPECT_THAT(explain({sum(x, 0), max(x, 1)}).text(), testing::Not(testing::HasSubstr("column sums")));
   }
+}
+
+TEST_P(GpuSchedules, ManyLongColumnsAreNotSplit) {
+  const Tensor total = sum(input({1100, 8200}), 0);
+  EXPECT_THAT(explain(total).text(), testing::Not(testing::HasSubstr("; then")));
+  EXPECT_TRUE(runs_with("column kernel", {total}));
 }
 
 // Its rows and its columns have as many elements, so only the axes tell them apart.

@@ -15,9 +15,9 @@
 namespace sinter::codegen {
 namespace {
 
-// A kernel of several passes cannot be split into parts. It reduces this many vectors at a time and then combines the
-// blocks, since rounding errors grow with the number of additions into one accumulator.
-constexpr std::int64_t kBlockVectors = 1024;
+// A kernel reduces this many vectors at a time and then combines the blocks, since rounding errors grow with the number
+// of additions into one accumulator. Where the terms are alike, so are the errors, and they do not cancel.
+constexpr std::int64_t kBlockVectors = 32;
 // An op that costs this much is dearer than a store and a load. The kept values of a row share one core's cache.
 constexpr int kLeastKeptCost = 5;
 constexpr int kMostKeptItemBytes = 8;
@@ -28,6 +28,29 @@ constexpr int kBlockBytesAhead = 8192;
 constexpr int kRowsAtOnce = 4;
 
 int cost_of(const Expr& expr) { return expr.kind == ExprKind::kApply ? info(expr.op).cost : 0; }
+
+/// The state of a pass for each column from `first` on, in scratch.
+class ColumnStates {
+ public:
+  ColumnStates(CpuBuilder& cpu, const Vals& like, int lanes, int columns, Val first)
+      : lanes_(lanes), first_(std::move(first)) {
+    for (const Val& value : like) arrays_.emplace_back(cpu, value.type(), columns);
+  }
+
+  [[nodiscard]] Vals get(const Val& column) const {
+    Vals state;
+    for (const ScratchArray& array : arrays_) state.push_back(array.get(column - first_, lanes_));
+    return state;
+  }
+  void put(const Val& column, const Vals& state) const {
+    for (std::size_t i = 0; i < state.size(); ++i) arrays_[i].put(column - first_, state[i]);
+  }
+
+ private:
+  int lanes_;
+  Val first_;
+  std::vector<ScratchArray> arrays_;
+};
 
 /// What one pass does at each point, besides its reductions and stores.
 struct PassWork {
@@ -159,9 +182,10 @@ class CpuReduction {
     const Accumulators accumulators(frame_, passes_[pass]);
     accumulators.hoist(result);
     const Point next_row = in_part_.at(Dim::kElement, row + 1);
+    const bool decodes = std::ranges::any_of(kernel_.exprs, reads_codes);
     const VectorVisitor visit = [&](Point& point, const Val& at, const Vals& so_far) {
       if (fetches_ahead(pass)) fetch_ahead(next_row, at);
-      if (!by_rows_ && std::ranges::any_of(kernel_.exprs, reads_codes)) fetch_later_blocks(point);
+      if (!by_rows_ && decodes) fetch_later_blocks(point);
       for (const ExprId id : work.recalled) point.define(id, kept_.at(id).get(at, lanes_));
       for (const ExprId id : work.kept) kept_.at(id).put(at, broadcast(point[id], lanes_));
       return accumulators.visit(so_far, {&point, 1});
@@ -172,7 +196,8 @@ class CpuReduction {
       return walk(result, Dim::kReduced, begin, end, step_, identity, visit);
     };
     const std::int64_t block = kBlockVectors * step_;
-    const Vals state = passes_.size() == 1 || identity.empty()
+    // Each point of a quantized product is a block already.
+    const Vals state = identity.empty() || (decodes && passes_.size() == 1)
                            ? reduce(part_.begin, part_.end)
                            : cpu_.loop(part_.begin, part_.end, block, identity, [&](const Val& at, const Vals& so_far) {
                                return accumulators.combine({so_far, reduce(at, min(at + block, part_.end))});
@@ -185,29 +210,31 @@ class CpuReduction {
   void sweep_columns() {
     const Accumulators accumulators(frame_, passes_.front());
     const Vals identity = accumulators.identity(lanes_);
-    std::vector<ScratchArray> running;
-    for (const Val& value : identity) running.emplace_back(cpu_, value.type(), kernel_.kept_length);
-    const auto get = [&](const Val& column) {
-      Vals state;
-      for (const ScratchArray& values : running) state.push_back(values.get(column - begin_, lanes_));
-      return state;
-    };
-    const auto put = [&](const Val& column, const Vals& state) {
-      for (std::size_t i = 0; i < state.size(); ++i) running[i].put(column - begin_, state[i]);
-    };
-
-    cpu_.loop(begin_, end_, lanes_, [&](const Val& column) { put(column, identity); });
-    cpu_.loop(part_.begin, part_.end, kRowsAtOnce, [&](const Val& row) {
+    const ColumnStates running(cpu_, identity, lanes_, kernel_.kept_length, begin_);
+    const ColumnStates totals(cpu_, identity, lanes_, kernel_.kept_length, begin_);
+    const auto take_rows = [&](const Val& row) {
       walk(in_part_, Dim::kElement, begin_, end_, lanes_, [&](Point& result, const Val& column) {
         accumulators.hoist(result);
-        put(column, walk(result, Dim::kReduced, row, min(row + kRowsAtOnce, part_.end), 1, get(column),
-                         [&](Point& point, const Val&, const Vals& so_far) {
-                           return accumulators.visit(so_far, {&point, 1});
-                         }));
+        running.put(column, walk(result, Dim::kReduced, row, min(row + kRowsAtOnce, part_.end), 1, running.get(column),
+                                 [&](Point& point, const Val&, const Vals& so_far) {
+                                   return accumulators.visit(so_far, {&point, 1});
+                                 }));
+      });
+    };
+
+    cpu_.loop(begin_, end_, lanes_, [&](const Val& column) {
+      running.put(column, identity);
+      totals.put(column, identity);
+    });
+    cpu_.loop(part_.begin, part_.end, kBlockVectors, [&](const Val& first) {
+      cpu_.loop(first, min(first + kBlockVectors, part_.end), kRowsAtOnce, take_rows);
+      cpu_.loop(begin_, end_, lanes_, [&](const Val& column) {
+        totals.put(column, accumulators.combine({totals.get(column), running.get(column)}));
+        running.put(column, identity);
       });
     });
     walk(in_part_, Dim::kElement, begin_, end_, lanes_, [&](Point& result, const Val& column) {
-      accumulators.define(result, get(column));
+      accumulators.define(result, totals.get(column));
       result.store(result_stores(kernel_));
     });
   }

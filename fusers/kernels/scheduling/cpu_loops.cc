@@ -19,8 +19,6 @@ constexpr std::int64_t kGroupsPerThread = 4;
 // The tile of a loop that transposes: long runs in both directions, which a second-level cache still holds.
 constexpr int kTurnedRows = 256;
 constexpr int kTurnedColumns = 256;
-// Two f32 values of a row this long fit in a second-level cache.
-constexpr int kLongestKeptRow = 1 << 17;
 // A longer program has enough independent work of its own, and would take long to compile twice over.
 constexpr std::size_t kMostDoubledExprs = 128;
 // The columns whose running results stay in the first-level cache, and the fewest that still make long runs.
@@ -28,6 +26,8 @@ constexpr int kMostSweptColumns = 4096;
 constexpr int kLeastSweptColumns = 256;
 // The expressions, over all its points, that make a workgroup of a quantized product worth handing to a thread.
 constexpr std::int64_t kLeastPanelWork = 1 << 18;
+// The rows that go into one running sum of a row kernel's columns. Its rounding errors grow with them.
+constexpr std::int64_t kMostSummedRows = 256;
 // The hardware follows this many rows at once by itself.
 constexpr std::int64_t kMostUnsweptRows = 8;
 
@@ -105,6 +105,8 @@ void schedule_panels(KernelDraft& draft, std::span<const Access> accesses, const
 
 int register_lanes(DType dtype, const Target& target) { return target.vector_bytes / std::max(4, item_size(dtype)); }
 
+bool leaves_lanes_idle(std::int64_t length, const Target& target) { return length * 4 <= register_lanes(f32, target); }
+
 void schedule_cpu_loop(KernelDraft& draft, const DeviceProperties& device) {
   KernelDescription& kernel = draft.kernel;
   if (draft.extent(Dim::kRow) > 1) {
@@ -126,9 +128,9 @@ void schedule_cpu_reduction(KernelDraft& draft, const DeviceProperties& device, 
   if (has_column_sums(kernel.stores)) {
     kernel.schedule = Schedule::kRow;
     kernel.vector = choose_vectors(draft, accesses, Dim::kReduced, device.target);
-    kernel.kept_length = kLongestSummedRow;
+    kernel.kept_length = length > kLongestSummedRow ? kLongestKeptRow : kLongestSummedRow;
     // Each workgroup writes a row of partial sums.
-    kernel.group_span = {std::min(kLongestSerialSum, ceil_divide(results, kGroupsPerThread * device.compute_units))};
+    kernel.group_span = {std::min(kMostSummedRows, ceil_divide(results, kGroupsPerThread * device.compute_units))};
     kernel.groups = {ceil_divide(results, kernel.group_span.value)};
     return;
   }
@@ -138,8 +140,7 @@ void schedule_cpu_reduction(KernelDraft& draft, const DeviceProperties& device, 
     return;
   }
 
-  // Rows that would leave most lanes idle are better gathered, a row to a lane.
-  const bool short_rows = length * 4 <= lanes && results >= lanes;
+  const bool short_rows = leaves_lanes_idle(length, device.target) && results >= lanes;
   const Dim dim = short_rows ? Dim::kElement : contiguous_dim(draft, accesses, {Dim::kReduced, Dim::kElement});
   const bool by_rows = dim == Dim::kReduced;
   kernel.schedule = by_rows ? Schedule::kRow : Schedule::kColumn;

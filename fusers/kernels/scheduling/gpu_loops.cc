@@ -18,6 +18,8 @@ constexpr int kBytesInFlight = 128;
 constexpr int kBlockedThreads = 128;
 // Threads across a column kernel's results: at most a subgroup.
 constexpr int kMostColumnThreads = 32;
+// With fewer workgroups to a multiprocessor, long columns have too few bytes in flight.
+constexpr std::int64_t kColumnGroupsPerUnit = 2;
 // The vectors of so many threads are one sector.
 constexpr int kSectorThreads = 2;
 // A thread of a quantized product has so many rows. The assembler would give it 200 registers, and so leave too few
@@ -34,6 +36,11 @@ int accumulator_bytes(const KernelDescription& kernel) {
   return std::ranges::any_of(kernel.exprs, is_wide) ? 8 : 4;
 }
 
+// So many columns fill a device without being split into parts, which would take a second launch.
+bool has_many_columns(const KernelDraft& draft) {
+  return !draft.blocked && draft.extent(Dim::kElement) > kLongestSummedRow;
+}
+
 void lay_out_columns(KernelDraft& draft, std::span<const Access> accesses, const DeviceProperties& device,
                      bool may_split) {
   const int size = workgroup_size(device);
@@ -45,7 +52,8 @@ void lay_out_columns(KernelDraft& draft, std::span<const Access> accesses, const
   const std::int64_t length = draft.extent(Dim::kReduced);
   const bool is_long = length > std::int64_t{size} / kFewestNeighbours * kSerialVectors;
   ThreadLayout& layout = draft.kernel.threads;
-  const std::int64_t spread = may_split && is_long ? vectors : vectors / device.compute_units;
+  std::int64_t spread = vectors / device.compute_units;
+  if (may_split && is_long) spread = has_many_columns(draft) ? spread / kColumnGroupsPerUnit : vectors;
   // Long columns that cannot be split go to more workgroups, each a sector wide.
   const int fewest = is_long && !may_split ? kSectorThreads : kFewestNeighbours;
   layout.along_elements = threads_for(std::min(vectors, std::max<std::int64_t>(spread, fewest)), 1, kMostColumnThreads);
@@ -129,7 +137,7 @@ void schedule_gpu_reduction(KernelDraft& draft, const DeviceProperties& device, 
   const std::int64_t stride = std::int64_t{layout.along_reduced} * (by_rows ? kernel.vector.lanes : 1);
   const std::int64_t groups = ceil_divide(draft.extent(Dim::kElement), results);
   if (may_split && !layout.resident) {
-    const std::int64_t worthwhile = length / (stride * kSerialVectors);
+    const std::int64_t worthwhile = !by_rows && has_many_columns(draft) ? 1 : length / (stride * kSerialVectors);
     // A second launch costs about as much as a few rounds of loads.
     const std::int64_t parts = worthwhile < 4 ? 1 : std::min(enough_groups(device) / groups, worthwhile);
     split_reduced_dim(draft, std::max(parts, length / (stride * kLongestSerialSum)), stride * layout.unroll);

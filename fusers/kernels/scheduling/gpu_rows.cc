@@ -26,6 +26,8 @@ constexpr int kSharingThreads = 128;
 
 // When rows go in turn, a thread holds this many vectors of this row and of the next, and sums or a common row besides.
 constexpr int kVectorsInTurn = 4;
+// A common row that is shorter costs too little to be worth sharing.
+constexpr std::int64_t kShortestRowInTurn = 32;
 // The rows that a thread takes, so that its common work is a small part of the whole, unless that leaves the device
 // idle.
 constexpr std::int64_t kUsualTurns = 4;
@@ -191,7 +193,7 @@ void lay_out_one_pass(KernelDraft& draft, const DeviceProperties& device) {
 
 bool suits_rows_in_turn(std::int64_t rows, std::int64_t length, const DeviceProperties& device) {
   // Rows cannot be peeled if a thread is to keep its columns, so odd ones would have no vectors at all.
-  return device.target.kind != DeviceKind::kCpu && rows > 1 && length % 2 == 0 && length >= kShortestSummedRow &&
+  return device.target.kind != DeviceKind::kCpu && rows > 1 && length % 2 == 0 && length >= kShortestRowInTurn &&
          length <= kLongestSummedRow;
 }
 

@@ -62,9 +62,11 @@ std::optional<std::string> attention_misfit(const PerDim<std::int64_t>& extents,
 }
 
 bool suits_column_sums(std::int64_t rows, std::int64_t length, const DeviceProperties& device) {
-  if (length < kShortestSummedRow || length > kLongestSummedRow) return false;
-  return device.target.kind == DeviceKind::kCpu ? rows > 1 && rows * length >= kLeastSummedCpuPoints
-                                                : rows > kMostUnsplitGpuRows;
+  if (device.target.kind != DeviceKind::kCpu) {
+    return length > 1 && length <= kLongestSummedRow && rows > kMostUnsplitGpuRows;
+  }
+  return !leaves_lanes_idle(length, device.target) && length <= kLongestKeptRow && rows > 1 &&
+         rows * length >= kLeastSummedCpuPoints;
 }
 
 void split_reduced_dim(KernelDraft& draft, std::int64_t parts, std::int64_t step) {

@@ -22,10 +22,10 @@ constexpr std::int64_t even_span(std::int64_t count, std::int64_t wanted, std::i
 
 /// The most additions in a row into one accumulator, where a reduction can be split: rounding errors grow with it.
 inline constexpr std::int64_t kLongestSerialSum = 4096;
-/// The rows whose columns a kernel sums as it goes. They fill its vectors, and their running sums fit a CPU's cache or
-/// a GPU's registers.
-inline constexpr std::int64_t kShortestSummedRow = 32;
+/// The longest row whose columns a GPU's kernel sums as it goes: the running sums fit its registers.
 inline constexpr int kLongestSummedRow = 8192;
+/// Two f32 values of a row this long fit in a CPU's second-level cache.
+inline constexpr int kLongestKeptRow = 1 << 17;
 
 /// lavapipe ends a thread's loops, without an error, once they have taken 65,535 steps between them.
 inline constexpr std::int64_t kMostSoftwareSteps = 60000;
@@ -74,6 +74,8 @@ bool suits_column_sums(std::int64_t rows, std::int64_t length, const DevicePrope
 
 /// The lanes of a CPU register of the type that `dtype` is computed in.
 int register_lanes(DType dtype, const Target& target);
+/// Whether rows this short are better gathered, a row to each lane of a CPU's vector.
+bool leaves_lanes_idle(std::int64_t length, const Target& target);
 /// Cuts `Dim::kReduced` into about `parts` parts, each a multiple of `step` long.
 void split_reduced_dim(KernelDraft& draft, std::int64_t parts, std::int64_t step);
 /// Into how many parts a scheduled matmul's depth should be cut; 1 for any other kernel.

@@ -19,8 +19,14 @@ std::int64_t backward_kernels(const Function& function, const List& point) {
 }
 
 TEST(BackwardPasses, OfSoftmaxNormsAndCrossEntropyTakeAtMostTwoKernels) {
-  for (const auto& [rows, length, dtype] :
-       {std::tuple(2, 96, f32), {64, 7, bf16}, {300, 64, f32}, {1100, 64, bf16}, {2000, 33, f32}, {20000, 64, f32}}) {
+  for (const auto& [rows, length, dtype] : {std::tuple(2, 96, f32),
+                                            {64, 7, bf16},
+                                            {300, 64, f32},
+                                            {1100, 64, bf16},
+                                            {2000, 33, f32},
+                                            {20000, 64, f32},
+                                            {14000, 5, f32},
+                                            {64, 8200, bf16}}) {
     SCOPED_TRACE(testing::Message() << rows << " by " << length);
     const Tensor x = random_tensor({rows, length}, dtype, 1);
     const Tensor weight = random_tensor({length}, dtype, 2);
