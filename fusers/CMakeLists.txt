@@ -16,7 +16,8 @@ sinter_component(builtin_fusers
           kernels/lowering/scan_stages.cc kernels/lowering/scatter_stages.cc kernels/lowering/small_rows.cc
           kernels/lowering/sort_stages.cc kernels/lowering/stages.cc
           kernels/rewriting/aligned_operands.cc kernels/rewriting/attention_splitting.cc kernels/rewriting/blocking.cc
-          kernels/rewriting/byte_products.cc kernels/rewriting/cpu_grids.cc kernels/rewriting/quantized_products.cc
+          kernels/rewriting/byte_products.cc kernels/rewriting/cpu_grids.cc kernels/rewriting/padded_rows.cc
+          kernels/rewriting/quantized_products.cc
           kernels/rewriting/query_groups.cc kernels/rewriting/runs.cc kernels/rewriting/splitting.cc
           kernels/rewriting/substitution.cc kernels/rewriting/thin_products.cc kernels/rewriting/unrolling.cc
           kernels/scheduling/cooperative_tiles.cc kernels/scheduling/cpu_loops.cc kernels/scheduling/cpu_products.cc

@@ -1,6 +1,7 @@
 sinter_component(passes
   SOURCES
-    arena.cc bidder.cc calls.cc memory_planning.cc packing.cc planner.cc retention.cc rewrite.cc rounding.cc simplify.cc
+    arena.cc bidder.cc calls.cc memory_planning.cc packing.cc planner.cc retention.cc rewrite.cc rounding.cc
+    row_padding.cc simplify.cc
     explanation/graphviz.cc explanation/kernel_text.cc explanation/phrases.cc explanation/text.cc
     layout/bidding.cc layout/copies.cc layout/relayout.cc
     routing/placement.cc routing/route.cc routing/site.cc

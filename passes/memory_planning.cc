@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "absl/container/flat_hash_map.h"
+#include "fusers/kernels/rewriting/padded_rows.h"
 #include "passes/arena.h"
 
 namespace sinter {
@@ -34,10 +35,11 @@ std::int64_t room_for_values(const DeviceProperties& device) {
 class MemoryPlanner {
  public:
   MemoryPlanner(const Graph& graph, std::span<const Winner> winners, std::vector<Step> steps,
-                const Retention& retention, const DeviceProperties& device)
+                const Retention& retention, const std::set<NodeId>& padded, const DeviceProperties& device)
       : graph_(graph),
         winners_(winners),
         retention_(retention),
+        padded_(padded),
         room_(room_for_values(device)),
         plan_{.steps = std::move(steps)},
         last_use_(graph.size()),
@@ -64,6 +66,10 @@ class MemoryPlanner {
   [[nodiscard]] const Segment& segment(std::size_t step) const { return winners_[step].segment; }
   [[nodiscard]] bool is_kept(std::size_t step) const { return !plan_.steps[step].keep_as.empty(); }
 
+  [[nodiscard]] std::int64_t bytes_of(NodeId id) const {
+    return padded_.contains(id) ? padded_bytes(graph_[id]) : graph_[id].bytes();
+  }
+
   /// Input nodes that have the same slot are one buffer.
   void add_input_buffers() {
     absl::flat_hash_map<std::uint32_t, std::size_t> by_slot;
@@ -87,7 +93,7 @@ class MemoryPlanner {
     const Buffer& candidate = buffers_[buffer];
     const Segment& reader = segment(step);
     if (is_kept(step) || candidate.is_retained || candidate.last_use != step || candidate.written_at == step ||
-        candidate.bytes != graph_[reader.outputs[output]].bytes()) {
+        candidate.bytes != bytes_of(reader.outputs[output])) {
       return false;
     }
     return call_provider(plan_.steps[step].provider, "say what it can overwrite", [&] {
@@ -109,7 +115,7 @@ class MemoryPlanner {
       auto donor = is_delivered_[id] ? std::ranges::find_if(inputs, is_free_input) : inputs.end();
       if (donor == inputs.end()) donor = std::ranges::find_if(inputs, is_free);
       buffer_of_[id] = donor != inputs.end() ? buffer_of_[*donor] : buffers_.size();
-      if (donor == inputs.end()) buffers_.push_back({.bytes = graph_[id].bytes()});
+      if (donor == inputs.end()) buffers_.push_back({.bytes = bytes_of(id)});
       Buffer& buffer = buffers_[buffer_of_[id]];
       buffer.written_at = step;
       buffer.last_use = last_use_[id];
@@ -170,6 +176,7 @@ class MemoryPlanner {
   const Graph& graph_;
   std::span<const Winner> winners_;
   const Retention& retention_;
+  const std::set<NodeId>& padded_;
   std::int64_t room_;
   Plan plan_;
   ArenaLayout arena_;
@@ -185,8 +192,8 @@ class MemoryPlanner {
 }  // namespace
 
 Plan plan_memory(const Graph& graph, std::span<const Winner> winners, std::vector<Step> steps,
-                 const Retention& retention, const DeviceProperties& device) {
-  return MemoryPlanner(graph, winners, std::move(steps), retention, device).run();
+                 const Retention& retention, const std::set<NodeId>& padded, const DeviceProperties& device) {
+  return MemoryPlanner(graph, winners, std::move(steps), retention, padded, device).run();
 }
 
 }  // namespace sinter

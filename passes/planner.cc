@@ -14,6 +14,7 @@
 #include "passes/retention.h"
 #include "passes/rewrite.h"
 #include "passes/rounding.h"
+#include "passes/row_padding.h"
 #include "passes/selection/selector.h"
 
 namespace sinter {
@@ -112,8 +113,9 @@ Plan Planner::complete(const Graph& original, Outline& outline, const Rulings& r
   for (const Winner& winner : winners) steps.push_back(build_step(graph, winner, rulings));
   const Retention retention = find_retention(original, outline.renaming, outline.makers, graph, outline.stored);
   mark_kept_steps(graph, outline.copies, winners, retention, steps);
+  const std::set<NodeId> padded = pad_stored_rows(graph, winners, retention, rulings.variants, costs_.device(), steps);
   pack_steps(graph, costs_, winners, steps);
-  return plan_memory(graph, winners, std::move(steps), retention, costs_.device());
+  return plan_memory(graph, winners, std::move(steps), retention, padded, costs_.device());
 }
 
 Plan Planner::plan(const Graph& original, PlanOptions options, Explanation* explanation, const Rulings& rulings) {

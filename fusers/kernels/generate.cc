@@ -12,6 +12,7 @@
 #include "fusers/kernels/rewriting/attention_splitting.h"
 #include "fusers/kernels/rewriting/blocking.h"
 #include "fusers/kernels/rewriting/cpu_grids.h"
+#include "fusers/kernels/rewriting/padded_rows.h"
 #include "fusers/kernels/rewriting/quantized_products.h"
 #include "fusers/kernels/rewriting/query_groups.h"
 #include "fusers/kernels/rewriting/splitting.h"
@@ -185,6 +186,18 @@ std::unique_ptr<Operation> generate_variant(const Graph& graph, const Segment& s
     return variant == 0 ? make_operation(sequence_of(draft_stages(graph, segment, device))) : nullptr;
   }
   return operation_of(lower(graph, segment), device, variant);
+}
+
+std::unique_ptr<Operation> generate_with_padded_rows(const Graph& graph, const Segment& segment,
+                                                     const DeviceProperties& device, int variant,
+                                                     const std::set<NodeId>& padded) {
+  if (has_stages(graph, segment)) return nullptr;
+  std::optional<ScalarProgram> program = lower(graph, segment);
+  const auto is_padded = [&](NodeId id) { return padded.contains(id); };
+  if (std::ranges::any_of(segment.inputs, is_padded) || std::ranges::any_of(segment.outputs, is_padded)) {
+    program = pad_rows(*program, graph, segment, padded);
+  }
+  return program ? operation_of(std::move(*program), device, variant) : nullptr;
 }
 
 std::unique_ptr<Operation> generate_small_rows(const Graph& graph, const Segment& segment,

@@ -101,6 +101,8 @@ std::unique_ptr<Operation> make_operation(KernelSequence sequence) {
   return std::make_unique<GeneratedKernels>(std::move(sequence));
 }
 
+bool is_generated(const Operation& operation) { return dynamic_cast<const GeneratedKernels*>(&operation) != nullptr; }
+
 const KernelSequence& sequence_of(const Operation& operation) {
   const auto* generated = dynamic_cast<const GeneratedKernels*>(&operation);
   if (generated == nullptr) throw Error(ErrorCode::kInvalidArgument, "the operation is not from generate_kernels");

@@ -36,7 +36,9 @@ auto fields(Record<KernelSequence> auto& s) {
 }
 
 std::unique_ptr<Operation> make_operation(KernelSequence sequence);
-/// Undoes that. Throws `kInvalidArgument` for any other operation.
+/// Whether the operation is from that.
+bool is_generated(const Operation& operation);
+/// Undoes `make_operation`. Throws `kInvalidArgument` for any other operation.
 const KernelSequence& sequence_of(const Operation& operation);
 
 /// Whether the operation is from `make_operation`. If so, throws `kBadFile` unless each launch has the arguments that

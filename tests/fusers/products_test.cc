@@ -49,6 +49,38 @@ std::vector<int> matmuls_by_step(const Graph& graph) {
   return counts;
 }
 
+// The gradients of a classifier. They are two products that read the gradient of its logits.
+std::vector<Tensor> classifier_gradients(std::int64_t classes) {
+  constexpr std::int64_t kRows = 768;
+  constexpr std::int64_t kWidth = 512;
+  const Tensor targets = test::random_tensor({kRows}, i32, 1, 0, static_cast<double>(classes));
+  const auto loss = [&](const std::vector<Tensor>& x) {
+    return cross_entropy(astype(linear(x[0], x[1]), f32), targets);
+  };
+  return grad(loss)(std::vector{test::random_tensor({kRows, kWidth}, bf16, 2, -0.25, 0.25),
+                                test::random_tensor({classes, kWidth}, bf16, 3, -0.25, 0.25)});
+}
+
+TEST(PaddedRows, SpareTheProductsOfOddLogitsTheirCopies) {
+  const auto plan_of = [](std::int64_t classes) {
+    return Planner(ProviderRegistry::global(), kHopper).plan(snapshot(classifier_gradients(classes)).graph);
+  };
+  const Plan odd = plan_of(4099);
+  const Plan aligned = plan_of(4160);
+  ASSERT_EQ(odd.steps.size(), aligned.steps.size());
+  for (std::size_t i = 0; i < odd.steps.size(); ++i) {
+    EXPECT_EQ(odd.steps[i].operation->kernels().size(), aligned.steps[i].operation->kernels().size()) << i;
+  }
+  EXPECT_EQ(odd.arena_bytes, aligned.arena_bytes);
+}
+
+TEST(PaddedRows, HoldTheSameValues) {
+  if (properties(default_device()).target.architecture != "sm_90") GTEST_SKIP() << "only Hopper has them";
+  const std::vector<Tensor> gradients = classifier_gradients(1027);
+  EXPECT_THAT(explain(gradients).text(), testing::Not(testing::HasSubstr("; then pipelined")));
+  EXPECT_TRUE(test::matches_interpreter(gradients));
+}
+
 TEST(Siblings, AGateAndItsUpProjectionAreOneKernelWithOneStore) {
   for (const DType dtype : {f32, bf16}) {
     const Tensor y = gated(data({2, 35, 72}, dtype), 136);
