@@ -28,10 +28,12 @@ Run choose(const Val& condition, const Run& if_true, Run otherwise) {
 
 class Scan {
  public:
-  explicit Scan(const Frame& frame)
+  /// With `widens`, floats are added up in f64.
+  explicit Scan(const Frame& frame, bool widens = false)
       : frame_(frame),
         exprs_(frame.kernel().exprs),
-        id_(static_cast<ExprId>(std::ranges::find(exprs_, ExprKind::kScan, &Expr::kind) - exprs_.begin())) {}
+        id_(static_cast<ExprId>(std::ranges::find(exprs_, ExprKind::kScan, &Expr::kind) - exprs_.begin())),
+        sum_type_(widens && is_floating(exprs_[id_].dtype) ? Type::kF64 : compute_type(exprs_[id_].dtype)) {}
 
   /// What changes nothing that follows it. Only -0 leaves every float as it is.
   [[nodiscard]] Run nothing(int lanes) const {
@@ -39,13 +41,16 @@ class Scan {
     for (const ExprId operand : exprs_[id_].operands) {
       run.push_back(broadcast(frame_.builder().constant(compute_type(exprs_[operand].dtype), -0.0), lanes));
     }
+    run[0] = convert(run[0], sum_type_);
     return run;
   }
 
   /// Takes in a point whose lanes are in different lines, and defines its sums.
   [[nodiscard]] Run step(const Run& carry, Point& point) const {
-    Run run = concatenate(carry, terms(point));
-    point.define(id_, run[0]);
+    Run run = terms(point);
+    run[0] = convert(run[0], sum_type_);
+    run = concatenate(carry, run);
+    point.define(id_, convert(run[0], compute_type(exprs_[id_].dtype)));
     return run;
   }
 
@@ -87,6 +92,7 @@ class Scan {
   const Frame& frame_;
   const std::vector<Expr>& exprs_;
   ExprId id_;
+  Type sum_type_;
 };
 
 }  // namespace
@@ -97,7 +103,8 @@ void emit_cpu_scan(const Frame& frame) {
   const Val span = frame.size(kernel.group_span);
   const Val begin = frame.index(frame.builder().workgroup()) * span;
   const Val end = min(begin + span, frame.extent(Dim::kElement));
-  const Scan scan(frame);
+  // A whole part goes into one sum, where the rounding errors of f32 would add up.
+  const Scan scan(frame, /*widens=*/true);
   const LaneAnalysis analysis(kernel.exprs, kernel.vector);
   walk(Point(frame, analysis), Dim::kElement, begin, end, lanes, [&](Point& line, const Val&) {
     line.hoist(roots_of(kernel.stores), Dim::kReduced);

@@ -106,6 +106,19 @@ TEST(Reductions, OfEqualTermsStayAccurate) {
   }
 }
 
+// The interpreter would take minutes, and its tolerance for so many terms would not notice.
+TEST(Reductions, VarianceOfMillionsOfRowsSurvivesALargeMean) {
+  if (properties(default_device()).is_software) GTEST_SKIP() << "it takes too long";
+  const Tensor x = random::normal({10'000'000, 3}, 1000, 1, random::key(1));
+  eval(x);
+  for (const long double variance : values_of(var(x, 0))) EXPECT_NEAR(static_cast<double>(variance), 1, 0.01);
+}
+
+TEST(Reductions, RunningSumsOfEqualTermsStayAccurateOnTheCpu) {
+  const Tensor x = tensor(std::vector(3000, 0.1F), {1000, 3}, Device::cpu());
+  EXPECT_TRUE(matches_interpreter({cumsum(x, 0), cumsum(reshape(x, {-1}), 0)}));
+}
+
 TEST(Reductions, EveryReaderOfAValueSeesTheSameBits) {
   for (const DType dtype : {f32, bf16}) {
     const Tensor x = random_tensor({8, 300}, dtype, 1);

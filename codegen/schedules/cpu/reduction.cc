@@ -2,6 +2,7 @@
 // once for each pass. A row is still in cache for the later ones, during which the next row is fetched.
 #include <algorithm>
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <utility>
 #include <vector>
@@ -18,6 +19,8 @@ namespace {
 // A kernel reduces this many vectors at a time and then combines the blocks, since rounding errors grow with the number
 // of additions into one accumulator. Where the terms are alike, so are the errors, and they do not cancel.
 constexpr std::int64_t kBlockVectors = 32;
+// A kernel of several passes cannot be split into parts, so its rows may be far longer. It has blocks of these blocks.
+constexpr std::int64_t kBlocksInALargeOne = 512;
 // An op that costs this much is dearer than a store and a load. The kept values of a row share one core's cache.
 constexpr int kLeastKeptCost = 5;
 constexpr int kMostKeptItemBytes = 8;
@@ -192,16 +195,22 @@ class CpuReduction {
     };
 
     const Vals identity = accumulators.identity(lanes_);
-    const auto reduce = [&](const Val& begin, const Val& end) {
+    using Reducer = std::function<Vals(const Val& begin, const Val& end)>;
+    const auto in_blocks = [&](std::int64_t vectors, Reducer inner) -> Reducer {
+      return [&, block = vectors * step_, inner = std::move(inner)](const Val& begin, const Val& end) {
+        return cpu_.loop(begin, end, block, identity, [&](const Val& at, const Vals& so_far) {
+          return accumulators.combine({so_far, inner(at, min(at + block, end))});
+        });
+      };
+    };
+    Reducer reduce = [&](const Val& begin, const Val& end) {
       return walk(result, Dim::kReduced, begin, end, step_, identity, visit);
     };
-    const std::int64_t block = kBlockVectors * step_;
+    const bool has_several = passes_.size() > 1;
     // Each point of a quantized product is a block already.
-    const Vals state = identity.empty() || (decodes && passes_.size() == 1)
-                           ? reduce(part_.begin, part_.end)
-                           : cpu_.loop(part_.begin, part_.end, block, identity, [&](const Val& at, const Vals& so_far) {
-                               return accumulators.combine({so_far, reduce(at, min(at + block, part_.end))});
-                             });
+    if (!identity.empty() && (has_several || !decodes)) reduce = in_blocks(kBlockVectors, reduce);
+    if (!identity.empty() && has_several) reduce = in_blocks(kBlockVectors * kBlocksInALargeOne, reduce);
+    const Vals state = reduce(part_.begin, part_.end);
     accumulators.define(result, by_rows_ ? accumulators.fold_lanes(state) : state);
   }
 

@@ -66,7 +66,7 @@ bool suits_column_sums(std::int64_t rows, std::int64_t length, const DevicePrope
     return length > 1 && length <= kLongestSummedRow && rows > kMostUnsplitGpuRows;
   }
   return !leaves_lanes_idle(length, device.target) && length <= kLongestKeptRow && rows > 1 &&
-         rows * length >= kLeastSummedCpuPoints;
+         (rows * length >= kLeastSummedCpuPoints || rows >= 2 * kLongestSerialSum);
 }
 
 void split_reduced_dim(KernelDraft& draft, std::int64_t parts, std::int64_t step) {

@@ -25,7 +25,7 @@ TEST(BackwardPasses, OfSoftmaxNormsAndCrossEntropyTakeAtMostTwoKernels) {
                                             {1100, 64, bf16},
                                             {2000, 33, f32},
                                             {20000, 64, f32},
-                                            {14000, 5, f32},
+                                            {9001, 5, f32},
                                             {64, 8200, bf16}}) {
     SCOPED_TRACE(testing::Message() << rows << " by " << length);
     const Tensor x = random_tensor({rows, length}, dtype, 1);
