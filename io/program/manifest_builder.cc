@@ -32,7 +32,7 @@ class ManifestBuilder : public DescribedProgram {
       if (named.first.empty() || !named.second.defined()) {
         refuse("a weight that is left out needs a name and a tensor, and \"" + named.first + "\" lacks one");
       }
-      if (const Identity identity = identity_of(named.second); identity.first != nullptr) {
+      if (const Identity identity = identity_of(named.second); identity.buffer != nullptr) {
         names_.emplace(identity, &named);
       }
     }
@@ -69,10 +69,21 @@ class ManifestBuilder : public DescribedProgram {
   }
 
  private:
-  // A reshaped weight is another tensor with the same buffer. That of an empty or pending one is null.
-  using Identity = std::pair<const Buffer*, DType>;
+  // A reshaped weight is another tensor with the same storage. Weights that are only equal, such as two fills that were
+  // evaluated together, may share a buffer too, but come from different nodes.
+  struct Identity {
+    friend auto operator<=>(const Identity&, const Identity&) = default;
 
-  static Identity identity_of(const Tensor& tensor) { return {storage_of(tensor).buffer.get(), tensor.dtype()}; }
+    /// Null for an empty or pending tensor.
+    const Buffer* buffer;
+    NodeId node;
+    DType dtype;
+  };
+
+  static Identity identity_of(const Tensor& tensor) {
+    const Storage storage = storage_of(tensor);
+    return {storage.buffer.get(), storage.outcome.node, tensor.dtype()};
+  }
 
   std::uint32_t number_of(DeviceContext& device) {
     const auto number = static_cast<std::uint32_t>(std::ranges::find(devices, &device) - devices.begin());

@@ -324,7 +324,7 @@ TEST(ProgramFormat, TheNamesOfTheFirstFormatAreStillKnown) {
       "copysign equal not_equal less less_equal not and or xor shift_left shift_right floor ceil trunc round sqrt "
       "rsqrt exp expm1 log log1p log2 log10 logaddexp sigmoid erf erfc sin cos tan asin acos atan atan2 hypot sinh "
       "cosh tanh asinh acosh atanh rough_exp rough_sigmoid sum prod max min argmax argmin matmul scan argsort "
-      "scatter fusion_barrier call either",
+      "scatter fusion_barrier call either dequantize rough_erfc",
       ' ');
   EXPECT_THAT(known, testing::IsSupersetOf(frozen));
 }

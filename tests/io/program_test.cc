@@ -70,6 +70,16 @@ TEST_F(ProgramTest, WeightsThatAreLeftOutAreGivenByName) {
   EXPECT_THAT(load_with(zeros({2, 2}, bf16)), throws(ErrorCode::kDTypeMismatch, "\"w\" is bf16(2, 2)"));
 }
 
+TEST_F(ProgramTest, WeightsThatOnlyStartEqualStayApart) {
+  const Tensor gain = zeros({2, 2});
+  const Tensor shift = zeros({2, 2});
+  const Tensor stored = zeros({2, 2});
+  eval({gain, shift, stored});
+  const auto f = compile([&](const Tensor& in) { return reshape((in * gain) + stored, {4}) + reshape(shift, {4}); });
+  save_program(path, f.trace(x), {{{"gain", gain}, {"shift", shift}}});
+  EXPECT_THAT(floats(load_program(path, {{{"gain", x}, {"shift", x * 100}}})({x})[0]), ElementsAre(101, 204, 309, 416));
+}
+
 TEST_F(ProgramTest, SavingRefusesWhatCouldNotWork) {
   const auto f = compile([&](const Tensor& in, int times) { return in * w * times; });
   EXPECT_THAT([&] { save_program(path, std::vector<Traced>{}); }, throws(ErrorCode::kInvalidArgument, "no trace"));
@@ -259,6 +269,21 @@ TEST_F(ProgramTest, AFileOfTheFirstFormatStillLoads) {
   EXPECT_THAT(floats(outputs[3]), ElementsAre(2, 1));
   random::seed(1);
   EXPECT_EQ(floats(outputs[4]), floats(random::uniform({2})));
+}
+
+// The file multiplies its argument by each of these weights, dequantized, and so holds their layouts.
+TEST_F(ProgramTest, QuantizedWeightsOfTheFirstFormatStillLoad) {
+  const Shape shape{17, 256};
+  const Tensors outputs = load_program(reference_file("format_1_quantized.sinter"))({tensor(1.F)});
+  constexpr QuantFormat kFormats[] = {QuantFormat::kQ4_0, QuantFormat::kQ4_1, QuantFormat::kQ5_0, QuantFormat::kQ5_1,
+                                      QuantFormat::kQ8_0, QuantFormat::kQ4_K, QuantFormat::kQ5_K, QuantFormat::kQ6_K};
+  ASSERT_EQ(outputs.size(), std::size(kFormats));
+  for (std::size_t i = 0; i < outputs.size(); ++i) {
+    std::vector<std::byte> blocks(element_count(shape) / block_elements(kFormats[i]) * block_bytes(kFormats[i]));
+    // Without that bit in its upper byte, every scale is finite.
+    for (std::size_t k = 0; k < blocks.size(); ++k) blocks[k] = std::byte(k * k % 251 & (k % 2 == 1 ? 0xbf : 0xff));
+    EXPECT_EQ(floats(outputs[i]), floats(dequantize(from_blocks(blocks, shape, kFormats[i])))) << kFormats[i];
+  }
 }
 
 }  // namespace
