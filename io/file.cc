@@ -89,10 +89,14 @@ void MappedFile::release(std::span<const std::byte> part) const {
 AtomicOutputFile::AtomicOutputFile(std::filesystem::path path) : path_(std::move(path)) {
   struct stat earlier{};
   const bool replaces = ::stat(path_.c_str(), &earlier) == 0;
+  if (!replaces && errno == ELOOP) fail("write", path_, system_reason());
   if (replaces && !S_ISREG(earlier.st_mode)) fail("write", path_, why_not_regular(earlier));
-  std::error_code error;
-  target_ = replaces ? std::filesystem::canonical(path_, error) : path_;
-  if (error) fail("write", path_, error.message());
+  // A link stays, and what it leads to is written, even if that is not there yet.
+  target_ = path_;
+  for (std::error_code error; std::filesystem::is_symlink(target_, error);) {
+    target_ = target_.parent_path() / std::filesystem::read_symlink(target_, error);
+    if (error) fail("write", path_, error.message());
+  }
 
   // A rename is atomic only within one file system, so the temporary file lies beside its target.
   static std::atomic<std::uint64_t> serial = 0;
@@ -127,6 +131,11 @@ void AtomicOutputFile::commit() {
     fail("write", path_, system_reason());
   }
   temporary_.clear();
+  // The new name outlasts a power cut only once its folder is on the disk. Not every file system can be asked for that.
+  const int folder = ::open((target_.parent_path() / ".").c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+  if (folder < 0) return;
+  ::fsync(folder);
+  ::close(folder);
 }
 
 std::optional<std::filesystem::path> file_beside(const std::filesystem::path& owner, std::string_view name) {

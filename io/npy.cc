@@ -9,17 +9,9 @@
 #include "io/file.h"
 #include "io/npy_header.h"
 #include "sinter/creation.h"
-#include "sinter/manipulation.h"
 
 namespace sinter {
 namespace {
-
-// Fortran order is row-major order with the axes reversed.
-Tensor reverse_axes(Tensor x) {
-  std::vector<std::int64_t> axes;
-  for (int axis = x.ndim(); axis-- > 0;) axes.push_back(axis);
-  return permute_dims(std::move(x), axes);
-}
 
 // Between the host's byte order and the file's, in either direction.
 void convert_byte_order(std::span<std::byte> bytes, const npy::Header& header) {
@@ -32,6 +24,26 @@ std::vector<std::byte> staging_for(const npy::Header& header, const std::filesys
   return staging_memory(element_count(header.shape) * item_size(header.dtype), "the array", path);
 }
 
+// Fortran order is row-major order with the axes reversed. The host does it, so that no kernel has to be compiled.
+std::vector<std::byte> reverse_axes(std::span<const std::byte> bytes, const Shape& shape, const npy::Header& header,
+                                    const std::filesystem::path& path) {
+  std::vector<std::byte> reversed = staging_for(header, path);
+  const std::int64_t item = item_size(header.dtype);
+  const Strides strides = contiguous_strides(shape);
+  Shape position;
+  position.resize(shape.size(), 0);
+  std::int64_t source = 0;
+  for (auto next = reversed.begin(); next != reversed.end(); next += item) {
+    std::copy_n(bytes.begin() + (source * item), item, next);
+    for (std::size_t axis = 0; axis < shape.size(); ++axis) {
+      source += strides[axis];
+      if (++position[axis] < shape[axis]) break;
+      source -= std::exchange(position[axis], 0) * strides[axis];
+    }
+  }
+  return reversed;
+}
+
 }  // namespace
 
 Tensor load_npy(const std::filesystem::path& path, std::optional<Device> device) {
@@ -41,10 +53,12 @@ Tensor load_npy(const std::filesystem::path& path, std::optional<Device> device)
   file.read(header.data_offset, bytes);
   convert_byte_order(bytes, header);
 
-  Shape stored_shape = header.shape;
-  if (header.layout.fortran_order) std::ranges::reverse(stored_shape);
-  Tensor stored = tensor(std::span<const std::byte>(bytes), stored_shape, header.dtype, device);
-  return header.layout.fortran_order ? reverse_axes(std::move(stored)) : stored;
+  if (header.layout.fortran_order) {
+    Shape stored_shape = header.shape;
+    std::ranges::reverse(stored_shape);
+    bytes = reverse_axes(bytes, stored_shape, header, path);
+  }
+  return tensor(std::span<const std::byte>(bytes), header.shape, header.dtype, device);
 }
 
 void save_npy(const std::filesystem::path& path, const Tensor& x, SaveNpyOptions options) {
@@ -62,7 +76,8 @@ void save_npy(const std::filesystem::path& path, const Tensor& x, SaveNpyOptions
   file.append(std::as_bytes(std::span(start)));
 
   std::vector<std::byte> bytes = staging_for(header, path);
-  (options.fortran_order ? reverse_axes(x) : x).read(x.dtype(), bytes);
+  x.read(x.dtype(), bytes);
+  if (options.fortran_order) bytes = reverse_axes(bytes, x.shape(), header, path);
   convert_byte_order(bytes, header);
   file.append(bytes);
   file.commit();

@@ -106,6 +106,10 @@ NamedTensors load_safetensors(const std::filesystem::path& path, std::optional<D
 
 void save_safetensors(const std::filesystem::path& path, const NamedTensors& tensors,
                       const SafetensorsMetadata& metadata) {
+  if (path.extension() == ".json") {
+    throw Error(ErrorCode::kInvalidArgument, absl::StrCat("cannot save tensors to '", path.string(),
+                                                          "': a .json file is read as an index of shards"));
+  }
   std::vector<std::string> order;
   std::vector<Tensor> values;
   for (const auto& [name, value] : tensors) {

@@ -57,7 +57,8 @@ fs::path checkpoint_in(const fs::path& folder) {
                          [&](const std::string& name) { return name.ends_with(ending); });
     if (found.empty()) continue;
     // A lone shard, such as "model-00001-of-00002.safetensors", is only a part of the checkpoint.
-    if (found[0].ends_with(".safetensors") && found[0].find("-of-0") != std::string::npos) {
+    const bool is_shard = found[0].ends_with(".safetensors") && found[0].find("-of-0") != std::string::npos;
+    if (is_shard && !found[0].ends_with("-of-00001.safetensors")) {
       refuse_folder(folder, "it is a folder with the shard " + quote(found[0]) + " and no index");
     }
     if (found.size() == 1) return folder / found[0];
@@ -77,7 +78,7 @@ Index read_index(const fs::path& path) try {
     if (positions.size() > kMaxShards) reject("it names more than ", kMaxShards, " shards");
     if (is_new) {
       const std::optional<fs::path> shard = file_beside(path, name);
-      if (!shard) reject("the shard ", quote(name), " is not in the index's folder");
+      if (!shard) reject("the shard ", quote(name), " is not in the index's folder, or is a link that leads out of it");
       position->second = std::ranges::find(index.shards, *shard) - index.shards.begin();
       if (position->second == index.shards.size()) index.shards.push_back(*shard);
     }

@@ -112,6 +112,14 @@ TEST_F(Npy, KeepsEveryBitAndEveryShapeInEveryLayout) {
   }
 }
 
+TEST_F(Npy, FortranOrderTakesNoKernel) {
+  const std::vector values{1.F, 2.F, 3.F, 4.F, 5.F, 6.F};
+  const std::int64_t before = stats().kernels_launched;
+  save_npy(path, tensor(values, {2, 3}), {.fortran_order = true});
+  EXPECT_EQ(load_npy(path).to_vector<float>(), values);
+  EXPECT_EQ(stats().kernels_launched, before);
+}
+
 TEST_F(Npy, ReadsTheHeadersOfOtherWriters) {
   for (const char* header : {
            R"({"shape":(1,2),"fortran_order":False,"descr":"<i2"})",

@@ -266,6 +266,23 @@ TEST_F(Safetensors, ReplacingAFileKeepsItsPermissionsAndLinks) {
   EXPECT_EQ(fs::status(path).permissions(), fs::perms::owner_read | fs::perms::owner_write);
 }
 
+TEST_F(Safetensors, AFirstSaveThroughALinkMakesItsTarget) {
+  fs::create_directory(folder / "real");
+  fs::create_symlink("real/first", folder / "next");
+  fs::create_symlink("next", folder / "latest");
+  save_safetensors(folder / "latest", {{"x", tensor({1})}});
+  EXPECT_TRUE(fs::is_symlink(folder / "latest"));
+  EXPECT_TRUE(SafetensorsFile(folder / "real/first").contains("x"));
+
+  fs::create_symlink("loop", folder / "loop");
+  EXPECT_THAT([&] { save_safetensors(folder / "loop", {}); }, fails(ErrorCode::kIo, HasSubstr("symbolic links")));
+}
+
+TEST_F(Safetensors, TheOnlyShardOfOneNeedsNoIndex) {
+  save_safetensors(folder / "model-00001-of-00001.safetensors", {{"x", tensor({1})}});
+  EXPECT_TRUE(SafetensorsFile(folder).contains("x"));
+}
+
 class Shards : public test::ScratchFolder {
  protected:
   Shards() : ScratchFolder("model.safetensors.index.json") {
@@ -292,6 +309,12 @@ class Shards : public test::ScratchFolder {
   static inline const std::string kFirst = "model-00001-of-00002.safetensors";
   static inline const std::string kSecond = "model-00002-of-00002.safetensors";
 };
+
+TEST_F(Shards, TheirIndexIsNotSavedOver) {
+  EXPECT_THAT([&] { save_safetensors(path, load_safetensors(path)); },
+              fails(ErrorCode::kInvalidArgument, HasSubstr("index of shards")));
+  EXPECT_EQ(contents(), index());
+}
 
 TEST_F(Shards, AreOneFileThroughTheirIndexOrTheirFolder) {
   EXPECT_EQ(values_in(path), "a1b2c3");
