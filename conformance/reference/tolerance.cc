@@ -374,6 +374,22 @@ class Derivation {
     return counts;
   }
 
+  [[nodiscard]] bool is_dequantized(NodeId id) const {
+    while (graph_[id].op == Op::kView || graph_[id].op == Op::kCast) id = graph_[id].operands[0];
+    return graph_[id].op == Op::kDequantize;
+  }
+
+  // For each result of a matmul, its terms whose factor may overflow with a code that has not met its scale yet.
+  [[nodiscard]] std::vector<double> unscaled_overflows(const Node& node) const {
+    constexpr double kLeastOverflowing = 0x1p117;
+    const int side = is_dequantized(node.operands[1]) ? 1 : 0;
+    if (!is_dequantized(node.operands[side])) return std::vector<double>(node.elements());
+    std::vector<std::vector<double>> marks{blend(node.operands[0], 1, 0), blend(node.operands[1], 1, 0)};
+    std::ranges::fill(marks[side], 1);
+    for (double& mark : marks[1 - side]) mark = mark >= kLeastOverflowing ? 1 : 0;
+    return run_on(node, marks);
+  }
+
   [[nodiscard]] Tolerances multiplied(NodeId id) const {
     const Node& node = graph_[id];
     const NodeId a = node.operands[0];
@@ -385,8 +401,9 @@ class Derivation {
     const Tolerances from_b =
         any_doubt(seen_[b]) ? run_on(node, {blend(a, 1, 0), seen_[b]}) : Tolerances(result.size());
     const std::vector<double> unsure = unsure_infinities(node);
+    const std::vector<double> overflows = unscaled_overflows(node);
     for (std::size_t i = 0; i < result.size(); ++i) {
-      result[i] += unsure[i] > 0 ? kAnything : from_b[i] + ulp(value(id, i), node.dtype);
+      result[i] += unsure[i] + overflows[i] > 0 ? kAnything : from_b[i] + ulp(value(id, i), node.dtype);
       // It is NaN where a zero met an element that could be anything.
       if (std::isnan(result[i]) || may_overflow(result[i], count, node.dtype)) result[i] = kAnything;
     }
