@@ -95,11 +95,11 @@ Tensor tensor(T value, D dtype, std::optional<Device> device = {}, Location loca
   return astype(tensor(value, device, location), dtype, location);
 }
 
-/// A tensor of zeros. Like the other fills, it takes no memory until something needs it stored.
-SINTER_API Tensor zeros(const Shape& shape, DType dtype = f32, std::optional<Device> device = {},
+/// A tensor of zeros, by default in f32. Like the other fills, it takes no memory until something needs it stored.
+SINTER_API Tensor zeros(const Shape& shape, std::optional<DType> dtype = {}, std::optional<Device> device = {},
                         Location location = Location::current());
-/// A tensor of ones.
-SINTER_API Tensor ones(const Shape& shape, DType dtype = f32, std::optional<Device> device = {},
+/// A tensor of ones, by default in f32.
+SINTER_API Tensor ones(const Shape& shape, std::optional<DType> dtype = {}, std::optional<Device> device = {},
                        Location location = Location::current());
 /// A tensor filled with `value`. The dtype defaults to `boolean`, i64 or f32, by the kind of the value.
 SINTER_API Tensor full(const Shape& shape, Number value, std::optional<DType> dtype = {},
@@ -133,9 +133,10 @@ SINTER_API Tensor linspace(double start, double stop, std::int64_t count, DType 
 /// The identity matrix.
 SINTER_API Tensor eye(std::int64_t size, DType dtype = f32, std::optional<Device> device = {},
                       Location location = Location::current());
-/// A matrix with ones where `column - row == diagonal`, and zeros elsewhere.
-SINTER_API Tensor eye(std::int64_t rows, std::int64_t columns, std::int64_t diagonal = 0, DType dtype = f32,
-                      std::optional<Device> device = {}, Location location = Location::current());
+/// A matrix with ones where `column - row == diagonal`, and zeros elsewhere, by default in f32.
+SINTER_API Tensor eye(std::int64_t rows, std::int64_t columns, std::int64_t diagonal = 0,
+                      std::optional<DType> dtype = {}, std::optional<Device> device = {},
+                      Location location = Location::current());
 /// The same on the main diagonal.
 inline Tensor eye(std::int64_t rows, std::int64_t columns, DType dtype, std::optional<Device> device = {},
                   Location location = Location::current()) {

@@ -32,7 +32,7 @@ inline constexpr DType kAllDTypes[] = {boolean, u8, i8, i16, u32, i32, i64, f16,
 /// False for a number outside the enumeration that was cast to `DType`. Ops refuse those with `kInvalidArgument`.
 constexpr bool is_valid(DType dtype) { return dtype <= f64; }
 /// True for f16, bf16, f32 and f64.
-constexpr bool is_floating(DType dtype) { return dtype >= f16; }
+constexpr bool is_floating(DType dtype) { return dtype == f16 || dtype == bf16 || dtype == f32 || dtype == f64; }
 /// True for the signed and unsigned integers, and not for `boolean`.
 constexpr bool is_integer(DType dtype) { return dtype != boolean && !is_floating(dtype); }
 /// True for u8 and u32.

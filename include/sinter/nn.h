@@ -12,7 +12,7 @@
 
 namespace sinter {
 
-/// PyTorch's default for the number that `layer_norm` adds to the variance.
+/// The default, which is PyTorch's, for the number that `layer_norm` adds to the variance.
 inline constexpr double kLayerNormEpsilon = 1e-5;
 
 /// Which formula `gelu` uses.
@@ -52,10 +52,10 @@ SINTER_API Tensor log_softmax(Tensor x, int axis = -1, Location location = Locat
 /// `(x - mean) / sqrt(variance + eps) * weight + bias` over the last axes of `x`, which have `normalized_shape`, as do
 /// the weight and the bias.
 SINTER_API Tensor layer_norm(Tensor x, const Shape& normalized_shape, std::optional<Tensor> weight = {},
-                             std::optional<Tensor> bias = {}, double eps = kLayerNormEpsilon,
+                             std::optional<Tensor> bias = {}, std::optional<double> eps = {},
                              Location location = Location::current());
 /// The same over the shape of `weight`.
-SINTER_API Tensor layer_norm(Tensor x, Tensor weight, std::optional<Tensor> bias = {}, double eps = kLayerNormEpsilon,
+SINTER_API Tensor layer_norm(Tensor x, Tensor weight, std::optional<Tensor> bias = {}, std::optional<double> eps = {},
                              Location location = Location::current());
 
 /// `x / sqrt(mean(x * x) + eps) * weight` over the last axes of `x`, which have `normalized_shape`, as does the weight.

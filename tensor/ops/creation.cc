@@ -62,12 +62,12 @@ Tensor tensor(const std::vector<bool>& values, Shape shape, std::optional<Device
   return tensor(std::as_bytes(std::span(bytes)), std::move(shape), boolean, device, location);
 }
 
-Tensor zeros(const Shape& shape, DType dtype, std::optional<Device> device, Location location) {
-  return fill(Call("zeros", location), shape, literal(0), dtype, device);
+Tensor zeros(const Shape& shape, std::optional<DType> dtype, std::optional<Device> device, Location location) {
+  return fill(Call("zeros", location), shape, literal(0), dtype.value_or(f32), device);
 }
 
-Tensor ones(const Shape& shape, DType dtype, std::optional<Device> device, Location location) {
-  return fill(Call("ones", location), shape, literal(1), dtype, device);
+Tensor ones(const Shape& shape, std::optional<DType> dtype, std::optional<Device> device, Location location) {
+  return fill(Call("ones", location), shape, literal(1), dtype.value_or(f32), device);
 }
 
 Tensor full(const Shape& shape, Number value, std::optional<DType> dtype, std::optional<Device> device,
@@ -139,14 +139,14 @@ Tensor eye(std::int64_t size, DType dtype, std::optional<Device> device, Locatio
   return eye(size, size, 0, dtype, device, location);
 }
 
-Tensor eye(std::int64_t rows, std::int64_t columns, std::int64_t diagonal, DType dtype, std::optional<Device> device,
-           Location location) {
+Tensor eye(std::int64_t rows, std::int64_t columns, std::int64_t diagonal, std::optional<DType> dtype,
+           std::optional<Device> device, Location location) {
   const Call call("eye", location);
   call.check_shape({rows, columns});
-  call.check_dtype(dtype);
+  call.check_dtype(dtype.value_or(f32));
   const Recorder r = call.composition(device);
   Tensor distance = r.apply(Op::kSubtract, r.iota({1, columns}), r.iota({rows, 1}));
-  return r.cast(r.apply(Op::kEqual, std::move(distance), argument(diagonal)), dtype);
+  return r.cast(r.apply(Op::kEqual, std::move(distance), argument(diagonal)), dtype.value_or(f32));
 }
 
 }  // namespace sinter

@@ -17,6 +17,7 @@ namespace {
 const char* find_fault(const OpDefinition& op) {
   if (op.name.empty()) return "it has no name";
   if (primitive_named(op.name) || is_named_composition(op.name)) return "the name is that of one of Sinter's own ops";
+  if (op.name.starts_with("sinter.")) return "names that start with \"sinter.\" are kept for Sinter's own ops";
   if (!op.shape_rule) return "it has no shape rule";
   const bool are_distinct = std::set(op.outputs.begin(), op.outputs.end()).size() == op.outputs.size();
   return are_distinct ? nullptr : "two of its outputs have one name";

@@ -6,6 +6,7 @@
 
 #include "absl/strings/str_format.h"
 #include "tensor/ops/coordinates.h"
+#include "tensor/ops/index_add.h"
 #include "tensor/ops/promotion.h"
 #include "tensor/region.h"
 
@@ -185,13 +186,15 @@ Tensor index_add(Tensor x, int axis, Tensor indices, Tensor source, Number alpha
   given[axis] = indices.size();
   if (source.shape() != given) call.fail(ErrorCode::kShapeMismatch, "the source must have shape " + to_string(given));
   if (source.size() == 0) return x;
+  return record_index_add(call.composition(), std::move(x), axis, std::move(indices), std::move(source), alpha.value);
+}
 
-  const Recorder r = call.composition();
+Tensor record_index_add(const Recorder& r, Tensor x, int axis, Tensor indices, Tensor source, long double alpha) {
   Tensor coordinates = coordinates_of(r, flatten(r, std::move(indices)), x.shape(), axis);
   const auto backward = [r, axis, alpha](const Tensors& inputs, const Tensor& cotangent) {
-    return Tensors{cotangent, r.cast(scaled(r, r.take(cotangent, inputs[2], axis), alpha.value), cotangent.dtype())};
+    return Tensors{cotangent, r.cast(scaled(r, r.take(cotangent, inputs[2], axis), alpha), cotangent.dtype())};
   };
-  return with_rule(Region::Kind::kShortcut, 2, r.origin(), backward, std::bind_front(add_slices, r, axis, alpha.value),
+  return with_rule(Region::Kind::kShortcut, 2, r.origin(), backward, std::bind_front(add_slices, r, axis, alpha),
                    std::move(x), std::move(source), std::move(coordinates));
 }
 

@@ -88,23 +88,24 @@ Tensor standardize(const Recorder& r, const Tensor& x, const AxisList& axes, dou
 }  // namespace
 
 Tensor layer_norm(Tensor x, const Shape& normalized_shape, std::optional<Tensor> weight, std::optional<Tensor> bias,
-                  double eps, Location location) {
+                  std::optional<double> eps, Location location) {
   const Call call("layer_norm", location, {&x, tensor_in(weight), tensor_in(bias)});
-  const AxisList axes = normalized_axes(call, x, normalized_shape, {tensor_in(weight), tensor_in(bias)}, eps);
+  const double epsilon = eps.value_or(kLayerNormEpsilon);
+  const AxisList axes = normalized_axes(call, x, normalized_shape, {tensor_in(weight), tensor_in(bias)}, epsilon);
   const bool has_weight = weight.has_value();
   const bool has_bias = bias.has_value();
   const NamedComposition named("layer_norm", location, {&x, tensor_in(weight), tensor_in(bias)});
   const Recorder r = call.composition();
   const DType dtype = floating_type(x.dtype());
-  Tensor result = standardize(r, r.cast(std::move(x), working_type(dtype)), axes, eps);
+  Tensor result = standardize(r, r.cast(std::move(x), working_type(dtype)), axes, epsilon);
   result = with_parameter(r, Op::kMultiply, std::move(result), std::move(weight));
   result = r.cast(with_parameter(r, Op::kAdd, std::move(result), std::move(bias)), dtype);
   return named.offer(std::move(result), [&] {
-    return OpAttributes{{"axis", axes[0]}, {"eps", eps}, {"weight", has_weight}, {"bias", has_bias}};
+    return OpAttributes{{"axis", axes[0]}, {"eps", epsilon}, {"weight", has_weight}, {"bias", has_bias}};
   });
 }
 
-Tensor layer_norm(Tensor x, Tensor weight, std::optional<Tensor> bias, double eps, Location location) {
+Tensor layer_norm(Tensor x, Tensor weight, std::optional<Tensor> bias, std::optional<double> eps, Location location) {
   const Shape normalized_shape = shape_of(weight);
   return layer_norm(std::move(x), normalized_shape, std::move(weight), std::move(bias), eps, location);
 }
@@ -129,11 +130,13 @@ Tensor rms_norm(Tensor x, Tensor weight, std::optional<double> eps, Location loc
 }
 
 Tensor batch_norm(Tensor x, std::optional<Tensor> running_mean, std::optional<Tensor> running_var,
-                  std::optional<Tensor> weight, std::optional<Tensor> bias, double eps, Location location) {
+                  std::optional<Tensor> weight, std::optional<Tensor> bias, std::optional<double> eps,
+                  Location location) {
   const Call call("batch_norm", location,
                   {&x, tensor_in(running_mean), tensor_in(running_var), tensor_in(weight), tensor_in(bias)});
+  const double epsilon = eps.value_or(kChannelNormEpsilon);
   check_channel_norm(call, x, {tensor_in(running_mean), tensor_in(running_var), tensor_in(weight), tensor_in(bias)},
-                     eps);
+                     epsilon);
   if (running_mean.has_value() != running_var.has_value()) {
     call.fail(ErrorCode::kInvalidArgument, "needs both running statistics, or neither");
   }
@@ -144,7 +147,7 @@ Tensor batch_norm(Tensor x, std::optional<Tensor> running_mean, std::optional<Te
   x = r.cast(std::move(x), wide);
   if (running_mean && running_var) {
     // The statistics fold into the weight and the bias. With eps as a constant, that is work on weights alone.
-    Tensor scale = r.apply(Op::kRsqrt, r.apply(Op::kAdd, r.cast(std::move(*running_var), wide), literal(eps)));
+    Tensor scale = r.apply(Op::kRsqrt, r.apply(Op::kAdd, r.cast(std::move(*running_var), wide), literal(epsilon)));
     if (weight) scale = r.apply(Op::kMultiply, std::move(scale), r.cast(std::move(*weight), wide));
     Term shift = bias ? Term(r.cast(std::move(*bias), wide)) : literal(0);
     bias =
@@ -153,15 +156,16 @@ Tensor batch_norm(Tensor x, std::optional<Tensor> running_mean, std::optional<Te
   } else {
     AxisList axes = axis_range(0, x.ndim());
     axes.erase(axes.begin() + 1);
-    x = standardize(r, x, axes, eps);
+    x = standardize(r, x, axes, epsilon);
   }
   return r.cast(scale_and_shift(r, std::move(x), std::move(weight), std::move(bias)), dtype);
 }
 
 Tensor group_norm(Tensor x, std::int64_t num_groups, std::optional<Tensor> weight, std::optional<Tensor> bias,
-                  double eps, Location location) {
+                  std::optional<double> eps, Location location) {
   const Call call("group_norm", location, {&x, tensor_in(weight), tensor_in(bias)});
-  check_channel_norm(call, x, {tensor_in(weight), tensor_in(bias)}, eps);
+  const double epsilon = eps.value_or(kChannelNormEpsilon);
+  check_channel_norm(call, x, {tensor_in(weight), tensor_in(bias)}, epsilon);
   const Shape shape = x.shape();
   if (num_groups < 1 || shape[1] % num_groups != 0) {
     call.fail(num_groups < 1 ? ErrorCode::kInvalidArgument : ErrorCode::kShapeMismatch,
@@ -174,7 +178,7 @@ Tensor group_norm(Tensor x, std::int64_t num_groups, std::optional<Tensor> weigh
 
   const Recorder r = call.composition();
   x = r.cast(r.reshape(std::move(x), grouped), working_type(dtype));
-  x = r.reshape(standardize(r, x, {2, 3}, eps), shape);
+  x = r.reshape(standardize(r, x, {2, 3}, epsilon), shape);
   return r.cast(scale_and_shift(r, std::move(x), std::move(weight), std::move(bias)), dtype);
 }
 

@@ -3,8 +3,8 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "sinter/indexing.h"
 #include "tensor/ops/formula.h"
+#include "tensor/ops/index_add.h"
 #include "tensor/ops/promotion.h"
 #include "tensor/region.h"
 
@@ -241,7 +241,7 @@ Tensor pull_back(const StepSite& site, std::size_t operand, const Tensor& cotang
       return run_along(r, cotangent, step.axis(), first, operands[operand].shape()[step.axis()]);
     }
     case Op::kTake:
-      return index_add(zeros_like(r, operands[0]), step.axis(), operands[1], cotangent, 1, step.origin.location);
+      return record_index_add(r, zeros_like(r, operands[0]), step.axis(), operands[1], cotangent);
     case Op::kScan: {
       Tensor keys = operands.size() > 1 ? flipped(r, operands[1], step.axis()) : Tensor();
       return flipped(r, r.scan(flipped(r, cotangent, step.axis()), step.axis(), std::move(keys)), step.axis());

@@ -1,5 +1,6 @@
 #include "sinter/vmap.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "absl/strings/str_format.h"
@@ -87,6 +88,9 @@ TensorList map_members(const Caller& caller, const FlatFunction& function, Tenso
     return function(std::move(given));
   };
   const Tape tape = trace(members.types, for_one, origin);
+  if (std::ranges::any_of(tape.outputs, [&](ValueId id) { return tape.values[id].type.shape.size() >= kMaxRank; })) {
+    refuse(caller, ErrorCode::kInvalidArgument, absl::StrFormat("a result would have over %d axes", kMaxRank));
+  }
   Tensors results = replay_batched(tape, members.tensors, members.is_batched, members.count);
   for (Tensor& result : results) {
     if (!result.defined()) continue;

@@ -178,6 +178,8 @@ TEST(CustomOps, MistakesThrowWhereTheyAreMade) {
   const CustomOp wrong = custom_op({.name = "wrong", .shape_rule = like_first, .decomposition = summing});
   EXPECT_THAT([&] { wrong({x}); }, throws(ErrorCode::kShapeMismatch, "is f32 (), and its shape rule says f32 (2)"));
   EXPECT_THAT([] { custom_op({.name = "softmax", .shape_rule = like_first}); }, throws(ErrorCode::kInvalidArgument));
+  EXPECT_THAT([] { custom_op({.name = "sinter.next", .shape_rule = like_first}); },
+              throws(ErrorCode::kInvalidArgument, "kept for"));
   EXPECT_THAT([] { custom_op({.name = "mine"}); }, throws(ErrorCode::kInvalidArgument, "no shape rule"));
 }
 

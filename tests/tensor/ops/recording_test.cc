@@ -175,6 +175,18 @@ template <typename Step>
 constexpr bool kPoolsByABarePair = requires(Tensor x, Step step) { max_pool2d(x, 3, {step, step}); };
 static_assert(!kPoolsByABarePair<int>);
 
+TEST(Recording, TakesEmptyBracesForTheDefault) {
+  const Device device = default_device();
+  for (const Tensor& x : {zeros({2}, {}, device), ones({2}, {}, device), eye(2, 2, 0, {}, device)}) {
+    EXPECT_EQ(x.dtype(), f32);
+  }
+  const Tensor x = input({2, 2});
+  const auto scalars_of = [](const Tensor& y) { return snapshot(std::span(&y, 1)).scalars; };
+  EXPECT_EQ(scalars_of(layer_norm(x, x, {}, {})), scalars_of(layer_norm(x, x, {}, kLayerNormEpsilon)));
+  EXPECT_EQ(scalars_of(group_norm(x, 1, {}, {}, {})), scalars_of(group_norm(x, 1, {}, {}, kChannelNormEpsilon)));
+  EXPECT_NE(scalars_of(group_norm(x, 1, {}, {}, {})), scalars_of(group_norm(x, 1, {}, {}, 0)));
+}
+
 TEST(Recording, LeavesOutWhatWouldDoNothing) {
   const Tensor x = input({1, 3});
   for (const Tensor& y :

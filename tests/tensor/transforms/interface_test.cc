@@ -197,6 +197,23 @@ TEST(Checkpoint, RepeatsItsRandomDrawsAndKeepsLessInMemory) {
   EXPECT_LT(2 * peak_of(checkpoint(block)), peak_of(block));
 }
 
+TEST(Grad, NamesTheUsersOpWhereAnIndexIsOutOfRange) {
+  const auto error_of = [](const std::function<Tensor(const Tensor&)>& pick) {
+    return [pick] { values_of(grad([&](const Tensor& table) { return sum(pick(table)); })(ones({3, 2}))); };
+  };
+  EXPECT_THAT(error_of([](const Tensor& table) { return embedding(tensor({7}), table); }),
+              throws(ErrorCode::kIndexOutOfRange, "embedding: "));
+  EXPECT_THAT(error_of([](const Tensor& table) { return take(table, tensor({7}), 0); }),
+              throws(ErrorCode::kIndexOutOfRange, "take: "));
+}
+
+TEST(Vmap, RefusesToPassTheGreatestRank) {
+  Shape deepest;
+  deepest.resize(kMaxRank, 1);
+  EXPECT_THAT([&] { vmap([&](const Tensor& x) { return reshape(x, deepest); })(ones({2})); },
+              throws(ErrorCode::kInvalidArgument, "over 32 axes"));
+}
+
 TEST(Vmap, NestsAndPutsTheMembersWhereItIsAsked) {
   const auto product = [](const Tensor& a, const Tensor& b) { return a * b; };
   const auto row = vmap(product, {.in_axes = {std::nullopt, 0}});
