@@ -32,6 +32,7 @@ class StreamTest : public testing::Test {
     open_gate();
     first_.synchronize();
     second_.synchronize();
+    pool_.empty();  // A device's pool lasts as long as the process, so it has no destructor that does this.
   }
 
   // Runs a plan of one step, from one input to one result of the same size.
