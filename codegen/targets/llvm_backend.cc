@@ -87,6 +87,20 @@ void optimize(llvm::Module& module, llvm::TargetMachine& machine) {
   passes.buildPerModuleDefaultPipeline(llvm::OptimizationLevel::O2).run(module, modules);
 }
 
+// LLVM 22 moves a select between a widened float and 0 into the narrow type, and may then pick the other zero.
+void keep_compared_floats_wide(llvm::Function& function) {
+  for (llvm::Instruction& instruction : llvm::make_early_inc_range(llvm::instructions(function))) {
+    const auto is_used_by = [&](auto is_kind) { return llvm::any_of(instruction.users(), is_kind); };
+    if (!llvm::isa<llvm::FPExtInst>(instruction) || !is_used_by(llvm::IsaPred<llvm::FCmpInst>) ||
+        !is_used_by(llvm::IsaPred<llvm::SelectInst>)) {
+      continue;
+    }
+    llvm::IRBuilder<> b(instruction.getNextNode());
+    llvm::Value* fenced = b.CreateArithmeticFence(&instruction, instruction.getType());
+    instruction.replaceUsesWithIf(fenced, [&](const llvm::Use& use) { return use.getUser() != fenced; });
+  }
+}
+
 // Whether the instruction may be the last of those that become one AVX-512 vpternlog.
 bool ends_bit_select(const llvm::Instruction& instruction) {
   if (!instruction.getType()->isVectorTy() || instruction.getType()->getScalarSizeInBits() < 32) return false;
@@ -137,6 +151,7 @@ Bytes compile_with_llvm(Ir& ir, const Target& target) {
     function.setDoesNotThrow();
     function.addFnAttr("no-builtins");  // There is no memset to call.
     function.addFnAttr("prefer-vector-width", std::to_string(8 * target.vector_bytes));
+    keep_compared_floats_wide(function);
   }
   optimize(*module, *machine);
   if (target.architecture == "x86-64-v4") llvm::for_each(*module, keep_bit_selects_unmasked);

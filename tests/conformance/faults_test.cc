@@ -126,6 +126,15 @@ TEST(Faults, ASignFromAnF64ReachesAnF16) {
   }
 }
 
+TEST(Faults, AChoiceBetweenAWidenedFloatAndZeroKeepsItsSign) {
+  for (const auto& [narrow, wide] : {std::pair(f16, f32), {bf16, f32}, {f32, f64}}) {
+    if (wide == f64 && !properties(default_device()).target.has_f64) continue;
+    const Tensor x = tensor_of({-0.0, 0.0, -1, 1}, {4}, narrow);
+    EXPECT_TRUE(matches_interpreter({elu(x)})) << narrow;
+    EXPECT_TRUE(matches_interpreter({elu(astype(x, wide))})) << narrow;
+  }
+}
+
 TEST(Faults, ACastThatTheUserWroteIsKept) {
   const Tensor x = tensor_of({257, 1e5, 1.75}, f32);
   EXPECT_TRUE(holds(astype(astype(x, bf16), f32), {256, 99840, 1.75}));
