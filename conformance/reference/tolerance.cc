@@ -104,6 +104,7 @@ class Derivation {
       is_computed_.push_back(graph[id].op_class() > OpClass::kMovement ||
                              std::ranges::any_of(graph[id].operands, is_computed));
       stored.push_back(derive(id));
+      allow_for_overflow(id);
       allow_for_storage(id);
     }
   }
@@ -129,6 +130,35 @@ class Derivation {
       for (std::size_t i = 0; i < result.size(); ++i) result[i] = elementwise(id, i);
     }
     return result;
+  }
+
+  // For an op that accumulates.
+  [[nodiscard]] std::vector<double> results_in_f64(const Node& node) const {
+    std::vector<std::vector<double>> operands(node.op == Op::kMatmul ? 2 : 1);
+    for (std::size_t k = 0; k < operands.size(); ++k) {
+      const Values terms = values_of(values_[node.operands[k]], node.dtype);
+      operands[k].assign(terms.begin(), terms.end());
+    }
+    return run_on(node, operands);
+  }
+
+  // A half's accumulator may end on either side of the point from which it rounds to infinity, if its error reaches it.
+  void allow_for_overflow(NodeId id) {
+    const Node& node = graph_[id];
+    const bool accumulates =
+        node.op == Op::kSum || node.op == Op::kProd || node.op == Op::kScan || node.op == Op::kMatmul;
+    if (!accumulates || !is_half(node.dtype)) return;
+    const auto overflows = [&](long double magnitude) {
+      return magnitude > 0 && std::isinf(decode_element(encode_element(magnitude, node.dtype), node.dtype));
+    };
+    std::vector<double> exact;
+    for (std::size_t i = 0; i < stored[id].size(); ++i) {
+      double& tolerance = stored[id][i];
+      if (tolerance == kAnything || !overflows(std::abs(value(id, i)) + tolerance)) continue;
+      if (exact.empty()) exact = results_in_f64(node);
+      const double error = std::max(0.0, tolerance - ulp(value(id, i), node.dtype));
+      if (overflows(std::abs(exact[i]) + error) && !overflows(std::abs(exact[i]) - error)) tolerance = kAnything;
+    }
   }
 
   // Works out what the node's readers may see. Outside strict mode that may be an f16 or bf16 value that has not been

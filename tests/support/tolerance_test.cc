@@ -40,6 +40,16 @@ TEST(Tolerances, AdmitAnUnroundedHalfOnlyOutsideStrictMode) {
   EXPECT_FALSE(accepts((x + y) - x, {1}));
 }
 
+// An f16 sum rounds to infinity from 65,520 on, and an accumulator of f32 cannot tell 65,520 from a little less.
+TEST(Tolerances, AdmitAnOverflowOnlyWithinTheErrorOfASum) {
+  const Tensor near = tensor_of({65504, 16, -0x1p-24}, f16);
+  EXPECT_TRUE(accepts(sum(near), {INFINITY}));
+  EXPECT_TRUE(accepts(cumsum(flip(near), 0), {-0x1p-24, 16, INFINITY}));
+  EXPECT_TRUE(accepts(matmul(near, tensor_of({1, 1, 1}, f16)), {INFINITY}));
+  EXPECT_FALSE(accepts(sum(tensor_of({65504, 15.875}, f16)), {INFINITY}));
+  EXPECT_FALSE(accepts(sum(tensor_of({65504, 16.125}, f16)), {65504}));
+}
+
 TEST(Tolerances, NoticeASmallErrorInALongComputation) {
   const Tensor x = random_tensor({3, 200}, f32, 1);
   for (const Tensor& y : {softmax(x), layer_norm(x, {200}), sum(x, 1), gelu(matmul(x, matrix_transpose(x)))}) {
