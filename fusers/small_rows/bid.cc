@@ -40,11 +40,8 @@ class RowGrowth {
       : auction_(auction), graph_(auction.graph()), anchor_(anchor), rows_(graph_, count) {}
 
   Bid run(std::size_t most_nodes) && {
-    std::vector<NodeId> rest = within_longest_chain(connected(most_nodes));
-    while (!members_.contains(anchor_)) {
-      members_.clear();
-      if (!take_first_stage(rest)) return Pass{};
-    }
+    const std::vector<NodeId> stage = stage_of_anchor(within_longest_chain(connected(most_nodes)));
+    members_.insert(stage.begin(), stage.end());
     settle();
     // Lowering finds the rows again from the anchors that the segment has.
     const auto tells = [&](NodeId id) { return tells_count(id); };
@@ -134,32 +131,32 @@ class RowGrowth {
     return true;
   }
 
-  // Moves to the members those of the ascending `nodes` that wait for no other kernel which waits for a member. Returns
-  // whether there was any.
-  bool take_first_stage(std::vector<NodeId>& nodes) {
-    std::vector<NodeId> taken;
-    std::vector<NodeId> left;
+  // Of the ascending `nodes`, those in the anchor's stage, or none without the anchor. A node is in the first stage
+  // that follows all for which it waits through another kernel.
+  [[nodiscard]] std::vector<NodeId> stage_of_anchor(const std::vector<NodeId>& nodes) const {
+    if (!is_among(nodes, anchor_)) return {};
+    std::vector<std::vector<NodeId>> stages;
+    absl::flat_hash_map<NodeId, std::size_t> stage_of;
     for (const NodeId id : nodes) {
       const Node& node = graph_[id];
       SmallVector<NodeId, 3> outside;
-      bool waits = false;
+      std::size_t stage = 0;
       for (const NodeId operand : node.operands) {
-        if (members_.contains(operand)) {
-          waits |= !reads_by_rows(node, operand);
+        if (const auto known = stage_of.find(operand); known != stage_of.end()) {
+          stage = std::max(stage, known->second + (reads_by_rows(node, operand) ? 0 : 1));
         } else if (graph_[operand].op != Op::kInput) {
-          waits |= is_among(left, operand);
           outside.push_back(operand);
         }
       }
-      if (waits || (!outside.empty() && !taken.empty() && auction_.waits_for(outside, taken))) {
-        left.push_back(id);
-        continue;
+      // The last stage first, since it is the nearest to search for.
+      for (std::size_t next = stages.size(); next > stage && !outside.empty(); --next) {
+        if (auction_.waits_for(outside, stages[next - 1])) stage = next;
       }
-      members_.insert(id);
-      taken.push_back(id);
+      if (stage == stages.size()) stages.emplace_back();
+      stages[stage].push_back(id);
+      stage_of[id] = stage;
     }
-    nodes = std::move(left);
-    return !taken.empty();
+    return std::move(stages[stage_of[anchor_]]);
   }
 
   // Users come before their operands. What all rows share is computed by each thread, if it is a little arithmetic.
