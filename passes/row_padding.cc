@@ -1,8 +1,10 @@
 #include "passes/row_padding.h"
 
 #include <algorithm>
+#include <map>
 #include <memory>
 #include <optional>
+#include <set>
 #include <utility>
 #include <vector>
 
@@ -16,7 +18,15 @@ class RowPadder {
  public:
   RowPadder(const Graph& graph, std::span<const Winner> winners, const Retention& retention,
             const std::map<NodeId, int>& variants, const DeviceProperties& device, std::span<Step> steps)
-      : graph_(graph), winners_(winners), retention_(retention), variants_(variants), device_(device), steps_(steps) {}
+      : graph_(graph), winners_(winners), retention_(retention), variants_(variants), device_(device), steps_(steps) {
+    for (std::size_t step = 0; step < steps_.size(); ++step) {
+      for (const auto* values : {&segment(step).inputs, &segment(step).outputs}) {
+        for (const NodeId id : *values) {
+          if (has_unaligned_rows(graph_[id])) steps_using_[id].push_back(step);
+        }
+      }
+    }
+  }
 
   std::set<NodeId> run() && {
     for (std::size_t step = 0; step < steps_.size(); ++step) {
@@ -44,7 +54,7 @@ class RowPadder {
   }
 
   [[nodiscard]] std::optional<NodeId> donor_of(NodeId id) const {
-    for (std::size_t step = 0; step < steps_.size(); ++step) {
+    for (const std::size_t step : steps_using_.at(id)) {
       const Segment& own = segment(step);
       const auto output = static_cast<int>(std::ranges::find(own.outputs, id) - own.outputs.begin());
       if (output == std::ssize(own.outputs) || !is_generated(*steps_[step].operation)) continue;
@@ -78,12 +88,11 @@ class RowPadder {
   bool try_padding(const std::set<NodeId>& values) {
     std::set<NodeId> padded = padded_;
     padded.insert(values.begin(), values.end());
-    const auto is_changed = [&](NodeId id) { return values.contains(id); };
+    std::set<std::size_t> affected;
+    for (const NodeId id : values) affected.insert(steps_using_.at(id).begin(), steps_using_.at(id).end());
     std::vector<std::pair<std::size_t, std::unique_ptr<Operation>>> changes;
     std::ptrdiff_t saved = 0;
-    for (std::size_t step = 0; step < steps_.size(); ++step) {
-      const Segment& own = segment(step);
-      if (std::ranges::none_of(own.inputs, is_changed) && std::ranges::none_of(own.outputs, is_changed)) continue;
+    for (const std::size_t step : affected) {
       std::unique_ptr<Operation> operation = regenerate(step, padded);
       if (operation == nullptr) return false;
       saved += std::ssize(steps_[step].operation->kernels()) - std::ssize(operation->kernels());
@@ -101,6 +110,8 @@ class RowPadder {
   const std::map<NodeId, int>& variants_;
   const DeviceProperties& device_;
   std::span<Step> steps_;
+  // For each value with unaligned rows, the steps that read or write it.
+  std::map<NodeId, std::vector<std::size_t>> steps_using_;
   std::set<NodeId> tried_;
   std::set<NodeId> padded_;
 };

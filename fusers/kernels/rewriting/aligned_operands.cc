@@ -77,10 +77,7 @@ class Aligner {
 
  private:
   [[nodiscard]] DType dtype(const Lines& lines) const { return program_.algebra.exprs()[lines.operand].dtype; }
-  // Lines start where the copy engine's own do, so that each of those is one line of the cache.
-  [[nodiscard]] std::int64_t pitch(const Lines& lines) const {
-    return round_up(program_.extents[lines.fast], TensorMap::kLineElements);
-  }
+  [[nodiscard]] std::int64_t pitch(const Lines& lines) const { return padded_pitch(program_.extents[lines.fast]); }
   [[nodiscard]] std::int64_t size(const Lines& lines) const {
     return lines.matrices * program_.extents[lines.slow] * pitch(lines);
   }
@@ -106,6 +103,8 @@ class Aligner {
 };
 
 }  // namespace
+
+std::int64_t padded_pitch(std::int64_t length) { return round_up(length, TensorMap::kLineElements); }
 
 std::vector<ScalarProgram> align_operands(ScalarProgram& program, const KernelDraft& draft,
                                           const DeviceProperties& device) {

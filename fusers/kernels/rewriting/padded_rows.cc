@@ -4,13 +4,12 @@
 #include <utility>
 #include <vector>
 
+#include "fusers/kernels/rewriting/aligned_operands.h"
 #include "fusers/kernels/rewriting/substitution.h"
 #include "fusers/kernels/scheduling/scheduling.h"
 
 namespace sinter {
 namespace {
-
-std::int64_t pitch_of(const Node& node) { return round_up(node.shape.back(), TensorMap::kLineElements); }
 
 // For each buffer, its node if that is padded, and otherwise null.
 std::vector<const Node*> padded_buffers(const ScalarProgram& program, const Graph& graph, const Segment& segment,
@@ -31,7 +30,9 @@ bool has_unaligned_rows(const Node& node) {
   return is_half(node.dtype) && node.shape.size() > 1 && node.shape.back() % TensorMap::kAlignment != 0;
 }
 
-std::int64_t padded_bytes(const Node& node) { return node.bytes() / node.shape.back() * pitch_of(node); }
+std::int64_t padded_bytes(const Node& node) {
+  return node.bytes() / node.shape.back() * padded_pitch(node.shape.back());
+}
 
 std::optional<ScalarProgram> pad_rows(const ScalarProgram& program, const Graph& graph, const Segment& segment,
                                       const std::set<NodeId>& padded) {
@@ -49,7 +50,7 @@ std::optional<ScalarProgram> pad_rows(const ScalarProgram& program, const Graph&
     const auto before = divisions();
     const ExprId row = algebra.quotient(index, node.shape.back());
     divides |= divisions() > before;
-    return algebra.scale_add(row, pitch_of(node) - node.shape.back(), index);
+    return algebra.scale_add(row, padded_pitch(node.shape.back()) - node.shape.back(), index);
   };
   for (ExprId id = 0; id < program.algebra.exprs().size(); ++id) {
     Expr load = program.algebra.exprs()[id];
