@@ -45,9 +45,9 @@ SINTER_API Tensor silu(Tensor x, Location location = Location::current());
 SINTER_API Tensor gelu(Tensor x, GeluForm form = GeluForm::kExact, Location location = Location::current());
 
 /// `exp(x) / sum(exp(x))` along `axis`, without overflow.
-SINTER_API Tensor softmax(Tensor x, int axis = -1, Location location = Location::current());
+SINTER_API Tensor softmax(Tensor x, Axis axis = -1, Location location = Location::current());
 /// `log(softmax(x, axis))`, without underflow.
-SINTER_API Tensor log_softmax(Tensor x, int axis = -1, Location location = Location::current());
+SINTER_API Tensor log_softmax(Tensor x, Axis axis = -1, Location location = Location::current());
 
 /// `(x - mean) / sqrt(variance + eps) * weight + bias` over the last axes of `x`, which have `normalized_shape`, as do
 /// the weight and the bias.

@@ -1,4 +1,4 @@
-// The argument types of ops: C++ numbers, tensors-or-numbers, flags, and sets of axes. Callers rarely name them.
+// The argument types of ops: C++ numbers, tensors-or-numbers, flags and axes. Callers rarely name them.
 #pragma once
 
 #include <concepts>
@@ -59,11 +59,24 @@ class Flag {
 template <typename T>
 concept AxisIndex = std::integral<T> && !std::same_as<T, bool>;
 
+/// One axis, which a `bool` or a float is not: `sort(x, true)` does not compile. A negative axis counts from the end.
+class Axis {
+ public:
+  template <AxisIndex T>
+  constexpr Axis(T axis) : value_(static_cast<std::int64_t>(axis)) {}
+
+  constexpr operator std::int64_t() const { return value_; }
+
+ private:
+  std::int64_t value_;
+};
+
 /// One axis, a list of axes, or all of them. A negative axis counts from the end. `{}` is the list of no axes.
 class Axes {
  public:
   template <AxisIndex T>
   Axes(T axis) : list_{static_cast<std::int64_t>(axis)} {}
+  Axes(Axis axis) : list_{std::int64_t{axis}} {}
   Axes(std::initializer_list<std::int64_t> axes) : list_(axes) {}
   template <std::same_as<bool> T>
   Axes(std::initializer_list<T> axes) = delete;

@@ -50,12 +50,12 @@ Tensor shrink(const Call& call) {
   return astype(where(x < -limit, x + bias, where(x > limit, x - bias, 0)), x.dtype());
 }
 
-Tensor hardmax(Tensor x, int axis, Location location) {
+Tensor hardmax(Tensor x, Axis axis, Location location) {
   const Tensor places = along(arange(x.shape()[axis], x.device()), axis, x.ndim());
   return astype(equal(places, argmax(x, axis, true)), x.dtype(), location);
 }
 
-template <Tensor (*Function)(Tensor, int, Location)>
+template <Tensor (*Function)(Tensor, Axis, Location)>
 Tensor along_rows(const Call& call) {
   const Tensor x = call[0];
   const int axis = call.axis(x.ndim(), call.opset() >= kOneAxisSoftmax ? -1 : 1);

@@ -13,7 +13,7 @@ constexpr double kMostTaps = 1 << 24;
 
 enum Input : std::uint8_t { kData, kRegion, kScales, kSizes };
 
-struct Axis {
+struct ResizedAxis {
   int number = 0;
   std::int64_t from = 0;
   std::int64_t to = 0;
@@ -50,19 +50,19 @@ class Resize {
 
   [[nodiscard]] Tensor record() const {
     const Tensor x = call_[kData];
-    std::vector<Axis> axes = find_axes(x.shape());
-    std::erase_if(axes, [&](const Axis& axis) {
+    std::vector<ResizedAxis> axes = find_axes(x.shape());
+    std::erase_if(axes, [&](const ResizedAxis& axis) {
       return axis.to == axis.from && axis.scale == 1 && !crops_ && mapping_ != "tf_half_pixel_for_nn";
     });
     if (std::optional<Tensor> image = as_upsampling(x, axes)) return *image;
     Tensor y = mode_ == "nearest" ? x : astype(x, working_type(x.dtype()));
-    for (const Axis& axis : axes) y = mode_ == "nearest" ? pick(y, axis) : blend(y, axis);
+    for (const ResizedAxis& axis : axes) y = mode_ == "nearest" ? pick(y, axis) : blend(y, axis);
     for (std::size_t i = 0; crops_ && i < axes.size(); ++i) y = fill_outside(y, axes[i]);
     return astype(is_floating(x.dtype()) ? y : round(y), x.dtype());
   }
 
  private:
-  [[nodiscard]] std::vector<Axis> find_axes(const Shape& shape) const {
+  [[nodiscard]] std::vector<ResizedAxis> find_axes(const Shape& shape) const {
     const std::vector<int> numbers = Call::places(call_.integers("axes"), static_cast<int>(shape.size()));
     const std::size_t count = numbers.size();
     const std::vector<long double> sizes = numbers_in(call_, kSizes, count);
@@ -74,9 +74,10 @@ class Resize {
     if (!sizes.empty() && policy != "stretch") {
       std::ranges::fill(scales, policy == "not_larger" ? std::ranges::min(scales) : std::ranges::max(scales));
     }
-    std::vector<Axis> axes;
+    std::vector<ResizedAxis> axes;
     for (std::size_t i = 0; i < count; ++i) {
-      Axis axis{numbers[i], shape[numbers[i]], 0, static_cast<double>(scales[i]), sizes.empty() ? 0x1p-24 : 0x1p-48};
+      ResizedAxis axis{numbers[i], shape[numbers[i]], 0, static_cast<double>(scales[i]),
+                       sizes.empty() ? 0x1p-24 : 0x1p-48};
       axis.length = static_cast<double>(sizes.empty() || policy != "stretch" ? scales[i] * axis.from : sizes[i]);
       Call::require(axis.scale > 0 && axis.length < kMostTaps, "its scales or sizes are out of range");
       // A scale is an f32, and so is its product with an extent: 0.6 of 5 is 3.
@@ -93,11 +94,13 @@ class Resize {
   }
 
   // Whole factors of an image, for which Sinter has kernels that read no tables.
-  [[nodiscard]] std::optional<Tensor> as_upsampling(const Tensor& x, const std::vector<Axis>& axes) const {
-    const auto is_whole = [](const Axis& axis) { return axis.number >= 2 && axis.scale == std::floor(axis.scale); };
+  [[nodiscard]] std::optional<Tensor> as_upsampling(const Tensor& x, const std::vector<ResizedAxis>& axes) const {
+    const auto is_whole = [](const ResizedAxis& axis) {
+      return axis.number >= 2 && axis.scale == std::floor(axis.scale);
+    };
     if (x.ndim() != 4 || !is_floating(x.dtype()) || axes.empty() || !std::ranges::all_of(axes, is_whole)) return {};
     Shape shape = x.shape();
-    for (const Axis& axis : axes) shape[axis.number] = axis.to;
+    for (const ResizedAxis& axis : axes) shape[axis.number] = axis.to;
     const UpsampleSize to{.size = {shape[2], shape[3]}};
     if (mode_ == "nearest" && mapping_ == "asymmetric" && rounding_ == "floor") return upsample_nearest2d(x, to);
     const bool aligns_corners = mapping_ == "align_corners";
@@ -106,7 +109,7 @@ class Resize {
   }
 
   // Where element `i` of the result lies in the input.
-  [[nodiscard]] double source_of(const Axis& axis, std::int64_t i) const {
+  [[nodiscard]] double source_of(const ResizedAxis& axis, std::int64_t i) const {
     const auto at = static_cast<double>(i);
     const auto last = static_cast<double>(axis.from - 1);
     const double share = axis.length == 1 ? (crops_ ? 0.5 : 0) : at / (axis.length - 1);
@@ -119,7 +122,7 @@ class Resize {
     return ((at + 0.5) / axis.scale) - 0.5 + (mapping_ == "half_pixel_symmetric" ? (last + 1) / 2 * shortfall : 0);
   }
 
-  [[nodiscard]] Tensor pick(const Tensor& x, const Axis& axis) const {
+  [[nodiscard]] Tensor pick(const Tensor& x, const ResizedAxis& axis) const {
     Integers indices(axis.to);
     for (std::int64_t i = 0; i < axis.to; ++i) {
       // A scale such as 1.2 is rounded, which must not decide between two elements.
@@ -142,7 +145,7 @@ class Resize {
     return d < 2 ? a * (d - 1) * (d - 2) * (d - 2) : 0;
   }
 
-  [[nodiscard]] Tensor blend(const Tensor& x, const Axis& axis) const {
+  [[nodiscard]] Tensor blend(const Tensor& x, const ResizedAxis& axis) const {
     const double narrowing = antialiases_ ? std::min(axis.scale, 1.0) : 1;
     const double reach = std::ceil((mode_ == "linear" ? 1 : 2) / narrowing);
     Call::require(reach * static_cast<double>(axis.to + 1) < kMostTaps, "its scales are out of range");
@@ -170,7 +173,7 @@ class Resize {
     return sum(take(x, reshape(call_.constant(indices), {axis.to, taps}), axis.number) * factors, axis.number + 1);
   }
 
-  [[nodiscard]] Tensor fill_outside(const Tensor& y, const Axis& axis) const {
+  [[nodiscard]] Tensor fill_outside(const Tensor& y, const ResizedAxis& axis) const {
     std::vector<bool> is_inside;
     is_inside.reserve(axis.to);
     for (std::int64_t i = 0; i < axis.to; ++i) {

@@ -88,9 +88,9 @@ Tensor write_along(const Recorder& r, Writing writing, Tensor x, Tensor coordina
   return r.reshape(r.scatter(flatten(r, std::move(x)), std::move(positions), listed(std::move(values)), 0), shape);
 }
 
-Tensor scatter_elements(Writing writing, Tensor x, int axis, Tensor indices, Operand source, Location location) {
+Tensor scatter_elements(Writing writing, Tensor x, Axis given_axis, Tensor indices, Operand source, Location location) {
   const Call call(writing == Writing::kAdd ? "scatter_add" : "scatter", location, {&x, &indices, tensor_in(source)});
-  axis = call.axis(axis, x.ndim());
+  const int axis = call.axis(given_axis, x.ndim());
   check_indices(call, x, axis, indices);
   check_within(call, indices, x, "the tensor", axis);
   if (source.is_number) {
@@ -148,9 +148,9 @@ Tensor slice_start(const Recorder& r, Tensor start, std::int64_t extent) {
 
 }  // namespace
 
-Tensor gather(Tensor x, int axis, Tensor indices, Location location) {
+Tensor gather(Tensor x, Axis given_axis, Tensor indices, Location location) {
   const Call call("gather", location, {&x, &indices});
-  axis = call.axis(axis, x.ndim());
+  const int axis = call.axis(given_axis, x.ndim());
   check_indices(call, x, axis, indices);
   check_within(call, indices, x, "the tensor", axis);
   const Recorder r = call.composition();
@@ -167,17 +167,17 @@ Tensor gather(Tensor x, int axis, Tensor indices, Location location) {
   return with_rule(Region::Kind::kShortcut, 1, r.origin(), backward, body, std::move(x), std::move(coordinates));
 }
 
-Tensor scatter(Tensor x, int axis, Tensor indices, Operand source, Location location) {
+Tensor scatter(Tensor x, Axis axis, Tensor indices, Operand source, Location location) {
   return scatter_elements(Writing::kReplace, std::move(x), axis, std::move(indices), std::move(source), location);
 }
 
-Tensor scatter_add(Tensor x, int axis, Tensor indices, Operand source, Location location) {
+Tensor scatter_add(Tensor x, Axis axis, Tensor indices, Operand source, Location location) {
   return scatter_elements(Writing::kAdd, std::move(x), axis, std::move(indices), std::move(source), location);
 }
 
-Tensor index_add(Tensor x, int axis, Tensor indices, Tensor source, Number alpha, Location location) {
+Tensor index_add(Tensor x, Axis given_axis, Tensor indices, Tensor source, Number alpha, Location location) {
   const Call call("index_add", location, {&x, &indices, &source});
-  axis = call.axis(axis, x.ndim());
+  const int axis = call.axis(given_axis, x.ndim());
   check_indices(call, x, axis, indices);
   check_same_dtype(call, x, source);
   call.check_fits(alpha.value, x.dtype());
@@ -198,9 +198,9 @@ Tensor record_index_add(const Recorder& r, Tensor x, int axis, Tensor indices, T
                    std::move(x), std::move(source), std::move(coordinates));
 }
 
-Tensor slice_update(Tensor x, int axis, Operand start, Tensor update, Location location) {
+Tensor slice_update(Tensor x, Axis given_axis, Operand start, Tensor update, Location location) {
   const Call call("slice_update", location, {&x, tensor_in(start), &update});
-  axis = call.axis(axis, x.ndim());
+  const int axis = call.axis(given_axis, x.ndim());
   check_same_dtype(call, x, update);
   const std::int64_t extent = x.shape()[axis];
   Shape given = x.shape();
@@ -227,9 +227,9 @@ Tensor slice_update(Tensor x, int axis, Operand start, Tensor update, Location l
   return r.scatter(std::move(x), std::move(indices), r.broadcast(std::move(update), given), axis);
 }
 
-Tensor cumsum(Tensor x, int axis, Location location) {
+Tensor cumsum(Tensor x, Axis given_axis, Location location) {
   const Call call("cumsum", location, {&x});
-  axis = call.axis(axis, x.ndim());
+  const int axis = call.axis(given_axis, x.ndim());
   const DType dtype = is_floating(x.dtype()) ? x.dtype() : i64;
   const Recorder r = call.composition();
   return r.scan(r.cast(std::move(x), dtype), axis);

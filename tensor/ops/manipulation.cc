@@ -122,10 +122,10 @@ Tensor flip(Tensor x, const Axes& axes, Location location) {
   return call.primitive().view(std::move(x), view);
 }
 
-Tensor slice(Tensor x, int axis, std::optional<std::int64_t> start, std::optional<std::int64_t> stop, std::int64_t step,
-             Location location) {
+Tensor slice(Tensor x, Axis given_axis, std::optional<std::int64_t> start, std::optional<std::int64_t> stop,
+             std::int64_t step, Location location) {
   const Call call("slice", location, {&x});
-  axis = call.axis(axis, x.ndim());
+  const int axis = call.axis(given_axis, x.ndim());
   if (step == 0) call.fail(ErrorCode::kInvalidArgument, "the step must not be zero");
 
   // Going backward, the bounds run from the last element to the place before the first.
@@ -147,7 +147,7 @@ Tensor slice(Tensor x, int axis, std::optional<std::int64_t> start, std::optiona
   return call.primitive().view(std::move(x), view);
 }
 
-Tensor expand_dims(Tensor x, int axis, Location location) {
+Tensor expand_dims(Tensor x, Axis axis, Location location) {
   const Call call("expand_dims", location, {&x});
   Shape shape = x.shape();
   shape.insert(shape.begin() + call.axis(axis, x.ndim() + 1), 1);
@@ -169,10 +169,10 @@ Tensor squeeze(Tensor x, const Axes& axes, Location location) {
   return call.primitive().reshape(std::move(x), shape);
 }
 
-Tensor stack(std::vector<Tensor> tensors, int axis, Location location) {
+Tensor stack(std::vector<Tensor> tensors, Axis given_axis, Location location) {
   const Call call("stack", location, tensors);
   if (tensors.empty()) call.fail(ErrorCode::kInvalidArgument, "needs at least one tensor");
-  axis = call.axis(axis, tensors[0].ndim() + 1);
+  const int axis = call.axis(given_axis, tensors[0].ndim() + 1);
   Shape shape = tensors[0].shape();
   DType dtype = tensors[0].dtype();
   for (std::size_t i = 1; i < tensors.size(); ++i) {
@@ -190,10 +190,10 @@ Tensor stack(std::vector<Tensor> tensors, int axis, Location location) {
   return r.concat(std::move(tensors), axis);
 }
 
-Tensor concat(std::vector<Tensor> tensors, int axis, Location location) {
+Tensor concat(std::vector<Tensor> tensors, Axis given_axis, Location location) {
   const Call call("concat", location, tensors);
   if (tensors.empty()) call.fail(ErrorCode::kInvalidArgument, "needs at least one tensor");
-  axis = call.axis(axis, tensors[0].ndim());
+  const int axis = call.axis(given_axis, tensors[0].ndim());
   Shape shape = tensors[0].shape();
   DType dtype = tensors[0].dtype();
   for (std::size_t i = 1; i < tensors.size(); ++i) {
@@ -211,9 +211,9 @@ Tensor concat(std::vector<Tensor> tensors, int axis, Location location) {
   return r.concat(std::move(tensors), axis);
 }
 
-Tensor pad(Tensor x, int axis, std::int64_t before, std::int64_t after, Number value, Location location) {
+Tensor pad(Tensor x, Axis given_axis, std::int64_t before, std::int64_t after, Number value, Location location) {
   const Call call("pad", location, {&x});
-  axis = call.axis(axis, x.ndim());
+  const int axis = call.axis(given_axis, x.ndim());
   if (before < 0 || after < 0) {
     call.fail(ErrorCode::kInvalidArgument, absl::StrFormat("the widths %d and %d must not be negative", before, after));
   }
@@ -232,7 +232,7 @@ Tensor pad(Tensor x, int axis, std::int64_t before, std::int64_t after, Number v
   return r.concat(std::move(parts), axis);
 }
 
-Tensor take(Tensor x, Tensor indices, std::optional<int> axis, Location location) {
+Tensor take(Tensor x, Tensor indices, std::optional<Axis> axis, Location location) {
   const Call call("take", location, {&x, &indices});
   if (!axis && x.ndim() > 1) call.fail(ErrorCode::kInvalidArgument, "needs an axis, since the tensor has several");
   const int along = call.axis(axis.value_or(0), x.ndim());
@@ -240,10 +240,10 @@ Tensor take(Tensor x, Tensor indices, std::optional<int> axis, Location location
   return take_as(call.primitive(), std::move(x), std::move(indices), along, shape);
 }
 
-Tensor index_select(Tensor x, int axis, Tensor indices, Location location) {
+Tensor index_select(Tensor x, Axis given_axis, Tensor indices, Location location) {
   const Call call("index_select", location, {&x, &indices});
   if (indices.ndim() > 1) call.fail(ErrorCode::kShapeMismatch, "the indices must have at most one axis");
-  axis = call.axis(axis, x.ndim());
+  const int axis = call.axis(given_axis, x.ndim());
   Shape shape = taken_shape(call, x, indices, axis);
   if (indices.ndim() == 0) shape.insert(shape.begin() + axis, 1);
   return take_as(call.composition(), std::move(x), std::move(indices), axis, shape);

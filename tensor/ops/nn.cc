@@ -89,7 +89,7 @@ Tensor gelu(Tensor x, GeluForm form, Location location) {
   return named.offer(std::move(result), [&] { return OpAttributes{{"tanh", form == GeluForm::kTanh}}; });
 }
 
-Tensor softmax(Tensor x, int axis, Location location) {
+Tensor softmax(Tensor x, Axis axis, Location location) {
   const Call call("softmax", location, {&x});
   const AxisList axes = {call.axis(axis, x.ndim())};
   const Op exp = as_factor(Op::kExp, x);
@@ -101,7 +101,7 @@ Tensor softmax(Tensor x, int axis, Location location) {
   return named.offer(std::move(result), [&] { return OpAttributes{{"axis", axes[0]}}; });
 }
 
-Tensor log_softmax(Tensor x, int axis, Location location) {
+Tensor log_softmax(Tensor x, Axis axis, Location location) {
   const Call call("log_softmax", location, {&x});
   const AxisList axes = {call.axis(axis, x.ndim())};
   const NamedComposition named("log_softmax", location, {&x});

@@ -91,7 +91,7 @@ Tensor tile(Tensor x, const Shape& counts, Location location) {
   return tiled.of(call.composition(), std::move(x));
 }
 
-Tensor repeat(Tensor x, std::int64_t count, std::optional<int> axis, Location location) {
+Tensor repeat(Tensor x, std::int64_t count, std::optional<Axis> axis, Location location) {
   const Call call("repeat", location, {&x});
   const Shape shape = axis ? x.shape() : Shape{x.size()};
   const Shape counts = counts_along(shape.size(), axis ? call.axis(*axis, x.ndim()) : 0, count);

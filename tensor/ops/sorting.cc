@@ -73,23 +73,23 @@ Tensor first_in_order(const Recorder& r, Tensor keys, std::int64_t k, int axis) 
 
 }  // namespace
 
-Tensor sort(Tensor x, int axis, Flag descending, Location location) {
+Tensor sort(Tensor x, Axis given_axis, Flag descending, Location location) {
   const Call call("sort", location, {&x});
-  axis = call.axis(axis, x.ndim());
+  const int axis = call.axis(given_axis, x.ndim());
   const Recorder r = call.composition();
   Tensor order = sorting_order(r, x, axis, descending);
   return take_along(r, std::move(x), std::move(order), axis);
 }
 
-Tensor argsort(Tensor x, int axis, Flag descending, Location location) {
+Tensor argsort(Tensor x, Axis given_axis, Flag descending, Location location) {
   const Call call("argsort", location, {&x});
-  axis = call.axis(axis, x.ndim());
+  const int axis = call.axis(given_axis, x.ndim());
   return sorting_order(call.composition(), std::move(x), axis, descending);
 }
 
-TopK top_k(Tensor x, std::int64_t k, int axis, Flag largest, Location location) {
+TopK top_k(Tensor x, std::int64_t k, Axis given_axis, Flag largest, Location location) {
   const Call call("top_k", location, {&x});
-  axis = call.axis(axis, x.ndim());
+  const int axis = call.axis(given_axis, x.ndim());
   const Shape& shape = x.shape();
   if (k < 0 || k > shape[axis]) {
     call.fail(ErrorCode::kInvalidArgument,

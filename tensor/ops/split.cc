@@ -45,9 +45,9 @@ std::vector<Tensor> cut(const Recorder& r, Tensor&& given, const Shape& sizes, i
 
 }  // namespace
 
-std::vector<Tensor> split(Tensor x, std::int64_t size, int axis, Location location) {
+std::vector<Tensor> split(Tensor x, std::int64_t size, Axis given_axis, Location location) {
   const Call call("split", location, {&x});
-  axis = call.axis(axis, x.ndim());
+  const int axis = call.axis(given_axis, x.ndim());
   const std::int64_t extent = x.shape()[axis];
   if (size < 0 || (size == 0 && extent != 0)) {
     call.fail(ErrorCode::kInvalidArgument, absl::StrFormat("the size (%d) must be positive", size));
@@ -56,9 +56,9 @@ std::vector<Tensor> split(Tensor x, std::int64_t size, int axis, Location locati
   return cut(call.primitive(), std::move(x), sizes, axis);
 }
 
-std::vector<Tensor> split(Tensor x, const Shape& sizes, int axis, Location location) {
+std::vector<Tensor> split(Tensor x, const Shape& sizes, Axis given_axis, Location location) {
   const Call call("split", location, {&x});
-  axis = call.axis(axis, x.ndim());
+  const int axis = call.axis(given_axis, x.ndim());
   const std::int64_t extent = x.shape()[axis];
   std::int64_t left = extent;
   for (const std::int64_t size : sizes) {
@@ -72,9 +72,9 @@ std::vector<Tensor> split(Tensor x, const Shape& sizes, int axis, Location locat
   return cut(call.primitive(), std::move(x), sizes, axis);
 }
 
-std::vector<Tensor> chunk(Tensor x, std::int64_t chunks, int axis, Location location) {
+std::vector<Tensor> chunk(Tensor x, std::int64_t chunks, Axis given_axis, Location location) {
   const Call call("chunk", location, {&x});
-  axis = call.axis(axis, x.ndim());
+  const int axis = call.axis(given_axis, x.ndim());
   if (chunks < 1) {
     call.fail(ErrorCode::kInvalidArgument, absl::StrFormat("the number of chunks (%d) must be positive", chunks));
   }
@@ -84,9 +84,9 @@ std::vector<Tensor> chunk(Tensor x, std::int64_t chunks, int axis, Location loca
   return cut(call.primitive(), std::move(x), sizes, axis);
 }
 
-std::vector<Tensor> unstack(Tensor x, int axis, Location location) {
+std::vector<Tensor> unstack(Tensor x, Axis given_axis, Location location) {
   const Call call("unstack", location, {&x});
-  axis = call.axis(axis, x.ndim());
+  const int axis = call.axis(given_axis, x.ndim());
   const Shape sizes = even_sizes(call, x.shape()[axis], 1, x.shape()[axis]);
   return cut(call.primitive(), std::move(x), sizes, axis, /*drops_axis=*/true);
 }

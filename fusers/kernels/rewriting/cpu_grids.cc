@@ -24,14 +24,14 @@ constexpr double kTurnedCost = 3;
 constexpr double kExprCost = 0.25;
 constexpr double kLineCost = 4;
 
-struct Axis {
+struct GridAxis {
   std::int64_t extent = 1;
   std::int64_t stride = 1;
 };
 
 /// The axes of a flat loop that its indices tell apart, the innermost first.
-std::vector<Axis> axes_of(const KernelDraft& draft) {
-  std::vector<Axis> axes;
+std::vector<GridAxis> axes_of(const KernelDraft& draft) {
+  std::vector<GridAxis> axes;
   std::int64_t stride = 1;
   for (const std::int64_t end : axis_strides(draft)) {
     if (end % stride == 0) axes.push_back({end / stride, std::exchange(stride, end)});
@@ -63,9 +63,10 @@ double cost_per_element(const KernelDraft& draft, int lanes) {
 }
 
 /// The loop with elements along `along`, lines along `across`, and a batch of `others`, given innermost first.
-ScalarProgram in_lines(const ScalarProgram& program, Axis along, Axis across, const std::vector<Axis>& others) {
+ScalarProgram in_lines(const ScalarProgram& program, GridAxis along, GridAxis across,
+                       const std::vector<GridAxis>& others) {
   View batch;
-  for (const Axis& axis : others) {
+  for (const GridAxis& axis : others) {
     batch.shape.insert(batch.shape.begin(), axis.extent);
     batch.strides.insert(batch.strides.begin(), axis.stride);
   }
@@ -82,13 +83,13 @@ ScalarProgram in_lines(const ScalarProgram& program, Axis along, Axis across, co
 std::optional<ScalarProgram> regrid_loop(const ScalarProgram& program, const KernelDraft& draft, int lanes) {
   const std::int64_t elements = draft.extent(Dim::kElement);
   if (elements < kLeastElements || !gathers(draft, lanes)) return std::nullopt;
-  const std::vector<Axis> axes = axes_of(draft);
+  const std::vector<GridAxis> axes = axes_of(draft);
   if (axes.size() == 1) return std::nullopt;
 
   std::optional<ScalarProgram> best;
   double best_cost = cost_per_element(draft, lanes);
   for (int fewer = lanes / 2; fewer > 1; fewer /= 2) best_cost = std::min(best_cost, cost_per_element(draft, fewer));
-  const auto still_gathers = [&](Axis along, Axis across, const std::vector<Axis>& others) {
+  const auto still_gathers = [&](GridAxis along, GridAxis across, const std::vector<GridAxis>& others) {
     ScalarProgram moved = in_lines(program, along, across, others);
     const KernelDraft candidate = make_draft(moved);
     if (const double cost = cost_per_element(candidate, lanes); cost < best_cost) {
@@ -98,11 +99,11 @@ std::optional<ScalarProgram> regrid_loop(const ScalarProgram& program, const Ker
     return gathers(candidate, lanes);
   };
 
-  const Axis inner = axes.front();
+  const GridAxis inner = axes.front();
   if (!still_gathers(inner, {elements / inner.extent, inner.extent}, {})) return best;
   if (draft.kernel.exprs.size() > kMostExprsTurned) return best;
   for (std::size_t other = 1; other < std::min(axes.size(), kMostAxesTried + 1); ++other) {
-    std::vector<Axis> others(axes.begin() + 1, axes.end());
+    std::vector<GridAxis> others(axes.begin() + 1, axes.end());
     others.erase(others.begin() + static_cast<std::ptrdiff_t>(other - 1));
     still_gathers(inner, axes[other], others);
     still_gathers(axes[other], inner, others);  // For a result that is stored permuted.

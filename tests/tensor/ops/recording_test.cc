@@ -152,6 +152,7 @@ TEST(Shapes, AreThoseOfTheArrayApi) {
 }
 
 static_assert(std::is_convertible_v<int, Axes> && std::is_convertible_v<std::size_t, Axes>);
+static_assert(std::is_convertible_v<Axis, Axes>);
 static_assert(!std::is_constructible_v<Axes, bool> && !std::is_constructible_v<Axes, std::initializer_list<bool>>);
 
 // Whether any of these calls compiles. A flag in their last place would be misread.
@@ -161,6 +162,13 @@ constexpr bool kEndsACall =
     requires(Tensor x, Last last) { top_k(x, 1, last); } ||
     requires(Tensor x, Last last) { batch_norm(x, x, x, x, x, last); };
 static_assert(kEndsACall<int> && !kEndsACall<bool>);
+
+template <typename T>
+constexpr bool kIsTakenForAnAxis =
+    requires(Tensor x, T axis) { softmax(x, axis); } || requires(Tensor x, T axis) { cumsum(x, axis); } ||
+    requires(Tensor x, T axis) { concat({x, x}, axis); } || requires(Tensor x, T axis) { take(x, x, axis); } ||
+    requires(Tensor x, T axis) { split(x, {1, 1}, axis); } || requires(Tensor x, T axis) { gather(x, axis, x); };
+static_assert(kIsTakenForAnAxis<int> && !kIsTakenForAnAxis<bool> && !kIsTakenForAnAxis<double>);
 
 // Nor is a number taken for a flag.
 template <typename Third>
