@@ -13,7 +13,7 @@ set_tests_properties(soak PROPERTIES ENVIRONMENT SINTER_DEVICE=cpu)
 sinter_device_test(service SOURCES endurance_test.cc evaluation_test.cc processes_test.cc LINKS sinter_internals)
 add_dependencies(service_test service_client)
 set_source_files_properties(processes_test.cc PROPERTIES COMPILE_DEFINITIONS
-  "SINTER_TEST_CLIENT=\"$<TARGET_FILE:service_client>\";SINTER_TEST_LIBRARY=\"$<TARGET_SONAME_FILE:sinter>\"")
+  "SINTER_TEST_LIBRARY=\"$<TARGET_SONAME_FILE_NAME:sinter>\"")
 sinter_device_test(faults SOURCES out_of_memory_test.cc provider_faults_test.cc LINKS sinter_internals)
 sinter_test(compiling SOURCES compiling_test.cc LINKS sinter_internals)
 sinter_device_test(compile SOURCES compile_test.cc replay_test.cc tree_test.cc LINKS sinter::sinter Threads::Threads)

@@ -22,7 +22,7 @@ class ProcessesTest : public testing::Test {
  protected:
   // Paths reach the shell in variables, so it reads no character of theirs as syntax.
   ProcessesTest() {
-    setenv("CLIENT", SINTER_TEST_CLIENT, 1);
+    setenv("CLIENT", (programs_ / "service_client").c_str(), 1);
     setenv("FOLDER", folder_.path().c_str(), 1);
   }
 
@@ -44,6 +44,8 @@ class ProcessesTest : public testing::Test {
     return "LD_LIBRARY_PATH=\"$FOLDER/lib:$LD_LIBRARY_PATH\"";
   }
 
+  // Not the build tree's path, so that the test runs wherever scripts/pack takes it.
+  const fs::path programs_ = fs::read_symlink("/proc/self/exe").parent_path();
   ScopedCacheDir folder_;
 };
 
@@ -167,7 +169,7 @@ TEST_F(ProcessesTest, PlansAndKernelsAreKeptApart) {
 
 TEST_F(ProcessesTest, WithoutTheCompilerOnlySavedKernelsRun) {
   // The copy of libsinter is found first, and has a file beside it that is not the compiler.
-  const fs::path library = SINTER_TEST_LIBRARY;
+  const fs::path library = programs_ / "../lib" / SINTER_TEST_LIBRARY;
   const std::string without_compiler = without({codegen_library_name()});
   fs::copy_file(library, folder_.path() / "lib" / library.filename());
 
