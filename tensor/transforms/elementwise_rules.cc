@@ -39,8 +39,8 @@ Tensor of_power(const Point& at) {
 
 Tensor of_angle(const Point& at) {
   const auto& [a, b, y, t, by_first, tag] = at;
-  const Formula square = (a * a) + (b * b);
-  return select(same(square, 0), 0, t * ((by_first ? b : -a) / square));
+  const Formula length = Formula::apply(Op::kHypot, a, b);  // Its square may leave the dtype's range.
+  return select(same(length, 0), 0, t * ((by_first ? b : -a) / length / length));
 }
 
 // NOLINTNEXTLINE(readability-function-cognitive-complexity): it is a table.
@@ -117,9 +117,9 @@ Tensor partial(Op op, const Point& at) {
     case Op::kTanh:
       return t * (1 - (y * y));
     case Op::kAsinh:
-      return t * ((a * a) + 1).apply(Op::kRsqrt);
+      return t / Formula::apply(Op::kHypot, a, 1);
     case Op::kAcosh:
-      return t * ((a - 1) * (a + 1)).apply(Op::kRsqrt);
+      return t * ((a - 1).apply(Op::kRsqrt) * (a + 1).apply(Op::kRsqrt));
     case Op::kAtanh:
       return t / ((1 - a) * (1 + a));
     case Op::kBarrier:

@@ -89,6 +89,15 @@ TEST(Rules, TiesAndSingularPointsFollowPyTorch) {
   EXPECT_TRUE(are_near(slope([](const Tensor& p) { return pow(tensor({0.F, 3.F}), p); }, {2, 2}), {0, 9.88751}, 1e-6));
 }
 
+TEST(Rules, HoldWhereTheSquareOfAnOperandIsOutOfRange) {
+  for (const long double x : {1e20L, 1e-25L}) {
+    const auto angle = [&](const Tensor& y) { return atan2(y, x); };
+    EXPECT_TRUE(are_near({slope(angle, {x})[0] * x}, {0.5}, 1e-6)) << x;
+  }
+  EXPECT_TRUE(are_near({slope([](const Tensor& x) { return asinh(x); }, {1e20})[0] * 1e20}, {1}, 1e-6));
+  EXPECT_TRUE(are_near({slope([](const Tensor& x) { return acosh(x); }, {1e20})[0] * 1e20}, {1}, 1e-6));
+}
+
 TEST(Rules, TheTangentOfAMaximumFitsAHalfHoweverManyTie) {
   const Tensor x = zeros({100, 100}, f16);
   EXPECT_EQ(jvp([](const Tensor& y) { return max(y); }, x, x + 10).second.item<double>(), 10);
