@@ -1,7 +1,6 @@
 #include "tensor/transforms/series.h"
 
 #include <algorithm>
-#include <array>
 #include <optional>
 #include <utility>
 
@@ -9,9 +8,9 @@
 #include "tensor/ops/formula.h"
 #include "tensor/ops/promotion.h"
 #include "tensor/region.h"
+#include "tensor/transforms/linearity.h"
 #include "tensor/transforms/reverse.h"
 #include "tensor/transforms/rules.h"
-#include "tensor/transforms/tree_checks.h"
 
 namespace sinter {
 namespace {
@@ -33,27 +32,6 @@ Tensors scaled(Tensors terms, long double factor, const Origin& origin) {
   return terms;
 }
 
-// Each step of a rule's tape follows from the cotangents, and its captures do not.
-bool is_linear(const Tape& rule, const Tape::Step& step) {
-  const auto varies = [&](std::size_t operand) { return !rule.values[step.operands[operand]].capture.defined(); };
-  if (step.region != nullptr || step.op == Op::kCall) return true;
-  if (step.op == Op::kMultiply || step.op == Op::kMatmul) return !varies(0) || !varies(1);
-  if (step.op == Op::kDivide) return !varies(1);
-  constexpr std::array kPiecewise = {Op::kAbs,      Op::kRemainder, Op::kMaximum, Op::kMinimum,
-                                     Op::kCopysign, Op::kMax,       Op::kMin};
-  return rule.values[step.result].type.varies() && dependence_of(step.op) == Dependence::kLinear &&
-         std::ranges::count(kPiecewise, step.op) == 0;
-}
-
-void check_linear(const Tape& rule) {
-  for (const Tape::Step& step : rule.steps) {
-    if (is_linear(rule, step)) continue;
-    refuse({"custom_vjp", step.origin.location}, ErrorCode::kUnsupported,
-           "forward mode needs a rule that is linear in its cotangent, and this one applies " +
-               std::string(info(step.op).name) + " to it");
-  }
-}
-
 // A backward rule is linear in its cotangents, so its own backward pass, at any point, is the forward rule.
 Tensors push_override(const Tape::Step& step, const Tensors& inputs, const Tensors& results, Tensors tangents) {
   const Region& region = *step.region;
@@ -65,7 +43,7 @@ Tensors push_override(const Tape::Step& step, const Tensors& inputs, const Tenso
   const std::vector<Spec> types = specs_of(results);
   const Tape rule =
       trace(types, [&](const Tensors& given) { return region.backward(inputs, results, given); }, step.origin);
-  check_linear(rule);
+  check_linear(rule, ruled, step.origin);
   Tensors zeros;
   for (const Spec& type : types) zeros.push_back(type.zeros(step.origin));
   const Tensors terms = pull_back(rule, replay(rule, zeros), std::vector(types.size(), true), ruled);

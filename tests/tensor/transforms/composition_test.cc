@@ -61,6 +61,14 @@ TEST_P(Composed, SecondDerivativesAgreeInEveryOrderOfModes) {
   EXPECT_TRUE(are_near(interpreted(joined(grad(tangent)(point_))), forward_over_reverse, kRounding));
 }
 
+TEST_P(Composed, ABackwardPassAsACustomRuleIsTransposedIntoTheTangent) {
+  const auto ruled = custom_vjp(case_.function, [&](const List& x, const Tensor&, const Tensor& cotangent) {
+    return vjp(case_.function, x).second(cotangent);
+  });
+  EXPECT_TRUE(are_near(interpreted(jvp(ruled, point_, direction_).second),
+                       interpreted(jvp(case_.function, point_, direction_).second), kRounding));
+}
+
 TEST_P(Composed, TaylorCoefficientsAreThoseOfNestedTangents) {
   // The inner ops see curves, and not only lines.
   const Function curved = [&](List x) {

@@ -1,5 +1,7 @@
 // What the transforms take and give, and how they refuse the rest.
+#include <functional>
 #include <map>
+#include <string>
 
 #include "tests/runtime/throws.h"
 #include "tests/tensor/transforms/cases.h"
@@ -163,6 +165,33 @@ TEST(CustomVjp, ThatClipsItsCotangentServesOnlyABackwardPass) {
   EXPECT_EQ(values_of(vjp(clipped, floats({2})).second(floats({5}))), Values{1});
   EXPECT_THAT([&] { jvp(clipped, floats({2}), floats({5})); },
               throws(ErrorCode::kUnsupported, "linear in its cotangent"));
+}
+
+// The tangent at 2, along 5, by a rule that takes the point and the cotangent.
+Values tangent_by(const std::function<Tensor(Tensor, Tensor)>& rule) {
+  const auto ruled = custom_vjp(sine, [&](const Tensor& x, const Tensor&, const Tensor& t) { return rule(x, t); });
+  return values_of(jvp(ruled, floats({2}), floats({5})).second);
+}
+
+TEST(CustomVjp, IsNotTransposedIfItOnlyLooksLinear) {
+  using In = const Tensor&;
+  const auto is_refused = [](const std::function<Tensor(Tensor, Tensor)>& rule, const std::string& fault) {
+    EXPECT_THAT([&] { tangent_by(rule); }, throws(ErrorCode::kUnsupported, fault));
+  };
+  is_refused([](In x, In t) { return stop_gradient(t * x); }, "applies stop_gradient to it");
+  is_refused([](In x, In) { return cos(x); }, "returns a tensor that does not depend on it");
+  is_refused([](In x, In t) { return t + x; }, "gives add a term that does not depend on it");
+  is_refused([](In x, In t) { return where(x > 0, t, 1); }, "gives where a term");
+  is_refused([](In, In t) { return checkpoint(sine)(t); }, "applies sin to it");
+}
+
+TEST(CustomVjp, IsTransposedThroughZerosAndLinearRegions) {
+  using In = const Tensor&;
+  const Tensor stored_zero = floats({0});
+  EXPECT_EQ(tangent_by([](In x, In t) { return where(x > 0, t * stop_gradient(x), 0); }), Values{10});
+  EXPECT_EQ(tangent_by([&](In, In t) { return t + stored_zero; }), Values{5});
+  EXPECT_EQ(tangent_by([](In x, In) { return zeros_like(x); }), Values{0});
+  EXPECT_EQ(tangent_by([](In x, In t) { return checkpoint([](In a, In b) { return a * a * b; })(x, t); }), Values{20});
 }
 
 TEST(CustomVjp, RefusesARuleOfTheWrongShape) {
