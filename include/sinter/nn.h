@@ -3,6 +3,7 @@
 // they give f32.
 #pragma once
 
+#include <concepts>
 #include <cstdint>
 #include <optional>
 
@@ -73,6 +74,8 @@ SINTER_API Tensor dropout(Tensor x, double p = 0.5, Flag training = true, std::o
                           Location location = Location::current());
 /// The same in training, from `key`.
 SINTER_API Tensor dropout(Tensor x, double p, random::Key key, Location location = Location::current());
+// A `bool` is not a probability: write `dropout(x, 0.5, training)`.
+Tensor dropout(Tensor x, std::same_as<bool> auto training) = delete;
 
 /// The rotary position embedding: each pair (a, b) of the last axis becomes (a cos - b sin, b cos + a sin). The tables
 /// have an entry for each pair, and broadcast to `x`'s other axes.

@@ -7,7 +7,6 @@
 #include <limits>
 #include <type_traits>
 #include <utility>
-#include <vector>
 
 #include "sinter/dtype.h"
 #include "sinter/error.h"
@@ -63,9 +62,13 @@ concept AxisIndex = std::integral<T> && !std::same_as<T, bool>;
 class Axis {
  public:
   template <AxisIndex T>
-  constexpr Axis(T axis) : value_(static_cast<std::int64_t>(axis)) {}
+  constexpr Axis(T axis) : value_(static_cast<std::int64_t>(axis)) {
+    // An unsigned number that has wrapped around stays out of range.
+    if (std::is_unsigned_v<T> && value_ < 0) value_ = std::numeric_limits<std::int64_t>::max();
+  }
 
-  constexpr operator std::int64_t() const { return value_; }
+  /// The axis as it was given.
+  [[nodiscard]] constexpr std::int64_t value() const { return value_; }
 
  private:
   std::int64_t value_;
@@ -74,18 +77,21 @@ class Axis {
 /// One axis, a list of axes, or all of them. A negative axis counts from the end. `{}` is the list of no axes.
 class Axes {
  public:
-  template <AxisIndex T>
-  Axes(T axis) : list_{static_cast<std::int64_t>(axis)} {}
-  Axes(Axis axis) : list_{std::int64_t{axis}} {}
-  Axes(std::initializer_list<std::int64_t> axes) : list_(axes) {}
-  template <std::same_as<bool> T>
-  Axes(std::initializer_list<T> axes) = delete;
-  template <AxisIndex T>
-  Axes(const std::vector<T>& axes) : list_(axes.begin(), axes.end()) {}
+  template <std::convertible_to<Axis> T>
+  Axes(T axis) : list_{Axis(axis).value()} {}
+  Axes(std::initializer_list<Axis> axes) { append(axes); }
+  /// From a `std::vector`, a `std::array`, a `Shape` or the like.
+  template <typename List>
+    requires requires(const List& list) {
+      { *list.begin() } -> std::convertible_to<Axis>;
+    }
+  Axes(const List& axes) {
+    append(axes);
+  }
 
   /// Every axis, in order.
   static Axes all() {
-    Axes axes(std::initializer_list<std::int64_t>{});
+    Axes axes(std::initializer_list<Axis>{});
     axes.is_all_ = true;
     return axes;
   }
@@ -96,6 +102,10 @@ class Axes {
   [[nodiscard]] const Shape& list() const { return list_; }
 
  private:
+  void append(const auto& axes) {
+    for (const Axis axis : axes) list_.push_back(axis.value());
+  }
+
   Shape list_;
   bool is_all_ = false;
 };

@@ -9,6 +9,7 @@
 
 #include "sinter/export.h"
 #include "sinter/flat_tree.h"
+#include "sinter/operand.h"
 
 namespace sinter {
 
@@ -16,9 +17,9 @@ namespace sinter {
 struct VmapOptions {
   /// For each argument, the axis of its tensors that numbers the members, or `std::nullopt` if all members share it.
   /// An empty list means axis 0 of every argument.
-  std::vector<std::optional<int>> in_axes = {};
+  std::vector<std::optional<Axis>> in_axes = {};
   /// The axis that numbers the members in each tensor of the result.
-  int out_axis = 0;
+  Axis out_axis = 0;
 };
 
 namespace detail {

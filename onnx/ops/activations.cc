@@ -51,7 +51,8 @@ Tensor shrink(const Call& call) {
 }
 
 Tensor hardmax(Tensor x, Axis axis, Location location) {
-  const Tensor places = along(arange(x.shape()[axis], x.device()), axis, x.ndim());
+  const auto number = static_cast<int>(axis.value());
+  const Tensor places = along(arange(x.shape()[number], x.device()), number, x.ndim());
   return astype(equal(places, argmax(x, axis, true)), x.dtype(), location);
 }
 

@@ -65,7 +65,8 @@ void Call::fail(ErrorCode code, std::string_view problem) const {
   throw Error(code, absl::StrFormat("%s; at %s:%d", message, location_.file_name(), location_.line()));
 }
 
-int Call::axis(std::int64_t axis, int rank) const {
+int Call::axis(Axis given, int rank) const {
+  const std::int64_t axis = given.value();
   if (axis < -rank || axis >= rank) {
     fail(ErrorCode::kInvalidArgument, absl::StrFormat("axis %d is out of range for rank %d", axis, rank));
   }

@@ -25,7 +25,7 @@ class Call {
   [[noreturn]] void fail(ErrorCode code, std::string_view problem) const;
 
   /// The axis, counted from the start.
-  [[nodiscard]] int axis(std::int64_t axis, int rank) const;
+  [[nodiscard]] int axis(Axis given, int rank) const;
   /// The axes, counted from the start. None may come twice.
   [[nodiscard]] AxisList axes(const Axes& axes, int rank) const;
   /// The shape to which both broadcast.

@@ -13,15 +13,16 @@ namespace sinter::detail {
 namespace {
 
 // The place of the members' axis among `rank`, counted from the start.
-int checked_axis(const Caller& caller, int axis, int rank, const std::string& what) {
-  if (axis >= -rank && axis < rank) return axis < 0 ? axis + rank : axis;
+int checked_axis(const Caller& caller, Axis given, int rank, const std::string& what) {
+  const std::int64_t axis = given.value();
+  if (axis >= -rank && axis < rank) return static_cast<int>(axis < 0 ? axis + rank : axis);
   refuse(caller, ErrorCode::kInvalidArgument,
          absl::StrFormat("axis %d is out of range for %s, which has %d with that of the members", axis, what, rank));
 }
 
 /// The arguments, with the members along the first axis of those that have any.
 struct Members {
-  void add(const Caller& caller, Tensor tensor, std::optional<int> axis, std::size_t argument) {
+  void add(const Caller& caller, Tensor tensor, std::optional<Axis> axis, std::size_t argument) {
     types.emplace_back(tensor);
     is_batched.push_back(axis.has_value() && tensor.defined());
     if (axis.has_value() && tensor.defined()) {
@@ -49,7 +50,7 @@ struct Members {
 };
 
 Members find_members(const Caller& caller, Tensors arguments, const std::vector<std::size_t>& counts,
-                     const std::vector<std::optional<int>>& axes) {
+                     const std::vector<std::optional<Axis>>& axes) {
   if (!axes.empty() && axes.size() != counts.size()) {
     refuse(caller, ErrorCode::kInvalidArgument,
            absl::StrFormat("in_axes has %d entries, and there are %d arguments", axes.size(), counts.size()));

@@ -134,6 +134,7 @@ TEST_F(OpErrors, AxesMustExistAndDiffer) {
   expect_error([&] { mean(x, 2); }, kArgument, "mean: axis 2 is out of range for rank 2; given f32 (2, 3)");
   expect_error([&] { softmax(x, -3); }, kArgument, "softmax: axis -3 is out of range");
   expect_error([&] { cumsum(x, kHuge); }, kArgument, "cumsum: axis 1099511627776 is out of range");
+  expect_error([&] { softmax(x, ~std::size_t{0}); }, kArgument, "softmax: axis 9223372036854775807 is out of range");
   expect_error([&] { flip(x, kHuge); }, kArgument, "flip: axis 1099511627776 is out of range");
   expect_error([&] { std(x, {1, -1}); }, kArgument, "std: axis 1 is named twice");
   expect_error([&] { permute_dims(x, {1}); }, kArgument, "permute_dims: the order (1) does not name every axis");

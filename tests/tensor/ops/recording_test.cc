@@ -152,7 +152,8 @@ TEST(Shapes, AreThoseOfTheArrayApi) {
 }
 
 static_assert(std::is_convertible_v<int, Axes> && std::is_convertible_v<std::size_t, Axes>);
-static_assert(std::is_convertible_v<Axis, Axes>);
+static_assert(std::is_convertible_v<Axis, Axes> && !std::is_convertible_v<Axis, std::int64_t>);
+static_assert(std::is_convertible_v<Shape, Axes> && std::is_convertible_v<std::vector<Axis>, Axes>);
 static_assert(!std::is_constructible_v<Axes, bool> && !std::is_constructible_v<Axes, std::initializer_list<bool>>);
 
 // Whether any of these calls compiles. A flag in their last place would be misread.
@@ -160,14 +161,17 @@ template <typename Last>
 constexpr bool kEndsACall =
     requires(Tensor x, Last last) { sort(x, last); } || requires(Tensor x, Last last) { argsort(x, last); } ||
     requires(Tensor x, Last last) { top_k(x, 1, last); } ||
-    requires(Tensor x, Last last) { batch_norm(x, x, x, x, x, last); };
+    requires(Tensor x, Last last) { batch_norm(x, x, x, x, x, last); } ||
+    requires(Tensor x, Last last) { dropout(x, last); };
 static_assert(kEndsACall<int> && !kEndsACall<bool>);
 
 template <typename T>
 constexpr bool kIsTakenForAnAxis =
     requires(Tensor x, T axis) { softmax(x, axis); } || requires(Tensor x, T axis) { cumsum(x, axis); } ||
     requires(Tensor x, T axis) { concat({x, x}, axis); } || requires(Tensor x, T axis) { take(x, x, axis); } ||
-    requires(Tensor x, T axis) { split(x, {1, 1}, axis); } || requires(Tensor x, T axis) { gather(x, axis, x); };
+    requires(Tensor x, T axis) { split(x, {1, 1}, axis); } || requires(Tensor x, T axis) { gather(x, axis, x); } ||
+    requires(Tensor x, T axis) { sum(x, {0, axis}); } || requires(T axis) { VmapOptions{.in_axes = {axis, axis}}; } ||
+    requires(T axis) { VmapOptions{.out_axis = axis}; };
 static_assert(kIsTakenForAnAxis<int> && !kIsTakenForAnAxis<bool> && !kIsTakenForAnAxis<double>);
 
 // Nor is a number taken for a flag.
