@@ -157,7 +157,7 @@ TEST(Backends, BadRegistrationsAreRefused) {
 TEST(Backends, CudaReportsItsMemory) {
   const std::optional<MemoryUsage> usage = memory_usage(default_device());
   ASSERT_EQ(usage.has_value(), default_device().kind == DeviceKind::kCuda);
-  if (usage) EXPECT_TRUE(usage->free_bytes > 0 && usage->used_bytes > 0);
+  EXPECT_TRUE(!usage || (usage->free_bytes > 0 && usage->used_bytes > 0));
 }
 
 TEST(Backends, AnOpThatIsDeclaredAndNotImplementedIsNamed) {
